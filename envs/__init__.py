@@ -1,0 +1,10 @@
+"""Gymnasium environments. Importing this package registers them, and loads nothing heavy."""
+
+import gymnasium as gym
+
+gym.register(
+    "rlsuite/Gridworld-v0",
+    entry_point="rlsuite.envs.gridworld.env:GridworldEnv",
+    vector_entry_point="rlsuite.envs.gridworld.vector:GridworldVectorEnv",
+    max_episode_steps=1000,
+)

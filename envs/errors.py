@@ -1,0 +1,15 @@
+"""The one error that means "fix your input", shared by every layer."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the place and the cause."""
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence offering the choice nearest to `word`, or all of them if none is near."""
+    names = sorted(choices)
+    nearest = difflib.get_close_matches(str(word).lower(), names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

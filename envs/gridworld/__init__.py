@@ -1,0 +1,1 @@
+"""`rlsuite/Gridworld-v0`: maps, their dynamics, and the single and vector environments."""

@@ -1,0 +1,192 @@
+"""Maps from built-in names, text, YAML and Moving AI files."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlsuite.envs.documents import read_mapping, read_text, validate
+from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.envs.gridworld.layout import MAX_CELLS, STANDARD_LEGEND, Kind, Layout, Rules, Tile
+from rlsuite.envs.gridworld.mazes import MAZE_NAME, named_maze
+from rlsuite.envs.kernels import Array
+
+LayoutSource = str | os.PathLike[str] | Sequence[str]
+Position = str | Sequence[int]
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("maps").glob("*.yaml"))}
+
+_SEPARATOR = re.compile(r" *[,;\t] *|\s+")
+_PADDING = " \t\xa0,;"
+_MOVING_AI_HEADER = re.compile(r"\s*type\s+octile", re.IGNORECASE)
+# Swamp (S) and G are open ground in this format. Water cannot be entered from land.
+_MOVING_AI_TERRAIN = dict.fromkeys(".GS", ".") | dict.fromkeys("@OTW", "#")
+
+
+def load_layout(
+    source: LayoutSource, start: Position | None = None, goal: Position | None = None
+) -> Layout:
+    """The map that `source` names or spells. `start` and `goal`, as (x, y), replace its own."""
+    layout = _read(source)
+    if start is not None:
+        layout = _move(layout, "start", start)
+    if goal is not None:
+        layout = _move(layout, "goal", goal)
+    if not layout.where("start").any():
+        raise InputError(f"{layout.name}: no start. Mark one with S, or give the option start=X,Y.")
+    if not (layout.where("goal").any() or layout.endless):
+        raise InputError(f"{layout.name}: no goal. Mark one with G, or give the option goal=X,Y.")
+    return layout
+
+
+def map_file(source: LayoutSource) -> Path | None:
+    """The user's file that `source` names, or None for a built-in map or a list of rows."""
+    if isinstance(source, str):
+        own = source in BUILT_IN or MAZE_NAME.fullmatch(source) or "\n" in source
+        return None if own else Path(source)
+    return Path(source) if isinstance(source, os.PathLike) else None
+
+
+def _read(source: LayoutSource) -> Layout:
+    if path := map_file(source):
+        return _read_file(path)
+    if not isinstance(source, str):
+        return _from_text(_rows_of(source, "layout"), "layout")
+    if source in BUILT_IN:
+        return _from_document(read_mapping(BUILT_IN[source]), source)
+    if "\n" in source:
+        return _from_text(source.splitlines(), "layout")
+    return Layout(source, named_maze(source), STANDARD_LEGEND, Rules())
+
+
+def _read_file(path: Path) -> Layout:
+    if not path.exists():
+        hint = "" if path.suffix else " " + suggestion(path.name, [*BUILT_IN, "maze-21x15"])
+        raise InputError(f"{path}: no such file or built-in map.{hint}")
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return _from_document(read_mapping(path), str(path))
+    text = read_text(path)
+    reader = _from_moving_ai if _MOVING_AI_HEADER.match(text) else _from_text
+    return reader(text.splitlines(), str(path))
+
+
+def _rows_of(rows: Any, name: str) -> list[str]:
+    if isinstance(rows, str):
+        return rows.splitlines()
+    try:
+        return ["".join(row) for row in rows]
+    except TypeError:
+        raise InputError(
+            f"{name}: a map is a list of rows of text. In YAML, write `map: |` above the rows."
+        ) from None
+
+
+def _cells_of(line: str, place: str) -> str:
+    """One row's characters, whether or not they are quoted or have separators between them."""
+    cells = _SEPARATOR.split(line.replace('"', "").strip(_PADDING))
+    if len(cells) > 1 and any(len(cell) != 1 for cell in cells):
+        raise InputError(
+            f"{place}: {line.strip()[:40]!r} is not a row of cells. "
+            "Separate all of the cells or none, and write . for floor."
+        )
+    return "".join(cells)
+
+
+def _grid(lines: Iterable[tuple[int, str]], spellings: Mapping[str, str], where: str) -> Array:
+    """[height, width] characters from numbered lines. `spellings` maps each to its legend key."""
+    spellings = {key.lower(): value for key, value in spellings.items()} | dict(spellings)
+    translation = str.maketrans(dict(spellings))
+    rows: list[str] = []
+    for number, line in lines:
+        if not (row := _cells_of(line, f"{where} {number}")):
+            continue
+        if unknown := set(row) - spellings.keys():
+            column = min(map(row.index, unknown))
+            raise InputError(
+                f"{where} {number}, column {column + 1}: unknown character {row[column]!r}. "
+                f"Known: {' '.join(sorted({key.upper() for key in spellings}))}"
+            )
+        if rows and len(row) != len(rows[0]):
+            raise InputError(
+                f"{where} {number}: this row has {len(row)} cells, "
+                f"but the first row has {len(rows[0])}."
+            )
+        rows.append(row.translate(translation))
+        if len(rows) * len(row) > MAX_CELLS:
+            raise InputError(f"{where} {number}: more than the limit of {MAX_CELLS:,} cells.")
+    if not rows:
+        raise InputError(f"{where} 1: the map is empty.")
+    return np.array(rows).view("U1").reshape(len(rows), -1)
+
+
+def _from_text(lines: list[str], name: str) -> Layout:
+    cells = _grid(enumerate(lines, 1), {key: key for key in STANDARD_LEGEND}, f"{name}, line")
+    return Layout(name, cells, STANDARD_LEGEND, Rules())
+
+
+class _Document(Rules):
+    map: Any
+    legend: dict[str | int, Tile] = {}  # noqa: RUF012  (pydantic copies defaults)
+
+
+def _from_document(content: dict[str, Any], name: str) -> Layout:
+    document = validate(_Document, content, name)
+    legend = dict(STANDARD_LEGEND)
+    for key, tile in document.legend.items():
+        character = str(key)
+        if len(character) != 1 or character in _PADDING + '"' or not character.isprintable():
+            raise InputError(f"{name}: legend: {key!r} must be one character, and no separator.")
+        changes = tile.model_dump(exclude_unset=True)
+        legend[character] = legend.get(character, Tile()).replace(f"{name}: {key}", **changes)
+    rows = enumerate(_rows_of(document.map, name), 1)
+    cells = _grid(rows, {key: key for key in legend}, f"{name}: map row")
+    rules = Rules(**document.model_dump(exclude={"map", "legend"}))
+    return Layout(name, cells, legend, rules, endless=True)
+
+
+def _from_moving_ai(lines: list[str], name: str) -> Layout:
+    """Moves cost their length and the goal pays nothing, so a value is minus a path length."""
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    header = " ".join(line for _, line in numbered[1:4]).lower()
+    size = dict(re.findall(r"(height|width)\s+(\d{1,9})", header))
+    if len(size) != 2 or header.split()[-1] != "map":
+        raise InputError(f"{name}, lines 2 to 4: expected `height H`, `width W` and `map`.")
+    cells = _grid(numbered[4:], _MOVING_AI_TERRAIN, f"{name}, line")
+    if cells.shape != (int(size["height"]), int(size["width"])):
+        raise InputError(
+            f"{name}: the header says height {size['height']} and width {size['width']}, "
+            f"but the map has {cells.shape[0]} rows of {cells.shape[1]} cells."
+        )
+    rules = Rules(step_reward=-1, gamma=1, moves=8, diagonal_cost=math.sqrt(2))
+    return Layout(name, cells, STANDARD_LEGEND | {"G": Tile(kind="goal")}, rules)
+
+
+def _move(layout: Layout, kind: Kind, position: Position) -> Layout:
+    """`layout` with its only start, or its only goal, at `position`."""
+    text = position if isinstance(position, str) else ",".join(map(str, np.ravel(position)))
+    if not (match := re.fullmatch(r"[\s(\[]*(\d{1,9})[\s,;]+(\d{1,9})[\s)\]]*", text)):
+        raise InputError(f"{kind}: expected X,Y (column and row, from 0), not {position!r}.")
+    x, y = map(int, match.groups())
+    height, width = layout.cells.shape
+    if x >= width or y >= height:
+        raise InputError(f"{layout.name}: {kind} {x},{y} is outside the {width}×{height} map.")
+    tile = layout.legend[layout.cells[y, x]]
+    if tile.kind not in ("floor", kind):
+        raise InputError(f"{layout.name}: {kind} {x},{y} is on a {tile.kind}.")
+    cells, legend = layout.cells.copy(), dict(layout.legend)
+    # The old cells become floor and the new one keeps its wind, so each needs a legend entry.
+    spare = (chr(code) for code in range(0xE000, 0xF000) if chr(code) not in layout.legend)
+    for old in np.unique(cells[layout.where(kind)]):
+        cells[cells == old] = floor = next(spare)
+        legend[floor] = Tile(wind=legend[old].wind, wind_strength=legend[old].wind_strength)
+    letter = kind[0].upper()
+    legend[letter] = legend[letter].model_copy(
+        update={"kind": kind, "wind": tile.wind, "wind_strength": tile.wind_strength}
+    )
+    cells[y, x] = letter
+    return replace(layout, cells=cells, legend=legend)

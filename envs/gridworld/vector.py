@@ -1,0 +1,117 @@
+"""Many copies of the gridworld, stepped by one kernel call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.gridworld import dynamics
+from rlsuite.envs.gridworld.env import GridworldEnv, random_stream
+from rlsuite.envs.kernels import Array
+
+_AUTORESET = {
+    AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,
+    AutoresetMode.SAME_STEP: dynamics.SAME_STEP,
+    AutoresetMode.DISABLED: dynamics.NEVER,
+}
+
+
+class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
+    """`num_envs` copies of `GridworldEnv`, whose other arguments it takes.
+
+    After `reset(seed=s)`, copy i behaves exactly as a single env reset with seed s + i. All three
+    autoreset modes work, and so does the `reset_mask` option. In same-step mode, `final_obs` and
+    `final_info["action_mask"]` have a row for every copy; `_final_obs` says which ones ended.
+    """
+
+    metadata = {**GridworldEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    supports_reset_mask = True
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> None:
+        self._single = single = GridworldEnv(**arguments)
+        self.world, self.render_mode, self.num_envs = single.world, single.render_mode, num_envs
+        self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
+        self.single_observation_space = single.observation_space
+        self.single_action_space = single.action_space
+        self.observation_space = batch_space(single.observation_space, num_envs)
+        self.action_space = batch_space(single.action_space, num_envs)
+        self._autoreset = _AUTORESET[AutoresetMode(autoreset_mode)]
+        unlimited = max_episode_steps is None or max_episode_steps < 0
+        self._time_limit = 2**62 if unlimited else int(max_episode_steps or 0)
+        self.states = np.full(num_envs, single.state)
+        self._elapsed = np.zeros(num_envs, np.int64)
+        self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+            seed = range(seed, seed + self.num_envs)
+        chosen = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        for copy in np.flatnonzero(chosen).tolist():
+            if seed is not None and (own_seed := seed[copy]) is not None:
+                self._streams[copy] = random_stream(own_seed)
+            self.states[copy] = dynamics.draw(self._single.first_cells, self._streams, copy)
+        self._elapsed[chosen] = 0
+        return self._single.observe(self.states), {}
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        actions, world = np.asarray(actions), self.world
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        reached, rewards, terminated, truncated = dynamics.step_all(
+            world.successors,
+            world.rewards,
+            world.turn_chances,
+            world.starts,
+            world.terminal,
+            self._single.first_cells,
+            self._time_limit,
+            self._autoreset,
+            self._streams,
+            self.states,
+            self._elapsed,
+            np.ascontiguousarray(actions, np.int64),
+        )
+        infos: dict[str, Any] = {}
+        if self._autoreset == dynamics.SAME_STEP and np.count_nonzero(self._elapsed) < len(actions):
+            ended = terminated | truncated
+            infos = {
+                "final_obs": self._single.observe(reached),
+                "_final_obs": ended,
+                "final_info": {"action_mask": world.masks.take(reached, 0), "_action_mask": ended},
+                "_final_info": ended,
+            }
+        return self._single.observe(self.states), rewards, terminated, truncated, infos
+
+    def action_masks(self) -> Array:
+        """[num_envs, A]: whether each action has any chance of moving the agent."""
+        return self.world.masks.take(self.states, axis=0)
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that `set_state` needs to continue exactly from here."""
+        parts = {"states": self.states, "elapsed": self._elapsed, "streams": self._streams}
+        return {name: part.copy() for name, part in parts.items()}
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        if not 0 <= saved["states"].min() <= saved["states"].max() < len(self.world.terminal):
+            raise InputError("A saved state is not on this map.")
+        self.states[:], self._elapsed[:] = saved["states"], saved["elapsed"]
+        self._streams[:] = saved["streams"]
+
+    def render(self) -> tuple[Any, ...]:
+        return tuple(self._single.frame(state) for state in self.states.tolist())

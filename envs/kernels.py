@@ -1,0 +1,64 @@
+"""How rlsuite compiles its kernels: Numba options, the disk cache and the first-time notice.
+
+Numba invalidates a cached kernel only when its own file changes, so a kernel calls only kernels
+of the same file.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything that lets LLVM vectorise, but not the flags that would let it drop a NaN or an inf.
+_VECTOR_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    compiler = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return cast("Callable[[Function], Function]", compiler)
+
+
+def kernel(function: Function) -> Function:
+    """Compile with exact floating-point arithmetic."""
+    return _compiler()(function)
+
+
+def leaf_kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, so that calls to it count no array references."""
+    return _compiler(_nrt=False)(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile with freedom to reorder floating-point arithmetic."""
+    return _compiler(fastmath=_VECTOR_MATH)(function)
+
+
+def threaded_kernel(function: Function) -> Function:
+    """Compile with `numba.prange` loops spread over threads."""
+    return _compiler(parallel=True)(function)
+
+
+class _FirstTimeNotice(event.Listener):  # type: ignore[misc]
+    """Says once that a pause is compilation. Loading from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("rlsuite.") and not self.given:
+            self.given = True
+            logging.getLogger("rlsuite").warning(
+                "Compiling rlsuite's kernels for this machine: up to half a minute, once."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstTimeNotice())

@@ -1,0 +1,1 @@
+"""The layer for hyperparameter studies, above the scenarios and below the apps."""
