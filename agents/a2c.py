@@ -1,0 +1,34 @@
+"""Advantage actor-critic (Mnih et al. 2016)."""
+
+import stable_baselines3 as sb3
+
+from rlsuite.agents.on_policy import ActorCritic
+from rlsuite.agents.policy_gradient import OFF, actor_critic_delta
+
+
+class A2C(ActorCritic, sb3.A2C):
+    """SB3's A2C, compiled for MLP policies on a CPU."""
+
+    def train(self) -> None:
+        if (networks := self._networks()) is None:
+            super().train()
+            return
+        (network,), rollout = networks, self._rollout()
+        self._update_learning_rate(self.policy.optimizer)
+        delta, (policy_loss, value_loss, entropy_loss, _, _) = actor_critic_delta(
+            network.forward(rollout.observations),
+            rollout.actions,
+            rollout.masks,
+            rollout.targets,
+            self._gaussian,
+            bool(self.normalize_advantage),
+            OFF,
+            OFF,
+            float(self.ent_coef),
+            float(self.vf_coef),
+        )
+        network.update(delta, self.max_grad_norm)
+        self._n_updates += 1
+        self._record_update(
+            rollout, policy_loss=policy_loss, value_loss=value_loss, entropy_loss=entropy_loss
+        )

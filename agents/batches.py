@@ -1,0 +1,41 @@
+"""Batches of observations, which are arrays or dicts of arrays, and of action masks."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+NO_MASKS = np.empty((0, 0), bool)
+"""Every action is legal."""
+
+
+def take_rows(observations: Any, rows: Array) -> Any:
+    if isinstance(observations, dict):
+        return {key: part.take(rows, axis=0) for key, part in observations.items()}
+    return observations.take(rows, axis=0)
+
+
+def stack(observations: list[Any]) -> Any:
+    """Single observations as one batch."""
+    if isinstance(observations[0], dict):
+        return {key: np.array([each[key] for each in observations]) for key in observations[0]}
+    return np.array(observations)
+
+
+def as_masks(masks: Any, rows: int, actions: int) -> Array:
+    """Users' masks as a new boolean [rows, actions], or `NO_MASKS` for None."""
+    if masks is None:
+        return NO_MASKS
+    masks = np.array(masks, bool, order="C")
+    if masks.size != rows * actions:
+        raise InputError(f"Expected {rows}×{actions} action masks, not shape {masks.shape}.")
+    return np.asarray(masks.reshape(rows, actions))
+
+
+def read_masks(env: VecEnv) -> Array:
+    """[n_envs, A]: the legal actions now, from the envs' `action_masks` method."""
+    space: Any = env.action_space
+    return as_masks(env.env_method("action_masks"), env.num_envs, int(space.n))

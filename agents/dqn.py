@@ -1,0 +1,171 @@
+"""Deep Q-learning (Mnih et al. 2015), with its later improvements as switches."""
+
+from typing import Any, Literal
+
+import numpy as np
+import stable_baselines3 as sb3
+from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+
+from rlsuite.agents.accelerated import extends, require_exactly
+from rlsuite.agents.batches import as_masks
+from rlsuite.agents.dueling import CompiledDueling, DuelingHead
+from rlsuite.agents.networks import Network
+from rlsuite.agents.networks.autograd import TorchNetwork
+from rlsuite.agents.networks.compiled import CompiledNetwork
+from rlsuite.agents.networks.inputs import Features
+from rlsuite.agents.networks.parameters import FlatParameters
+from rlsuite.agents.off_policy import ReplayLearner
+from rlsuite.agents.replay import READABLE_BUFFERS, Replay
+from rlsuite.agents.temporal_difference import epsilon_greedy, q_learning_delta
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+
+def _compile_q(network: QNetwork, trainer: DQNPolicy | None) -> CompiledNetwork:
+    features, head = Features(network), network.q_net
+    if isinstance(head, DuelingHead):
+        return CompiledDueling(head, FlatParameters(network), features, trainer)
+    return CompiledNetwork(FlatParameters(network), [head], features, trainer)
+
+
+class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
+    """SB3's DQN, compiled for MLP policies on a CPU. SB3's `n_steps` works with every switch.
+
+    Args:
+        double_q: Choose the next action with the online network, and value it with the target.
+        dueling: Learn a state's value and its actions' advantages in two streams.
+        prioritized_replay: Replay a transition in proportion to |TD error|^`priority_alpha`.
+        priority_beta: The exponent of the importance weights at first. It ends at 1.
+        loss: `huber`, as in SB3, or `mse`.
+        use_masks: Explore, act and bootstrap only over the env's `action_masks()`.
+        explore_per_env: Toss the ε coin for each env, where SB3 tosses one for all.
+    """
+
+    @extends(sb3.DQN.__init__)
+    def __init__(
+        self,
+        *args: Any,
+        double_q: bool = False,
+        dueling: bool = False,
+        prioritized_replay: bool = False,
+        priority_alpha: float = 0.6,
+        priority_beta: float = 0.4,
+        loss: Literal["huber", "mse"] = "huber",
+        use_masks: bool = False,
+        explore_per_env: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if loss not in ("huber", "mse"):
+            raise InputError(f"loss: expected 'huber' or 'mse', not {loss!r}.")
+        if not (0 <= priority_alpha <= 1 and 0 <= priority_beta <= 1):
+            raise InputError("priority_alpha and priority_beta must be from 0 to 1.")
+        self.double_q, self.dueling, self.loss = double_q, dueling, loss
+        self.prioritized_replay = prioritized_replay
+        self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
+        self.use_masks, self.explore_per_env = use_masks, explore_per_env
+        super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        if self._needs_our_update() and type(self.replay_buffer) not in READABLE_BUFFERS:
+            raise InputError("DQN's switches do not work with a custom replay_buffer_class.")
+        if self.prioritized_replay and self.optimize_memory_usage:
+            raise InputError("prioritized_replay does not work with optimize_memory_usage.")
+        if self.dueling:
+            policy: Any = self.policy
+            for network in (policy.q_net, policy.q_net_target):
+                network.q_net = DuelingHead(network).to(self.device)
+            self.q_net_target.load_state_dict(self.q_net.state_dict())
+            policy.optimizer = policy.optimizer_class(
+                self.q_net.parameters(), lr=self.lr_schedule(1), **policy.optimizer_kwargs
+            )
+
+    def _needs_our_update(self) -> bool:
+        return self.double_q or self.prioritized_replay or self.use_masks or self.loss != "huber"
+
+    def _compile(self) -> tuple[Network, Network]:
+        Features(self.q_net)
+        require_exactly(self.policy, DQNPolicy)
+        require_exactly(self.replay_buffer, *READABLE_BUFFERS)
+        return _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)
+
+    def _wrap_torch(self) -> tuple[Network, Network] | None:
+        if not self._needs_our_update():
+            return None
+        online, target = self.q_net, self.q_net_target
+        return TorchNetwork(online, online, self.policy), TorchNetwork(target, target, self.policy)
+
+    def _new_replay(self) -> Replay:
+        masked_actions = int(self.q_net.action_space.n) if self.use_masks else 0
+        return Replay(self.replay_buffer, masked_actions, self.prioritized_replay)
+
+    def _choose(self, q: Array, masks: Array, epsilon: float) -> Array:
+        coins, dice = np.random.random((2, len(q))) if epsilon else np.ones((2, 1))
+        return epsilon_greedy(q, masks, epsilon, coins if self.explore_per_env else coins[:1], dice)
+
+    def _explore(
+        self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
+    ) -> tuple[Array, Array]:
+        epsilon = 1.0 if warming_up else float(self.exploration_rate)
+        actions = self._choose(network.infer(self._last_obs), masks, epsilon)
+        return actions, actions
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[Array, ...] | None = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+        action_masks: Array | None = None,
+    ) -> tuple[Array, tuple[Array, ...] | None]:
+        """As in SB3. `action_masks` keeps the choice to the legal actions."""
+        networks = self._networks()
+        online = networks[0] if networks else TorchNetwork(self.q_net, self.q_net, self.policy)
+        batch, vectorized = self._as_batch(observation)
+        q = online.infer(batch)
+        epsilon = 0.0 if deterministic else float(self.exploration_rate)
+        actions = self._choose(q, as_masks(action_masks, *q.shape), epsilon)
+        return actions if vectorized else actions.squeeze(axis=0), state
+
+    def _on_step(self) -> None:
+        if self._binding is None or self._binding.networks is None:
+            super()._on_step()
+            return
+        self._n_calls += 1
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            online, target = self._binding.networks
+            target.follow(online, self.tau)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if (networks := self._networks()) is None:
+            super().train(gradient_steps, batch_size)
+            return
+        (online, target), replay, gamma = networks, self._current_replay(), float(self.gamma)
+        self._update_learning_rate(self.policy.optimizer)
+        beta = 1 - (1 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
+        total_loss = 0.0
+        for _ in range(gradient_steps):
+            batch = replay.sample(batch_size, gamma, self._vec_normalize_env, beta)
+            next_q = target.infer(batch.next_observations)
+            chooser_q = online.infer(batch.next_observations) if self.double_q else next_q
+            delta, errors, loss = q_learning_delta(
+                online.forward(batch.observations),
+                batch.actions,
+                batch.rewards,
+                batch.discounts,
+                gamma,
+                next_q,
+                chooser_q,
+                batch.next_masks,
+                batch.weights,
+                self.loss == "huber",
+            )
+            online.update(delta, self.max_grad_norm)
+            replay.reprioritize(batch.indices, errors, self.priority_alpha)
+            total_loss += loss
+        self._n_updates += gradient_steps
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/loss", total_loss / gradient_steps)

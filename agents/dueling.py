@@ -1,0 +1,46 @@
+"""The dueling head (Wang et al. 2016): Q(s, a) = V(s) + A(s, a) − mean A(s, ·).
+
+That is linear in the two streams, so one constant matrix serves the torch and the compiled path.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.torch_layers import create_mlp
+from stable_baselines3.dqn.policies import QNetwork
+from torch import nn
+
+from rlsuite.agents.networks.compiled import CompiledNetwork
+from rlsuite.envs.kernels import Array
+
+
+class DuelingHead(nn.Module):
+    """Takes the place of `network`'s MLP, which becomes the advantage stream."""
+
+    mix: torch.Tensor
+
+    def __init__(self, network: QNetwork) -> None:
+        super().__init__()
+        actions = int(network.action_space.n)
+        value = create_mlp(network.features_dim, 1, network.net_arch, network.activation_fn)
+        self.advantage, self.value = network.q_net, nn.Sequential(*value)
+        mix = torch.cat([torch.eye(actions) - 1 / actions, torch.ones(1, actions)])
+        self.register_buffer("mix", mix, persistent=False)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.advantage(features), self.value(features)], dim=1) @ self.mix
+
+
+class CompiledDueling(CompiledNetwork):
+    """A compiled `DuelingHead`."""
+
+    def __init__(self, head: DuelingHead, parameters: Any, *arguments: Any) -> None:
+        super().__init__(parameters, [head.advantage, head.value], *arguments)
+        self._mix = head.mix.numpy()
+
+    def _run(self, observations: Any, remember: bool) -> Array:
+        return np.asarray(super()._run(observations, remember) @ self._mix)
+
+    def update(self, delta: Array, max_grad_norm: float = np.inf) -> None:
+        super().update(delta @ self._mix.T, max_grad_norm)

@@ -1,0 +1,66 @@
+"""Observations as a compiled network takes them, matching SB3's own preprocessing."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.policies import BaseModel
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import FlattenExtractor
+
+from rlsuite.agents.networks import NotCompilableError
+from rlsuite.envs.kernels import Array, kernel
+
+
+class Features:
+    """What `model`'s flattening feature extractor computes, as a function on arrays."""
+
+    def __init__(self, model: BaseModel) -> None:
+        if type(model.features_extractor) is not FlattenExtractor:
+            raise NotCompilableError(f"it uses {type(model.features_extractor).__name__}")
+        space = model.observation_space
+        self.width = spaces.flatdim(space)
+        self.is_one_hot = isinstance(space, spaces.Discrete)
+        self._is_image = model.normalize_images and is_image_space(space)
+        self._sizes: Array | None = None
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+    def __call__(self, observations: Any) -> Array:
+        """Float32 [N, width]."""
+        if self._sizes is None:
+            flat = np.ascontiguousarray(observations, np.float32).reshape(-1, self.width)
+            return flat / np.float32(255) if self._is_image else flat
+        codes = np.asarray(observations, np.int64).reshape(-1, len(self._sizes))
+        if ((codes < 0) | (codes >= self._sizes)).any():
+            raise ValueError("An observation is outside the observation space.")
+        hot = np.zeros((len(codes), self.width), np.float32)
+        np.put_along_axis(hot, codes + np.cumsum(self._sizes) - self._sizes, 1, axis=1)
+        return hot
+
+
+@kernel
+def distinct(states: Array, slots: Array) -> tuple[Array, Array]:
+    """The different states, and where each of `states` is among them. `slots` stays all −1."""
+    for state in states:
+        if not 0 <= state < len(slots):
+            raise ValueError("An observation is outside the observation space.")
+    different, places, count = np.empty(len(states), np.int64), np.empty(len(states), np.int64), 0
+    for row, state in enumerate(states):
+        if slots[state] < 0:
+            slots[state], different[count] = count, state
+            count += 1
+        places[row] = slots[state]
+    for state in different[:count]:
+        slots[state] = -1
+    return different[:count], places
+
+
+@kernel
+def sum_by_place(delta: Array, places: Array, count: int) -> Array:
+    """[count, K]: the rows of `delta` added up by their place."""
+    total = np.zeros((count, delta.shape[1]), np.float32)
+    for row, place in enumerate(places):
+        for column in range(delta.shape[1]):
+            total[place, column] += delta[row, column]
+    return total

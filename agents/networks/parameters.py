@@ -1,0 +1,115 @@
+"""Torch parameters and optimizer state, moved into flat arrays that torch and the kernels share."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rlsuite.agents.networks import NotCompilableError, descent
+from rlsuite.agents.networks.lanes import Lanes
+from rlsuite.envs.kernels import Array
+
+_WORTH_TWO_LANES = 30_000
+_UNSUPPORTED_OPTIONS = ("weight_decay", "amsgrad", "maximize", "momentum", "centered", "fused")
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """Float32 zeros whose rows begin on cache lines. Rows are padded to a whole number of those."""
+    columns = -(-columns // 16) * 16
+    memory = np.zeros(rows * columns + 16, np.float32)
+    first = -memory.ctypes.data % 64 // 4
+    return memory[first : first + rows * columns].reshape(rows, columns)
+
+
+class FlatParameters:
+    """The parameters of `module`, each now a view of `values`."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.tensors = list(module.parameters())
+        for tensor in self.tensors:
+            if tensor.device.type != "cpu" or tensor.dtype != torch.float32:
+                raise NotCompilableError(f"the parameters are {tensor.dtype} on {tensor.device}")
+        ends = np.cumsum([-(-tensor.numel() // 16) * 16 for tensor in self.tensors]).tolist()
+        self.offsets = dict(zip(self.tensors, [0, *ends], strict=False))
+        self.values = aligned_zeros(1, ends[-1])[0]
+        for tensor in self.tensors:
+            tensor.data = self.view(self.values, tensor).copy_(tensor.data)
+        self._addresses = [tensor.data_ptr() for tensor in self.tensors]
+        self.lanes = 2 if len(self.values) >= _WORTH_TWO_LANES else 1
+        self._blend = Lanes(descent.blend_lane, descent.blend_lanes)
+
+    def view(self, flat: Array, tensor: nn.Parameter) -> torch.Tensor:
+        """The part of `flat`, an array laid out like `values`, that belongs to `tensor`."""
+        offset = self.offsets[tensor]
+        return torch.from_numpy(flat[offset : offset + tensor.numel()]).view(tensor.shape)
+
+    def is_current(self) -> bool:
+        return [tensor.data_ptr() for tensor in self.tensors] == self._addresses
+
+    def follow(self, leader: "FlatParameters", tau: float) -> None:
+        if self.lanes == 2:
+            self._blend(1, self.values, leader.values, float(tau))
+        else:
+            for lane in range(2):
+                descent.blend_lane(lane, self.values, leader.values, float(tau))
+
+
+class FlatOptimizer:
+    """Takes the steps of `owner.optimizer`, an Adam or an RMSprop, on that optimizer's own state."""
+
+    def __init__(self, parameters: FlatParameters, owner: Any) -> None:
+        self._parameters, self._owner = parameters, owner
+        _check_supported(owner.optimizer, parameters.tensors)
+        self._state = owner.optimizer.state
+        self._adam = type(owner.optimizer) is torch.optim.Adam
+        self.gradients = aligned_zeros(2, len(parameters.values))
+        self._moments = aligned_zeros(2, len(parameters.values))
+        self._steps = np.zeros(len(parameters.tensors), np.float32)
+        self._squares = np.zeros(parameters.lanes)
+        rows = {"exp_avg": 0, "exp_avg_sq": 1} if self._adam else {"square_avg": 1}
+        for index, tensor in enumerate(parameters.tensors):
+            views = {"step": torch.from_numpy(self._steps[index : index + 1]).view(())}
+            views |= {key: parameters.view(self._moments[row], tensor) for key, row in rows.items()}
+            for key, value in self._state[tensor].items():
+                views[key].copy_(value)
+            self._state[tensor] = views
+        self._merge = Lanes(descent.merge_lane, descent.merge_lanes)
+        self._descend = Lanes(descent.descend_lane, descent.descend_lanes)
+
+    def is_current(self) -> bool:
+        return self._owner.optimizer.state is self._state
+
+    def step(self, lanes: int, max_grad_norm: float) -> None:
+        """Descend the sum of the first `lanes` gradients, clipped to `max_grad_norm`."""
+        gradients, values = self.gradients[:lanes], self._parameters.values
+        arguments = values, gradients, self._moments, self._squares, self._rule(max_grad_norm)
+        if self._parameters.lanes == 2:
+            self._merge(1, gradients, self._squares)
+            self._descend(1, *arguments)
+        else:
+            descent.merge_lane(0, gradients, self._squares)
+            descent.descend_lane(0, *arguments)
+
+    def _rule(self, max_grad_norm: float) -> descent.Rule:
+        count = self._steps.item(0) + 1
+        self._steps.fill(count)
+        group = self._owner.optimizer.param_groups[0]
+        rate, eps, norm = float(group["lr"]), float(group["eps"]), float(max_grad_norm)
+        if not self._adam:
+            return rate, 0.0, float(group["alpha"]), 1.0, eps, norm
+        beta1, beta2 = map(float, group["betas"])
+        return rate / (1 - beta1**count), beta1, beta2, 1 / math.sqrt(1 - beta2**count), eps, norm
+
+
+def _check_supported(optimizer: torch.optim.Optimizer, tensors: list[nn.Parameter]) -> None:
+    if type(optimizer) not in (torch.optim.Adam, torch.optim.RMSprop):
+        raise NotCompilableError(f"the optimizer is {type(optimizer).__name__}")
+    group = optimizer.param_groups[0]
+    for option in _UNSUPPORTED_OPTIONS:
+        if group.get(option):
+            raise NotCompilableError(f"the optimizer uses {option}")
+    trained = {id(tensor) for tensor in group["params"] if tensor.requires_grad}
+    if len(optimizer.param_groups) > 1 or trained != set(map(id, tensors)):
+        raise NotCompilableError("some parameters are frozen, or have settings of their own")

@@ -1,0 +1,229 @@
+"""Rollouts and acting for PPO and A2C."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents import policy_gradient
+from rlsuite.agents.accelerated import Accelerated, require_exactly
+from rlsuite.agents.batches import NO_MASKS, as_masks, read_masks, stack
+from rlsuite.agents.networks import Network, NotCompilableError
+from rlsuite.agents.networks.autograd import TorchNetwork
+from rlsuite.agents.networks.compiled import CompiledNetwork, Tower
+from rlsuite.agents.networks.inputs import Features
+from rlsuite.agents.networks.parameters import FlatParameters
+from rlsuite.agents.stepping import step_function, watches_steps
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+
+class Rollout(NamedTuple):
+    """A full rollout buffer with a row for each step, in SB3's order: env after env."""
+
+    observations: Any
+    actions: Array
+    masks: Array
+    targets: Array
+
+
+def _logits_and_value(policy: ActorCriticPolicy, observations: Any) -> torch.Tensor:
+    features: Any = policy.extract_features(observations)
+    if policy.share_features_extractor:
+        for_actor, for_critic = policy.mlp_extractor(features)
+    else:
+        for_actor = policy.mlp_extractor.forward_actor(features[0])
+        for_critic = policy.mlp_extractor.forward_critic(features[1])
+    return torch.cat([policy.action_net(for_actor), policy.value_net(for_critic)], dim=1)
+
+
+class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
+    """One network, whose outputs `policy_gradient` describes."""
+
+    def _compile(self) -> tuple[Network]:
+        policy = self.policy
+        if self.use_sde:
+            raise NotCompilableError("it uses gSDE")
+        features = Features(policy)
+        require_exactly(policy, ActorCriticPolicy)
+        require_exactly(self.rollout_buffer, RolloutBuffer)
+        require_exactly(self.action_space, spaces.Discrete, spaces.Box)
+        hidden = policy.mlp_extractor
+        towers: list[Tower] = [[*hidden.policy_net, policy.action_net]]
+        towers += [policy.log_std] if self._gaussian else []
+        towers += [[*hidden.value_net, policy.value_net]]
+        return (CompiledNetwork(FlatParameters(policy), towers, features, policy),)
+
+    def _wrap_torch(self) -> tuple[Network] | None:
+        if not self.use_masks:
+            return None
+        if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
+            raise InputError("use_masks does not work with a custom rollout_buffer_class.")
+        return (TorchNetwork(self.policy, partial(_logits_and_value, self.policy), self.policy),)
+
+    @property
+    def _gaussian(self) -> bool:
+        return type(self.action_space) is spaces.Box
+
+    def _noise(self, *shape: int) -> Array:
+        """The random numbers that `_sample` needs, for `shape` actions."""
+        if self._gaussian:
+            return np.random.standard_normal((*shape, self.rollout_buffer.action_dim))
+        return np.random.random(shape)
+
+    @staticmethod
+    def _sample(outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
+        if noise.ndim == 2:
+            return policy_gradient.sample_gaussian(outputs, noise)
+        return policy_gradient.sample_categorical(outputs, masks, noise)
+
+    def _within_bounds(self, actions: Array) -> Array:
+        space: Any = self.action_space
+        return np.asarray(actions.reshape(-1, *space.shape).clip(space.low, space.high))
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[Array, ...] | None = None,
+        episode_start: Array | None = None,
+        deterministic: bool = False,
+        action_masks: Array | None = None,
+    ) -> tuple[Array, tuple[Array, ...] | None]:
+        """As in SB3. `action_masks` keeps a discrete choice to the legal actions."""
+        if (networks := self._networks()) is None:
+            if action_masks is not None:
+                raise InputError("action_masks needs a model made with use_masks=True.")
+            return super().predict(observation, state, episode_start, deterministic)
+        batch, vectorized = self._as_batch(observation)
+        outputs = networks[0].infer(batch)
+        masks = as_masks(action_masks, len(outputs), outputs.shape[1] - 1)
+        if not deterministic:
+            actions = self._sample(outputs, masks, self._noise(len(outputs)))[0]
+        elif self._gaussian:
+            actions = outputs[:, : self.rollout_buffer.action_dim]
+        else:
+            logits = outputs[:, :-1]
+            actions = (np.where(masks, logits, -np.inf) if len(masks) else logits).argmax(axis=1)
+        actions = self._within_bounds(actions) if self._gaussian else actions
+        return actions if vectorized else actions.squeeze(axis=0), state
+
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
+    ) -> bool:
+        if self._networks() is None:
+            return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
+        rollout_buffer.reset()
+        callback.on_rollout_start()
+        (network,) = self._bind().networks
+        watched, gaussian, action_masks = watches_steps(callback), self._gaussian, NO_MASKS
+        step, all_masks = step_function(env, watched), []
+        for n_steps, noise in enumerate(self._noise(n_rollout_steps, env.num_envs)):
+            if self.use_masks:
+                all_masks.append(action_masks := read_masks(env))
+            outputs = network.infer(self._last_obs)
+            actions, log_probs = self._sample(outputs, action_masks, noise)
+            clipped_actions = self._within_bounds(actions) if gaussian else actions
+            new_obs, rewards, dones, infos = step(clipped_actions)
+            self.num_timesteps += env.num_envs
+            if watched:
+                callback.update_locals(locals() | self._as_tensors(outputs, log_probs))
+                if not callback.on_step():
+                    return False
+                (network,) = self._bind().networks
+            if ended := dones.nonzero()[0].tolist():
+                self._record_episodes(infos, ended)
+                self._bootstrap_time_limits(network, rewards, infos, ended)
+            self._store(rollout_buffer, n_steps, actions, rewards, outputs[:, -1], log_probs)
+            self._last_obs, self._last_episode_starts = new_obs, dones
+
+        outputs = network.infer(new_obs)
+        self._finish(rollout_buffer, outputs[:, -1].copy(), dones, all_masks)
+        if watched:
+            callback.update_locals(locals() | self._as_tensors(outputs, log_probs))
+        callback.on_rollout_end()
+        return True
+
+    def _as_tensors(self, outputs: Array, log_probs: Array) -> dict[str, Any]:
+        """The local variables that SB3 shows to callbacks as tensors."""
+        last: Any = self._last_obs
+        return {
+            "obs_tensor": obs_as_tensor(last, self.device),
+            "values": torch.from_numpy(outputs[:, -1:]),
+            "log_probs": torch.from_numpy(log_probs),
+        }
+
+    def _bootstrap_time_limits(
+        self, network: Network, rewards: Array, infos: list[dict[str, Any]], ended: list[int]
+    ) -> None:
+        """An episode cut short by the clock would have gone on: add the value of where it was."""
+        cut = [
+            index
+            for index in ended
+            if infos[index].get("TimeLimit.truncated") and "terminal_observation" in infos[index]
+        ]
+        if cut:
+            final = stack([infos[index]["terminal_observation"] for index in cut])
+            rewards[cut] += self.gamma * network.infer(final)[:, -1]
+
+    def _store(
+        self, buffer: Any, row: int, actions: Array, rewards: Array, values: Array, log_probs: Array
+    ) -> None:
+        last: Any = self._last_obs
+        if isinstance(last, dict):
+            for key, part in last.items():
+                buffer.observations[key][row] = part.reshape(len(actions), *buffer.obs_shape[key])
+        else:
+            buffer.observations[row] = last if last.ndim > 1 else last[:, None]
+        buffer.actions[row] = actions if actions.ndim > 1 else actions[:, None]
+        buffer.rewards[row], buffer.episode_starts[row] = rewards, self._last_episode_starts
+        buffer.values[row], buffer.log_probs[row] = values, log_probs
+        buffer.pos, buffer.full = row + 1, row + 1 == buffer.buffer_size
+
+    @staticmethod
+    def _finish(buffer: Any, last_values: Array, dones: Array, masks: list[Array]) -> None:
+        buffer.advantages = policy_gradient.generalized_advantages(
+            buffer.rewards,
+            buffer.values,
+            buffer.episode_starts,
+            last_values,
+            dones,
+            float(buffer.gamma),
+            float(buffer.gae_lambda),
+        )
+        buffer.returns = buffer.advantages + buffer.values
+        if masks:
+            buffer.action_masks = buffer.swap_and_flatten(np.array(masks))
+
+    def _rollout(self) -> Rollout:
+        buffer: Any = self.rollout_buffer
+        assert buffer.full, "The rollout buffer is not full."
+        flatten = (lambda rows: rows) if buffer.generator_ready else buffer.swap_and_flatten
+        stored = buffer.observations
+        columns = buffer.values, buffer.log_probs, buffer.advantages, buffer.returns
+        targets = np.empty((buffer.rewards.size, len(columns)), np.float32)
+        for index, column in enumerate(columns):
+            targets[:, index] = column.ravel(order="F")
+        return Rollout(
+            {key: flatten(stored[key]) for key in stored}
+            if isinstance(stored, dict)
+            else flatten(stored),
+            np.ascontiguousarray(flatten(buffer.actions), np.float32),
+            buffer.action_masks if self.use_masks else NO_MASKS,
+            targets,
+        )
+
+    def _record_update(self, rollout: Rollout, **losses: float) -> None:
+        losses["explained_variance"] = policy_gradient.explained_variance(rollout.targets)
+        if self._gaussian:
+            losses["std"] = float(np.exp(self.policy.log_std.detach().numpy()).mean())
+        for name, value in losses.items():
+            self.logger.record(f"train/{name}", value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
