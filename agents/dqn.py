@@ -72,6 +72,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             raise InputError("DQN's switches do not work with a custom replay_buffer_class.")
         if self.prioritized_replay and self.optimize_memory_usage:
             raise InputError("prioritized_replay does not work with optimize_memory_usage.")
+        if self._needs_our_update():
+            self._current_replay()  # adds masks and priorities to the buffer, for any checkpoint
         if self.dueling:
             policy: Any = self.policy
             for network in (policy.q_net, policy.q_net_target):

@@ -62,6 +62,8 @@ def q_learning_delta(
     """
     delta, errors, loss = np.zeros_like(q), np.zeros(len(q)), 0.0
     for row in range(len(q)):
+        if not 0 <= actions[row, 0] < q.shape[1]:
+            raise ValueError("A stored action is outside the action space.")
         best = _best_action(chooser_q, next_masks, row)
         if best < 0 and discounts[row] > 0:
             continue

@@ -10,6 +10,7 @@ class InputError(ValueError):
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
     """A sentence offering the choice nearest to `word`, or all of them if none is near."""
-    names = sorted(choices)
-    nearest = difflib.get_close_matches(str(word).lower(), names, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    names = {choice.lower(): choice for choice in sorted(choices)}
+    if nearest := difflib.get_close_matches(str(word).lower()[:100], names, n=1):
+        return f"Did you mean {names[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(names.values())}."

@@ -1,6 +1,8 @@
 """The exact value of a given policy."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +50,7 @@ def random_policy(model: FiniteModel) -> Array:
 def evaluate_policy(model: FiniteModel, policy: Array, gamma: float) -> Solution:
     """Solve V = r + γ·P·V for `policy`: actions [S], or probabilities [S, A]."""
     check_discount(gamma)
-    chain, rewards = _markov_chain(model, policy)
+    chain, rewards = markov_chain(model, policy)
     values, solvable = np.zeros(len(rewards)), np.ones(len(rewards), bool)
     if gamma == 1:
         values, solvable = _endless_values(chain, rewards)
@@ -56,14 +58,27 @@ def evaluate_policy(model: FiniteModel, policy: Array, gamma: float) -> Solution
         chain, rewards = chain[solvable][:, solvable], rewards[solvable]
     system = sparse.eye_array(len(rewards), format="csr") - gamma * chain
     del chain  # the factors need the room
-    # The system is diagonally dominant, so it needs no pivoting, which keeps the factors sparse.
-    factors = linalg.splu(system.T, "MMD_AT_PLUS_A", 0, panel_size=1, relax=1)
-    values[solvable] = solved = factors.solve(rewards, trans="T")
+    values[solvable] = solved = _solve(system, rewards)
     residual = np.abs(system @ solved - rewards).max(initial=0)
     return Solution(values, policy, model.at_start(values), error_bound(residual, values, gamma), 1)
 
 
-def _markov_chain(model: FiniteModel, policy: Array) -> tuple[sparse.csr_array, Array]:
+def _solve(system: sparse.csr_array, rewards: Array) -> Array:
+    """Solve (I − γ·P)·V = r. Episodes too long for floating point end after about 1/LEAK steps."""
+    # The system is diagonally dominant, so it needs no pivoting, which keeps the factors sparse.
+    factorize = partial(
+        linalg.splu, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, panel_size=1, relax=1
+    )
+    with suppress(RuntimeError):  # singular
+        factors = factorize(system.T)
+        steps = factors.solve(np.ones(len(rewards)), trans="T")
+        if ((steps > 0) & (steps < 1 / LEAK)).all():
+            return np.asarray(factors.solve(rewards, trans="T"))
+    leaky = system + LEAK * sparse.eye_array(len(rewards), format="csr")
+    return np.asarray(factorize(leaky.T).solve(rewards, trans="T"))
+
+
+def markov_chain(model: FiniteModel, policy: Array) -> tuple[sparse.csr_array, Array]:
     """The transitions [S, S] and the expected rewards [S] under `policy`."""
     states, actions = model.rewards.shape
     if policy.shape == (states,) and np.isin(policy, np.arange(actions)).all():

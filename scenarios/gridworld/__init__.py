@@ -1,0 +1,1 @@
+"""Gridworlds, measured against the exact optimum."""

@@ -1,0 +1,71 @@
+"""What the training pipeline asks of a learner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from rlsuite.envs.kernels import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What every learner is built from, beside its env."""
+
+    hyperparameters: dict[str, Any]
+    seed: int
+    gamma: float | None = None
+    """The problem's discount, for a learner whose hyperparameters name none."""
+    device: str = "auto"
+    normalize_observations: bool = False
+    normalize_rewards: bool = False
+
+
+class Learner(Protocol):
+    """Observations are batches, as the env gives them."""
+
+    hyperparameters: dict[str, Any]
+    """The settings in use, defaults included, as plain data."""
+    uses_masks: bool
+    has_memory: bool
+    can_sample: bool
+    """Whether `greedy=False` gives a policy of its own."""
+
+    @property
+    def steps(self) -> int:
+        """Env steps taken so far."""
+
+    @property
+    def path(self) -> str:
+        """How it computes, for the record."""
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        """Go on until `total_steps`. In `between_updates`, `get_state` is complete."""
+
+    def metrics(self) -> dict[str, float]:
+        """The latest training statistics. Raises `FloatingPointError` if learning has diverged."""
+
+    def predict(
+        self,
+        observations: Any,
+        *,
+        greedy: bool,
+        masks: Array | None = None,
+        memory: Any = None,
+        episode_starts: Array | None = None,
+    ) -> tuple[Array, Any]:
+        """The actions, and the memory to pass in next time."""
+
+    def action_probabilities(
+        self, observations: Any, *, greedy: bool, masks: Array | None = None
+    ) -> Array:
+        """[N, A], for discrete actions and no memory."""
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that learning depends on, as nested plain data and arrays."""
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        """Without `env_restored`, learning goes on from new episodes."""
+
+    def export(self, path: Path) -> None:
+        """Write the policy in the format of the library that it comes from."""

@@ -1,0 +1,38 @@
+"""The global random generators that SB3 draws from."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.utils import set_random_seed
+
+
+def get_random_state() -> dict[str, Any]:
+    cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return {
+        "python": np.array(random.getstate()[1], np.uint32),
+        "numpy": np.random.get_state(legacy=False),
+        "torch": [each.numpy() for each in (torch.get_rng_state(), *cuda)],
+    }
+
+
+def set_random_state(state: dict[str, Any]) -> None:
+    random.setstate((3, tuple(state["python"].tolist()), None))
+    np.random.set_state(state["numpy"])
+    cpu, *cuda = map(torch.tensor, state["torch"])
+    torch.set_rng_state(cpu)
+    torch.cuda.set_rng_state_all(cuda[: torch.cuda.device_count()])
+
+
+@contextmanager
+def separate_stream(seed: int) -> Iterator[None]:
+    """Draw from `seed` inside, and leave the generators outside as they were."""
+    outside = get_random_state()
+    set_random_seed(seed)
+    try:
+        yield
+    finally:
+        set_random_state(outside)

@@ -1,0 +1,195 @@
+"""Any algorithm of SB3 or sb3-contrib as a `Learner`."""
+
+import inspect
+import numbers
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+
+from rlsuite.agents import hyperparameters, sb3_state
+from rlsuite.agents.batches import take_rows
+from rlsuite.agents.learner import Setup
+from rlsuite.agents.stepping import BetweenUpdates
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+_SMALL_NETWORK = 200_000  # parameters; below this, torch is faster on one thread
+_CHUNK = 1024
+
+
+class _Latest(KVWriter):
+    """Keeps the last value logged under each name."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, float] = {}
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        for name, value in key_values.items():
+            if isinstance(value, numbers.Real) and not name.startswith("time/"):
+                self.values[name] = float(value)
+
+
+def _normalized(env: VecEnv, setup: Setup, gamma: float) -> VecEnv:
+    if not (setup.normalize_observations or setup.normalize_rewards):
+        return env
+    space, keys = env.observation_space, None
+    if isinstance(space, spaces.Dict):
+        keys = [key for key, part in space.items() if isinstance(part, spaces.Box)]
+    elif setup.normalize_observations and not (isinstance(space, spaces.Box) and len(space.shape) < 3):
+        raise InputError(f"normalize.observations needs vectors of numbers, not {space}.")
+    return VecNormalize(
+        env, True, setup.normalize_observations, setup.normalize_rewards, gamma=gamma,
+        norm_obs_keys=keys,
+    )  # fmt: skip
+
+
+def _check_device(name: str) -> None:
+    if name != "auto":
+        try:
+            torch.empty(1, device=name)
+        except (AssertionError, ImportError, RuntimeError):
+            raise InputError(f"device: {name!r} is not available here. Use cpu or auto.") from None
+
+
+class SB3Learner:
+    """Wraps `model`, which is there for anything that the protocol does not offer."""
+
+    def __init__(self, name: str, algorithm: Any, env: VecEnv, setup: Setup) -> None:
+        _check_device(setup.device)
+        given = setup.hyperparameters
+        if setup.gamma is not None and "gamma" in inspect.signature(algorithm.__init__).parameters:
+            given = {"gamma": setup.gamma, **given}
+        settings = hyperparameters.resolve(algorithm, given, env.observation_space)
+        arguments = hyperparameters.as_arguments(settings, env.action_space)
+        env = _normalized(env, setup, settings.get("gamma", 0.99))
+        try:
+            # Initialisation factorises matrices, which rounds by the number of threads.
+            with _torch_threads(1):
+                self.model = algorithm(env=env, seed=setup.seed, device=setup.device, **arguments)
+        except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
+            raise InputError(f"{name}: {_explain(error, env)}") from None
+        self.hyperparameters, policy = settings, self.model.policy
+        maskable = "use_masking" in inspect.signature(self.model.learn).parameters
+        self.uses_masks = maskable or bool(settings.get("use_masks"))
+        if self.uses_masks and not env.has_attr("action_masks"):
+            raise InputError(f"{name} needs an env with an `action_masks` method.")
+        self.has_memory = hasattr(policy, "lstm_actor")
+        self.can_sample = hasattr(getattr(policy, "actor", policy), "action_dist")
+        self._latest = _Latest()
+        self.model.set_logger(Logger(None, [self._latest]))
+        self._resumed_from: dict[str, Any] | None = None
+
+    @property
+    def steps(self) -> int:
+        return int(self.model.num_timesteps)
+
+    @property
+    def path(self) -> str:
+        return str(getattr(self.model, "path", "sb3"))
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        def hook() -> None:
+            if self._resumed_from is not None:
+                sb3_state.restore_exploration(self.model, self._resumed_from)
+                self._resumed_from = None
+            between_updates()
+
+        size = sum(each.numel() for each in self.model.policy.parameters())
+        small = size < _SMALL_NETWORK and self.path != "compiled"
+        with _torch_threads(1 if small else torch.get_num_threads()):
+            self.model.learn(
+                total_steps - self.steps,
+                BetweenUpdates(hook),
+                log_interval=None,
+                reset_num_timesteps=False,
+            )
+
+    def metrics(self) -> dict[str, float]:
+        for name, tensor in self.model.policy.named_parameters():
+            if not np.isfinite(tensor.detach().cpu().numpy()).all():
+                raise FloatingPointError(f"The weights {name} are not finite.")
+        self.model.dump_logs()
+        return dict(self._latest.values)
+
+    def _prepared(self, observations: Any) -> Any:
+        normalizer = self.model.get_vec_normalize_env()
+        return normalizer.normalize_obs(observations) if normalizer else observations
+
+    def predict(
+        self,
+        observations: Any,
+        *,
+        greedy: bool,
+        masks: Array | None = None,
+        memory: Any = None,
+        episode_starts: Array | None = None,
+    ) -> tuple[Array, Any]:
+        legal = {"action_masks": masks} if self.uses_masks else {}
+        deterministic = greedy or not self.can_sample
+        actions, memory = self.model.predict(
+            self._prepared(observations), memory, episode_starts, deterministic, **legal
+        )
+        return actions, memory
+
+    def action_probabilities(
+        self, observations: Any, *, greedy: bool, masks: Array | None = None
+    ) -> Array:
+        count = len(next(iter(observations.values())) if isinstance(observations, dict) else observations)
+        chunks = []
+        for rows in np.array_split(np.arange(count), -(-count // _CHUNK)):
+            batch, legal = take_rows(observations, rows), None if masks is None else masks[rows]
+            if greedy or not self.can_sample:
+                actions = self.predict(batch, greedy=True, masks=legal)[0]
+                chunks.append(np.eye(self.model.action_space.n)[actions])
+            else:
+                chunks.append(self._softmax(batch, legal if self.uses_masks else None))
+        return np.concatenate(chunks)
+
+    @torch.no_grad()
+    def _softmax(self, observations: Any, masks: Array | None) -> Array:
+        policy = self.model.policy
+        policy.set_training_mode(False)
+        tensor = policy.obs_to_tensor(self._prepared(observations))[0]
+        logits = policy.get_distribution(tensor).distribution.logits.cpu().double()
+        if masks is not None:
+            logits[~torch.as_tensor(masks)] = -torch.inf
+        return np.asarray(logits.softmax(dim=1).numpy())
+
+    def get_state(self) -> dict[str, Any]:
+        return sb3_state.capture(self.model)
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        sb3_state.restore(self.model, state, env_restored)
+        self._resumed_from = {key: state[key] for key in ("noise", "action_space", "random")}
+
+    def export(self, path: Path) -> None:
+        """An SB3 `.zip`, and beside it `VecNormalize`'s file if observations are normalised."""
+        normalizer = self.model.get_vec_normalize_env()
+        with path.open("xb") as file:
+            self.model.save(file)
+        if normalizer and normalizer.norm_obs:
+            normalizer.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+def _explain(error: Exception, env: VecEnv) -> str:
+    if "as action spaces" not in str(error):
+        return f"cannot be built with these settings on this env: {error}"
+    fitting = "ppo, sac or td3" if isinstance(env.action_space, spaces.Box) else "ppo or a2c"
+    return f"does not fit this env's action space, {env.action_space}. Use {fitting}."
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

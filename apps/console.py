@@ -1,0 +1,78 @@
+"""What commands show: results on standard output, and progress and errors on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import typer
+
+from rlsuite.envs.errors import InputError
+
+
+def application(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that a terminal only displays it."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+
+
+def run(app: typer.Typer) -> None:
+    """Run `app`, turning bad input into a message and status 2."""
+    sys.path.append("")  # so that `module:Id` finds a module in the working directory
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+
+
+def show(result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *pictures: Any) -> None:
+    if as_json:
+        from rlsuite.training.storage import to_json
+
+        print(to_json(result))
+        return
+    for picture in filter(None, pictures):
+        print(printable(picture), end="\n\n")
+    width = max(map(len, summary))
+    for heading, text in summary.items():
+        print(printable(f"{heading:<{width}}  {text}"))
+
+
+@contextmanager
+def working() -> Iterator[Callable[[int, int, str], None]]:
+    """Yields a function that moves a progress bar. Whatever an env prints goes to standard error."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,}/{task.total:,} steps"),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        auto_refresh=False,
+    )
+
+    def advance(steps: int, total: int, note: str) -> None:
+        if not bar.tasks:
+            bar.add_task(note, total=total, completed=steps)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=min(steps, total), description=note, refresh=True)
+
+    try:
+        with redirect_stdout(sys.stderr):
+            try:
+                yield advance
+            finally:
+                if bar.tasks:
+                    bar.stop()
+    except KeyboardInterrupt as stop:
+        print(printable(str(stop)) or "Stopped.", file=sys.stderr)
+        raise typer.Exit(130) from None

@@ -1,0 +1,16 @@
+"""The `rlsuite` command."""
+
+from rlsuite.apps import console, gridworld, runs
+
+app = console.application("Reinforcement learning, each result measured against a yardstick.")
+app.add_typer(gridworld.app, name="gridworld")
+for command in (runs.train, runs.resume, runs.evaluate, runs.play, runs.export):
+    app.command()(command)
+
+
+def main() -> None:
+    console.run(app)
+
+
+if __name__ == "__main__":
+    main()

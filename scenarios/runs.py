@@ -1,0 +1,91 @@
+"""Train, resume, evaluate and load runs from Python. The commands call these."""
+
+import importlib
+import importlib.util
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios.stock.scenario import StockScenario
+from rlsuite.training import pipeline
+from rlsuite.training.experiment import Experiment
+from rlsuite.training.pipeline import Checkpoint, Outcome
+from rlsuite.training.scenario import Scenario
+from rlsuite.training.trainer import Progress
+
+Location = str | os.PathLike[str]
+
+
+def find_scenario(env_id: str) -> type[Scenario]:
+    ours = re.fullmatch(r"rlsuite/([A-Za-z]+)-v\d+", env_id.rpartition(":")[2])
+    if not ours or not importlib.util.find_spec(package := f"rlsuite.scenarios.{ours[1].lower()}"):
+        return StockScenario
+    module = importlib.import_module(f"{package}.scenario")
+    scenario: type[Scenario] = getattr(module, f"{ours[1]}Scenario", StockScenario)
+    return scenario
+
+
+def train(
+    settings: Mapping[str, Any] | None = None,
+    *,
+    config: Location | None = None,
+    out: Location | None = None,
+    allow_import: Collection[str] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    """Train a new run in `out`, or under `runs/`. `settings` override the `config` file."""
+    file = Path(config) if config else None
+    resolved = pipeline.resolve_config(settings or {}, file, find_scenario, allow_import)
+    return pipeline.start(resolved, Path(out) if out else None, find_scenario, progress)
+
+
+def resume(
+    run: Location,
+    *,
+    device: str | None = None,
+    allow_import: Collection[str] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    """Finish a run from its latest checkpoint."""
+    folder, experiment = pipeline.open_run(Path(run), find_scenario, allow_import, device=device)
+    with experiment:
+        return pipeline.complete(folder, experiment, progress)
+
+
+def evaluate(
+    run: Location,
+    *,
+    checkpoint: Checkpoint = "best",
+    episodes: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    allow_import: Collection[str] = (),
+) -> Outcome:
+    """Set a checkpoint against its yardstick. The run folder is only read."""
+    if episodes is not None and episodes < 2:
+        raise InputError(f"episodes: an interval needs at least 2, not {episodes}.")
+    folder, experiment = pipeline.open_run(
+        Path(run), find_scenario, allow_import, device=device, seed=seed
+    )
+    with experiment:
+        count = episodes or folder.config.evaluation.final_episodes
+        return pipeline.evaluate(folder, experiment, checkpoint, count)
+
+
+def load(
+    run: Location,
+    *,
+    checkpoint: Checkpoint = "best",
+    seed: int | None = None,
+    device: str = "auto",
+    allow_import: Collection[str] = (),
+) -> Experiment:
+    """A run's experiment, whose `learner` holds the checkpoint. Use it in a `with` statement."""
+    folder, experiment = pipeline.open_run(
+        Path(run), find_scenario, allow_import, device=device, seed=seed
+    )
+    pipeline.load_checkpoint(folder, experiment, checkpoint)
+    return experiment

@@ -1,0 +1,50 @@
+# Settings by env and algorithm, from the values that RL Baselines3 Zoo publishes.
+# `sb3-ppo` and the like share the entry of their compiled twin.
+CartPole-v1:
+  ppo:
+    steps: 100000
+    n_envs: 8
+    hyperparameters:
+      n_steps: 32
+      batch_size: 256
+      n_epochs: 20
+      gamma: 0.98
+      gae_lambda: 0.8
+      learning_rate: {start: 1e-3, end: 0}
+      clip_range: {start: 0.2, end: 0}
+  a2c:
+    steps: 500000
+    n_envs: 8
+  dqn:
+    steps: 50000
+    hyperparameters:
+      learning_rate: 2.3e-3
+      batch_size: 64
+      buffer_size: 100000
+      learning_starts: 1000
+      target_update_interval: 10
+      train_freq: 256
+      gradient_steps: 128
+      exploration_fraction: 0.16
+      exploration_final_eps: 0.04
+      policy_kwargs: {net_arch: [256, 256]}
+Acrobot-v1:
+  ppo:
+    steps: 1000000
+    n_envs: 16
+    normalize: {observations: true, rewards: true}
+    hyperparameters: {n_steps: 256, n_epochs: 4, gae_lambda: 0.94}
+Pendulum-v1:
+  # The Zoo explores with gSDE here. Plain Gaussian noise keeps the compiled path.
+  ppo:
+    steps: 200000
+    n_envs: 4
+    hyperparameters: {n_steps: 1024, gamma: 0.9, learning_rate: 1e-3}
+  ddpg: &deterministic
+    steps: 20000
+    hyperparameters:
+      gamma: 0.98
+      buffer_size: 200000
+      learning_starts: 10000
+      action_noise: {sigma: 0.1}
+  td3: *deterministic

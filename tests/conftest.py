@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import hypothesis
+import pytest
+import torch
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _one_torch_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def arena():
+    path = Path(__file__).parents[2] / "shared" / "data" / "maps" / "arena.map"
+    if not path.exists():
+        pytest.skip("the Moving AI arena map is not ours to distribute, and is not in ../shared")
+    return path

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from rlsuite.envs.documents import parse_yaml
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.gridworld.env import GridworldEnv
+from rlsuite.envs.gridworld.readers import load_layout
+
+CLEAN = [list("S.#"), list("H.G")]
+MOVING_AI = "type octile\nheight 2\nwidth 3\nmap\n.GT\n@S.\n"
+
+
+def read(tmp_path, content, name="map.txt", **options):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return GridworldEnv(path, **options).world.layout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S.#\nH.G",
+        "\ufeffS.#\r\nH.G\r\n",
+        "S.#\rH.G\r",
+        "\n\nS.#  \n\nH.G\n\n \n",
+        "s.#\nh.g\n",
+        "  S . #\n  H . G\n",
+        "S\t.\t#\nH\t.\tG\n",
+        "S;.;#\n;;\nH;.;G\n",
+        '"S",".","#"\n"H",".","G"\n',
+        '"S.#",\n"H.G",\n',
+    ],
+)
+def test_spellings_read_as_the_clean_map(tmp_path, text):
+    assert read(tmp_path, text).cells.tolist() == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("S..\n\n.G\n", r"map.txt, line 3: this row has 2 cells, but the first row has 3"),
+        ("S..\n.?G\n", r"line 2, column 2: unknown character '\?'"),
+        ("...\n..G\n", "no start"),
+        ("S..\n...\n", "no goal"),
+        ("S#G\n.#.\n", r"goal at row 1, column 3 .* cannot be reached from the start at row 1"),
+        ("SHG\n", "cannot be reached"),
+        ("S# #G\n", "line 1: .* write . for floor"),
+        ("S,,G\n", "line 1: .* not a row of cells"),
+        ("My map\nS.G\n", "line 1"),
+        ("\n", "empty"),
+        ("S.G".encode("utf-16"), "not UTF-8"),
+        (MOVING_AI.replace("height 2", "height 3"), "height 3 .* has 2 rows"),
+        (MOVING_AI.replace("width", "wide"), "lines 2 to 4"),
+        (MOVING_AI, "no start.* start=X,Y"),
+    ],
+)
+def test_bad_maps_name_the_place_and_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("slipp: 0.1\nmap: S.G", "unknown key 'slipp'. Did you mean 'slip'"),
+        ("legend: {X: {rewrd: 1}}\nmap: SXG", "legend.X: unknown key 'rewrd'. Did you mean"),
+        ("legend: {X: {teleport: Y}}\nmap: SXG", "'Y' must be on the map once"),
+        ("legend: {XY: {}}\nmap: S.G", "one character"),
+        ("moves: 6\nmap: S.G", "moves: input should be 4 or 8"),
+        ("slip: 0\nslip: 0.5\nmap: S.G", "line 2.*repeated"),
+        ("map:\n- S.G\n- ###\n", r"write `map: \|`"),
+        ("slip: 0.1", "map: field required"),
+        ("map: !!python/object/apply:os.getcwd []", "line 1: not valid YAML"),
+    ],
+)
+def test_bad_yaml_maps_name_the_key(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, "map.yaml")
+
+
+def test_moving_ai_terrain_and_options(tmp_path):
+    layout = read(tmp_path, MOVING_AI, "a.map", start="0,0", goal=(2, 1))
+    assert layout.cells.tolist() == [list("S.#"), list("#.G")]
+    for start, message in [("2,0", "on a wall"), ("3,0", "outside")]:
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, MOVING_AI, "a.map", start=start, goal=(2, 1))
+
+
+def test_moving_the_goal_leaves_the_wind_in_place():
+    before, after = load_layout("windy"), load_layout("windy", start=(3, 0), goal=(9, 6))
+    winds = [each.per_cell(lambda tile: bool(tile.wind) * tile.wind_strength) for each in (before, after)]
+    np.testing.assert_array_equal(*winds)
+    assert np.argwhere(after.where("start", "goal")).tolist() == [[0, 3], [6, 9]]
+
+
+def test_a_misspelt_built_in_name_gets_a_suggestion():
+    with pytest.raises(InputError, match="Did you mean 'four-rooms'"):
+        load_layout("four_room")
+
+
+@given(st.integers(3, 30), st.integers(1, 30), st.integers(0, 99))
+def test_mazes_are_trees_that_depend_only_on_their_name(width, height, seed):
+    name = f"maze-{width}x{height}-{seed}"
+    cells = load_layout(name).cells
+    open_ = cells != "#"
+    doors = (open_[1:] & open_[:-1]).sum() + (open_[:, 1:] & open_[:, :-1]).sum()
+    assert cells.shape == (height, width)
+    assert ndimage.label(open_)[1] == 1
+    assert doors == open_.sum() - 1
+    assert (cells == load_layout(name).cells).all()
+
+
+def test_maze_seeds_differ():
+    assert (load_layout("maze-15x15-1").cells != load_layout("maze-15x15-2").cells).any()
+
+
+def test_oversized_input_is_refused():
+    with pytest.raises(InputError, match="at most 5,000,000"):
+        load_layout("maze-99999x99999")
+    with pytest.raises(InputError, match="limit of 5,000,000 cells"):
+        load_layout(["." * 3000] * 3000)
+    with pytest.raises(InputError, match="nested deeper"):
+        parse_yaml("[" * 5000 + "]" * 5000, "deep")
+    aliases = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
+    with pytest.raises(InputError, match="100,000 values"):
+        parse_yaml("a0: &a0 0\n" + aliases, "wide")
+
+
+@given(st.text("SG.#Hf ,\t\n?", max_size=30))
+def test_any_text_is_a_map_or_an_input_error(text):
+    try:
+        env = GridworldEnv(text + "\n")
+    except InputError:
+        return
+    assert env.world.reachable[env.world.layout.where("goal").ravel()].any()

@@ -1,0 +1,88 @@
+"""A run's settings, and how layers of them combine."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, JsonValue, field_validator
+
+from rlsuite.agents.registry import algorithm_name
+from rlsuite.envs.documents import Schema, parse_yaml
+from rlsuite.envs.errors import InputError
+
+Stream = Literal["training", "selection", "test"]
+
+
+class Normalize(Schema):
+    """Running normalisation, by SB3's `VecNormalize`."""
+
+    observations: bool = False
+    rewards: bool = False
+
+
+class Evaluation(Schema):
+    times: int = Field(10, ge=1, le=10_000)
+    """How often the policy is measured during training, to draw its curve and pick the best."""
+    episodes: int = Field(10, ge=1, le=1_000_000)
+    """Episodes in each such measurement."""
+    final_episodes: int = Field(30, ge=2, le=1_000_000)
+    """Episodes behind the reported result."""
+    mode: Literal["auto", "greedy", "sampled"] = "auto"
+    """How actions are chosen. `auto` measures both ways and keeps the better."""
+
+
+class Config(Schema):
+    env: str
+    """A Gymnasium id, or `module:Id`."""
+    env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    train_env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    """Overrides `env_kwargs` for training, but not for evaluation."""
+    gamma: float | None = Field(None, ge=0, le=1)
+    """The discount that a scenario's yardstick is measured at. The learner's, unless it has one."""
+    algo: str = "ppo"
+    steps: int = Field(100_000, ge=1)
+    seed: int = Field(0, ge=0)
+    n_envs: int = Field(1, ge=1, le=65_536)
+    device: str = "auto"
+    normalize: Normalize = Normalize()
+    reward_scale: float = Field(1.0, gt=0)
+    """Multiplies the rewards that the learner sees. Results are in the env's own units."""
+    hyperparameters: dict[str, JsonValue] = Field(default_factory=dict)
+    evaluation: Evaluation = Evaluation()
+    checkpoint_seconds: float = Field(60.0, ge=0)
+    """The longest time between checkpoints."""
+
+    _known_algorithm = field_validator("algo")(algorithm_name)
+
+    def seed_for(self, stream: Stream) -> int:
+        """Each stream has its own range of seeds, with room to count upward for each copy."""
+        index = ("training", "selection", "test").index(stream)
+        draw = np.random.SeedSequence([self.seed, index]).generate_state(1)[0]
+        return (index << 29) + int(draw >> 4)
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers override earlier ones, key by key at every depth."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if isinstance(value, Mapping):
+                below = merged.get(key)
+                merged[key] = merge(below if isinstance(below, Mapping) else {}, value)
+            elif value is not None or not isinstance(merged.get(key), Mapping):
+                merged[key] = value
+    return merged
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`a.b=1` as `{"a": {"b": 1}}`. Values are YAML."""
+    layers = []
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (key.strip() and equals) or key.count(".") > 8:
+            raise InputError(f"--set {assignment}: expected KEY=VALUE, as in n_envs=8.")
+        value = parse_yaml(text, f"--set {key}")
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        layers.append(value)
+    return merge(*layers)

@@ -1,0 +1,90 @@
+"""Playing episodes with a fixed policy, and intervals for their means."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents.batches import read_masks
+from rlsuite.agents.learner import Learner
+from rlsuite.agents.random_state import separate_stream
+from rlsuite.envs.kernels import Array
+from rlsuite.training.environments import find_spec, is_native, make_env
+
+LONGEST_EPISODE = 10_000
+"""Where an env has no time limit of its own, a policy that never finishes is stopped here."""
+
+Actor = Callable[[VecEnv, Any, Array], Array]
+"""From an env, its observations and which copies begin an episode, to actions."""
+
+
+class Episodes(NamedTuple):
+    returns: Array
+    discounted: Array
+    lengths: Array
+
+
+def acting(learner: Learner, greedy: bool) -> Actor:
+    """The learner's policy, given its masks and carrying its memory."""
+    memory = None
+
+    def act(env: VecEnv, observations: Any, starts: Array) -> Array:
+        nonlocal memory
+        masks = read_masks(env) if learner.uses_masks else None
+        actions, memory = learner.predict(
+            observations, greedy=greedy, masks=masks, memory=memory, episode_starts=starts
+        )
+        return actions
+
+    return act
+
+
+def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
+    """Any action, or any legal one where the env has masks for a discrete choice."""
+    space: Any = env.action_space
+    if hasattr(space, "n") and not space.shape and env.has_attr("action_masks"):
+        return np.array([space.sample(mask) for mask in read_masks(env).astype(np.int8)])
+    return np.array([space.sample() for _ in starts])
+
+
+def evaluation_env(env_id: str, arguments: dict[str, Any], episodes: int) -> VecEnv:
+    """Enough copies for `episodes`, within what is cheap to make."""
+    spec = find_spec(env_id)
+    limit = {} if spec.max_episode_steps else {"max_episode_steps": LONGEST_EPISODE}
+    return make_env(env_id, limit | arguments, min(episodes, 1000 if is_native(spec) else 10))
+
+
+def steps_of(env: VecEnv, act: Actor, seed: int) -> Iterator[tuple[Array, Array]]:
+    """Reset `env` and step it for ever, yielding the rewards and dones."""
+    env.seed(seed)
+    env.action_space.seed(seed)
+    observations, dones = env.reset(), np.ones(env.num_envs, bool)
+    while True:
+        observations, rewards, dones, _ = env.step(act(env, observations, dones))
+        yield rewards, dones
+
+
+def play_episodes(env: VecEnv, act: Actor, count: int, seed: int, gamma: float = 1.0) -> Episodes:
+    """Each copy plays a share fixed beforehand, so that short episodes are not favoured."""
+    left = (count + np.arange(env.num_envs)) // env.num_envs
+    totals, finished = np.zeros((3, env.num_envs)), []
+    with separate_stream(seed):
+        for rewards, dones in steps_of(env, act, seed):
+            totals[0] += rewards
+            totals[1] += rewards * gamma ** totals[2]
+            totals[2] += 1
+            if dones.any():
+                finished.append(totals[:, dones & (left > 0)])
+                left[dones] -= 1
+                totals[:, dones] = 0
+                if left.max() <= 0:
+                    break
+    return Episodes(*np.concatenate(finished, axis=1))
+
+
+def interval(samples: Array) -> list[float]:
+    """Student's 95% interval for the mean."""
+    margin = stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / np.sqrt(len(samples))
+    return [float(samples.mean() - margin), float(samples.mean() + margin)]

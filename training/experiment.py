@@ -1,0 +1,95 @@
+"""A config brought to life: its env, learner and scenario, and their checkpoints."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from rlsuite.agents.learner import Setup
+from rlsuite.agents.registry import make_learner
+from rlsuite.envs.errors import InputError
+from rlsuite.training import environments, evaluation
+from rlsuite.training.config import Config
+from rlsuite.training.scenario import Measurement, Result, Scenario, with_interval
+from rlsuite.training.storage import load_tree
+
+
+class Experiment:
+    """Building one checks the whole config. `curve` holds the measurements so far."""
+
+    def __init__(self, config: Config, scenario: type[Scenario]) -> None:
+        arguments = config.env_kwargs | config.train_env_kwargs
+        self.env = environments.make_env(config.env, arguments, config.n_envs, config.reward_scale)
+        self.scenario = scenario(config)
+        setup = Setup(
+            hyperparameters=config.hyperparameters,
+            seed=config.seed_for("training"),
+            gamma=config.gamma,
+            device=config.device,
+            normalize_observations=config.normalize.observations,
+            normalize_rewards=config.normalize.rewards,
+        )
+        self.learner = make_learner(config.algo, self.env, setup)
+        self.config = config.model_copy(update={"hyperparameters": self.learner.hyperparameters})
+        self.curve: list[Measurement] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.env.close()
+        self.scenario.close()
+
+    def get_state(self) -> dict[str, Any]:
+        env = environments.get_env_state(self.env)
+        return {"learner": self.learner.get_state(), "env": env, "curve": self.curve}
+
+    def restore(self, checkpoint: Path) -> dict[str, Any]:
+        """Load a checkpoint, and return all that it holds."""
+        state: dict[str, Any] = load_tree(checkpoint)
+        try:
+            self.curve = [Measurement(*point) for point in state["curve"]]
+            self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
+            if state["env"] is None:
+                self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
+            else:
+                environments.set_env_state(self.env, state["env"])
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(f"{checkpoint}: does not fit the run's config ({error}).") from None
+        return state
+
+    def measure(self) -> Measurement:
+        """Add the policy's better way of acting to the curve. A tie goes to the greedy one."""
+        modes = self.scenario.modes(self.learner)
+        value, greedy = max((self.scenario.measure(self.learner, mode), mode) for mode in modes)
+        self.curve.append(Measurement(self.learner.steps, value, greedy))
+        return self.curve[-1]
+
+    @property
+    def greedy(self) -> bool:
+        """How the policy acted best when it was last measured."""
+        return self.curve[-1].greedy
+
+    def evaluate(self, episodes: int) -> Result:
+        """The policy against its yardstick, on seeds that nothing else has used."""
+        played = self.scenario.play(evaluation.acting(self.learner, self.greedy), episodes)
+        return {
+            "env": self.config.env,
+            "algo": self.config.algo,
+            "path": self.learner.path,
+            "checkpoint_steps": self.learner.steps,
+            "mode": "greedy" if self.greedy else "sampled",
+            "episodes": episodes,
+            "mean_return": float(played.returns.mean()),
+            "return_ci": evaluation.interval(played.returns),
+            "mean_length": float(played.lengths.mean()),
+            **self.scenario.yardstick(self.learner, self.greedy, episodes),
+        }
+
+    def summary(self, result: Result) -> dict[str, str]:
+        """`result` in words, by heading."""
+        mean = with_interval(result["mean_return"], result["return_ci"])
+        return {
+            "Learner": f"{result['algo']}, {result['path']} path, {result['steps']:,} steps",
+            "Policy": f"{result['mode']} actions, from step {result['checkpoint_steps']:,}",
+            "Mean return": f"{mean} over {result['episodes']:,} fresh episodes",
+            **self.scenario.summary(result),
+        }

@@ -1,0 +1,65 @@
+"""Watching a policy: one episode, as frames of text or as a GIF."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from PIL import Image
+
+from rlsuite.agents.random_state import separate_stream
+from rlsuite.envs.errors import InputError
+from rlsuite.training import environments, evaluation
+from rlsuite.training.experiment import Experiment
+from rlsuite.training.storage import replacing
+
+MAX_FRAMES = 500
+
+
+class _Film(gym.Wrapper[Any, Any, Any, Any]):
+    """Renders after every reset and step, so the last frame is taken before the env restarts."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self.frames: list[Any] = []
+
+    def reset(self, **arguments: Any) -> Any:
+        outcome = super().reset(**arguments)
+        self.frames.append(self.render())
+        return outcome
+
+    def step(self, action: Any) -> Any:
+        outcome = super().step(action)
+        self.frames.append(self.render())
+        return outcome
+
+
+def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
+    """The first `MAX_FRAMES` steps of one episode, rendered as `ansi` or `rgb_array`."""
+    config, seed = experiment.config, experiment.config.seed_for("test")
+    spec = environments.find_spec(config.env)
+    with environments.make_single(spec, config.env_kwargs) as plain:
+        if render_mode not in plain.metadata.get("render_modes", ()):
+            other = "Use --gif FILE." if render_mode == "ansi" else "Leave out --gif."
+            raise InputError(f"{spec.id} cannot render as {render_mode}. {other}")
+    film = _Film(environments.make_single(spec, config.env_kwargs | {"render_mode": render_mode}))
+    act = evaluation.acting(experiment.learner, experiment.greedy)
+    try:
+        with film, separate_stream(seed):
+            steps = evaluation.steps_of(environments.SerialVecEnv([lambda: film]), act, seed)
+            for _, (_, dones) in zip(range(MAX_FRAMES), steps, strict=False):
+                yield from film.frames[:-1] if dones[0] else film.frames
+                film.frames.clear()
+                if dones[0]:
+                    return
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(f"{spec.id} cannot render: {error}") from None
+
+
+def write_gif(experiment: Experiment, path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path}: already exists. Choose another name.")
+    first, *rest = (Image.fromarray(frame).quantize() for frame in frames(experiment, "rgb_array"))
+    duration = 200 if len(rest) < 60 else 40
+    with replacing(path) as partial:
+        first.save(partial, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

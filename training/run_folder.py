@@ -1,0 +1,136 @@
+"""The folder that holds one run. docs/runs.md describes its files."""
+
+import hashlib
+import importlib.metadata
+import itertools
+import platform
+import re
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+import filelock
+import pydantic
+import yaml
+
+from rlsuite.envs.documents import read_mapping, read_text, validate
+from rlsuite.envs.errors import InputError
+from rlsuite.training.config import Config
+from rlsuite.training.storage import write_text
+
+FORMAT_VERSION = 1
+
+_PACKAGES = ("rlsuite", "stable-baselines3", "sb3-contrib", "gymnasium", "torch", "numpy", "numba")
+
+
+class _Input(pydantic.BaseModel):
+    file: str = pydantic.Field(pattern=r"^[\w-][\w.-]*$")
+    sha256: str
+
+
+class Manifest(pydantic.BaseModel):
+    format_version: int
+    created: str = ""
+    versions: dict[str, str] = {}
+    inputs: dict[str, _Input] = {}
+    """By the key of `env_kwargs` that each file stands for."""
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _safe_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[-80:].lstrip(".") or "input"
+
+
+def _claim(path: Path) -> bool:
+    """Make `path` a new run's folder, unless it holds anything. Only one caller can succeed."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        return False
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        (path / "checkpoints").mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+class RunFolder:
+    """An existing run. `config` points at the run's own copies of its input files."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = self._read_manifest()
+        file = path / "config.yaml"
+        config = validate(Config, read_mapping(file), str(file))
+        copies = {key: str(self._checked(each)) for key, each in self.manifest.inputs.items()}
+        self.config = config.model_copy(update={"env_kwargs": config.env_kwargs | copies})
+
+    def _read_manifest(self) -> Manifest:
+        file = self.path / "run.json"
+        if not file.is_file():
+            raise InputError(f"{self.path}: not a run folder: it has no run.json.")
+        try:
+            manifest = Manifest.model_validate_json(read_text(file))
+        except pydantic.ValidationError as error:
+            raise InputError(f"{file}: damaged: {error.errors()[0]['msg']}.") from None
+        if manifest.format_version > FORMAT_VERSION:
+            raise InputError(f"{file}: format {manifest.format_version} needs a newer rlsuite.")
+        return manifest
+
+    def _checked(self, stored: _Input) -> Path:
+        file = self.path / "inputs" / stored.file
+        if not file.is_file() or _sha256(file) != stored.sha256:
+            raise InputError(f"{file}: missing, or changed since the run began.")
+        return file
+
+    @classmethod
+    def create(cls, path: Path | None, config: Config, inputs: Mapping[str, Path]) -> Self:
+        """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
+        if path is None:
+            name = _safe_name(f"{re.split('[:/]', config.env)[-1]}-{config.algo}").lower()
+            paths = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
+            path = next(each for each in paths if not each.exists() and _claim(each))
+        elif not _claim(path):
+            raise InputError(
+                f"{path}: already exists, and a run is never overwritten. "
+                "Choose another --out, or continue that run with `rlsuite resume`."
+            )
+        stored = {}
+        for key, source in inputs.items():
+            (path / "inputs").mkdir(exist_ok=True)
+            copy = Path(shutil.copyfile(source, path / "inputs" / _safe_name(source.name)))
+            stored[key] = _Input(file=copy.name, sha256=_sha256(copy))
+        document = config.model_dump(mode="json")
+        document["env_kwargs"] |= {key: f"inputs/{each.file}" for key, each in stored.items()}
+        write_text(path / "config.yaml", yaml.safe_dump(document, sort_keys=False))
+        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            versions={"python": platform.python_version(), **versions},
+            inputs=stored,
+        )
+        write_text(path / "run.json", manifest.model_dump_json(indent=2))
+        return cls(path)
+
+    def checkpoint(self, which: Literal["best", "latest"]) -> Path:
+        return self.path / "checkpoints" / f"{which}.safetensors"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from training here. The lock goes when its process does."""
+        # Someone else's run must not be able to steer our writes to other places.
+        if link := next((each for each in self.path.rglob("*") if each.is_symlink()), None):
+            raise InputError(f"{link}: a run folder cannot hold links.")
+        try:
+            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another process is training this run.") from None
+        with held:
+            yield

@@ -1,0 +1,119 @@
+"""What a problem tells the pipeline. As it stands, `Scenario` serves any Gymnasium env."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents.learner import Learner
+from rlsuite.training import evaluation
+from rlsuite.training.config import Config
+from rlsuite.training.environments import find_spec
+
+Result = dict[str, Any]
+
+
+class Measurement(NamedTuple):
+    """One point of the learning curve."""
+
+    steps: int
+    value: float
+    greedy: bool
+
+
+class Section(NamedTuple):
+    """A part of the report. `figure` is a Matplotlib figure."""
+
+    title: str
+    caption: str
+    figure: Any
+
+
+def number(value: float | None) -> str:
+    """A figure for people to read."""
+    if value is None or not np.isfinite(value):
+        return "not finite"
+    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
+
+
+def with_interval(mean: float, bounds: list[float]) -> str:
+    return f"{number(mean)} (95% interval {number(bounds[0])} to {number(bounds[1])})"
+
+
+class Scenario:
+    """One config's problem, with its yardstick: here, acting at random."""
+
+    measure_name = "Mean return"
+
+    @classmethod
+    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that lie under the user's, which are `given`."""
+        return {}
+
+    @classmethod
+    def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
+        """The files that `env_kwargs` names, by key. A run keeps a copy of each."""
+        return {}
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.title = config.env.rpartition(":")[2]
+        self._selection_env: VecEnv | None = None
+
+    def modes(self, learner: Learner) -> tuple[bool, ...]:
+        """The values of `greedy` that are worth measuring."""
+        mode = self.config.evaluation.mode
+        if mode == "greedy" or not learner.can_sample:
+            return (True,)
+        return (False,) if mode == "sampled" else (True, False)
+
+    def make_env(self, episodes: int, **arguments: Any) -> VecEnv:
+        config = self.config
+        return evaluation.evaluation_env(config.env, config.env_kwargs | arguments, episodes)
+
+    def measure(self, learner: Learner, greedy: bool) -> float:
+        """How good the policy is, for the learning curve and for picking the best checkpoint."""
+        count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
+        self._selection_env = self._selection_env or self.make_env(count)
+        act = evaluation.acting(learner, greedy)
+        return float(evaluation.play_episodes(self._selection_env, act, count, seed).returns.mean())
+
+    def play(self, act: evaluation.Actor, episodes: int, **arguments: Any) -> evaluation.Episodes:
+        """Episodes on the seeds kept for the final result."""
+        env, gamma = self.make_env(episodes, **arguments), self.config.gamma
+        try:
+            seed = self.config.seed_for("test")
+            return evaluation.play_episodes(env, act, episodes, seed, 1 if gamma is None else gamma)
+        finally:
+            env.close()
+
+    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
+        """What the result says beside the mean return."""
+        returns = self.play(evaluation.at_random, episodes).returns
+        return {
+            "random_return": float(returns.mean()),
+            "random_return_ci": evaluation.interval(returns),
+            "reward_threshold": find_spec(self.config.env).reward_threshold,
+        }
+
+    def levels(self, result: Result) -> dict[str, float]:
+        """Lines to draw across the learning curve: the one to reach first, if there is one."""
+        levels = {"Solved": result["reward_threshold"], "Random": result["random_return"]}
+        return {name: level for name, level in levels.items() if level is not None}
+
+    def summary(self, result: Result) -> dict[str, str]:
+        """The yardstick's part of the result, in words."""
+        lines = {"Random policy": with_interval(result["random_return"], result["random_return_ci"])}
+        if result["reward_threshold"] is not None:
+            lines["Counts as solved"] = number(result["reward_threshold"])
+        return lines
+
+    def sections(self, learner: Learner, greedy: bool) -> list[Section]:
+        """The report's figures, after the learning curve."""
+        return []
+
+    def close(self) -> None:
+        if self._selection_env is not None:
+            self._selection_env.close()

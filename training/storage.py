@@ -1,0 +1,87 @@
+"""Files that are whole or absent, and nested data stored without pickles."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to. It takes the place of `path` only once it is complete and on disk."""
+    partial = path.with_name(path.name + ".partial")
+    partial.unlink(missing_ok=True)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def to_json(value: Any) -> str:
+    """Standard JSON, in which a number that is not finite is null."""
+
+    def finite(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: finite(each) for key, each in part.items()}
+        if isinstance(part, list | tuple):
+            return [finite(each) for each in part]
+        return None if isinstance(part, float) and not math.isfinite(part) else part
+
+    return json.dumps(finite(value), indent=2, allow_nan=False)
+
+
+def save_tree(path: Path, tree: Any) -> None:
+    """Write nested dicts, lists, scalars and arrays as one safetensors file."""
+    arrays: dict[str, Array] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = np.asarray(value, order="C")
+            return {"array": name}
+        if isinstance(value, dict):
+            return {"items": [[key, encode(part)] for key, part in value.items()]}
+        if isinstance(value, list | tuple):
+            return [encode(part) for part in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    metadata = {"tree": json.dumps(encode(tree))}
+    with replacing(path) as partial:
+        try:
+            safetensors.numpy.save_file(arrays, partial, metadata)
+        except safetensors.SafetensorError as error:
+            raise OSError(f"{path}: {error}") from None
+
+
+def load_tree(path: Path) -> Any:
+    def decode(value: Any) -> Any:
+        if isinstance(value, list):
+            return [decode(part) for part in value]
+        if not isinstance(value, dict):
+            return value
+        if "array" in value:
+            return file.get_tensor(value["array"])
+        return {key: decode(part) for key, part in value["items"]}
+
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return decode(json.loads(file.metadata()["tree"]))
+    except (safetensors.SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: the checkpoint is damaged ({error}).") from None
