@@ -1,4 +1,4 @@
-"""SB3's constructor arguments as plain data: checked against each signature, and never evaluated."""
+"""SB3's constructor arguments as plain data: checked against each signature, never evaluated."""
 
 import inspect
 from collections.abc import Callable
@@ -39,7 +39,9 @@ class Noise(Schema):
 
 _Schedule = Annotated[
     Annotated[_Amount, pydantic.Tag("number")] | Annotated[Linear, pydantic.Tag("linear")],
-    pydantic.Discriminator(lambda value: "linear" if isinstance(value, dict | Linear) else "number"),
+    pydantic.Discriminator(
+        lambda value: "linear" if isinstance(value, dict | Linear) else "number"
+    ),
 ]
 _CLASSES: dict[str, list[type]] = {
     "activation_fn": [
@@ -79,7 +81,9 @@ def _schema(constructor: Callable[..., Any]) -> type[Schema]:
 
 
 def _default_policy(algorithm: Any, space: spaces.Space[Any]) -> str:
-    stem = "MultiInput" if isinstance(space, spaces.Dict) else "Cnn" if is_image_space(space) else ""
+    stem = (
+        "MultiInput" if isinstance(space, spaces.Dict) else "Cnn" if is_image_space(space) else ""
+    )
     names: list[str] = list(algorithm.policy_aliases)
     return next((name for name in names if name.startswith(stem)), names[0])
 
@@ -110,7 +114,9 @@ def _as_argument(key: str, value: Any, action_space: spaces.Space[Any]) -> Any:
     if key in _CLASSES:
         classes = {each.__name__.lower(): each for each in _CLASSES[key]}
         if value.lower() not in classes:
-            raise InputError(f"hyperparameters: {key}: unknown {value!r}. {suggestion(value, classes)}")
+            raise InputError(
+                f"hyperparameters: {key}: unknown {value!r}. {suggestion(value, classes)}"
+            )
         return classes[value.lower()]
     if key == "action_noise":
         noise = NormalActionNoise if value["kind"] == "normal" else OrnsteinUhlenbeckActionNoise

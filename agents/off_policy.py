@@ -52,7 +52,13 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
     ) -> RolloutReturn:
         if (networks := self._networks()) is None:
             return super().collect_rollouts(
-                env, callback, train_freq, replay_buffer, action_noise, learning_starts, log_interval
+                env,
+                callback,
+                train_freq,
+                replay_buffer,
+                action_noise,
+                learning_starts,
+                log_interval,
             )
         by_episode = train_freq.unit is TrainFrequencyUnit.EPISODE
         assert train_freq.frequency > 0, "train_freq must be at least 1."
@@ -62,7 +68,9 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         step = step_function(env, watched)
         action_masks = read_masks(env) if self.use_masks else NO_MASKS
         num_collected_steps = num_collected_episodes = 0
-        while (num_collected_episodes if by_episode else num_collected_steps) < train_freq.frequency:
+        while (
+            num_collected_episodes if by_episode else num_collected_steps
+        ) < train_freq.frequency:
             actions, buffer_actions = self._explore(
                 networks[0], action_masks, self.num_timesteps < learning_starts, action_noise
             )

@@ -51,7 +51,7 @@ class PPO(ActorCritic, sb3.PPO):
             policy_gradient_loss=policy_loss.mean(),
             value_loss=value_loss.mean(),
             entropy_loss=entropy_loss.mean(),
-            approx_kl=np.mean([losses[3] for losses in epochs[-1]]),
+            approx_kl=sum(losses[3] for losses in epochs[-1]) / len(epochs[-1]),
             clip_fraction=clipped.mean(),
             loss=policy_loss[-1] + self.ent_coef * entropy_loss[-1] + self.vf_coef * value_loss[-1],
             **ranges,

@@ -112,7 +112,7 @@ class Replay:
             rows = np.random.randint(0, buffer.size(), count)
         if buffer.n_envs > 1:
             rows = rows * buffer.n_envs + np.random.randint(0, buffer.n_envs, count)
-        return rows.astype(np.int64, copy=False)
+        return np.asarray(rows, np.int64)
 
     def sample(
         self, count: int, gamma: float, normalizer: VecNormalize | None, beta: float = 1.0
@@ -128,7 +128,9 @@ class Replay:
             indices, buffer.rewards, buffer.dones, buffer.timeouts, newest, steps, gamma
         )
         now = take_rows(self._observations, indices)
-        later = take_rows(self._next, (lasts + self._shift) % len(self._next) if self._shift else lasts)
+        later = take_rows(
+            self._next, (lasts + self._shift) % len(self._next) if self._shift else lasts
+        )
         if normalizer is not None:
             now, later = normalizer.normalize_obs(now), normalizer.normalize_obs(later)
             rewards = normalizer.normalize_reward(rewards)

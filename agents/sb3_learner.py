@@ -42,7 +42,9 @@ def _normalized(env: VecEnv, setup: Setup, gamma: float) -> VecEnv:
     space, keys = env.observation_space, None
     if isinstance(space, spaces.Dict):
         keys = [key for key, part in space.items() if isinstance(part, spaces.Box)]
-    elif setup.normalize_observations and not (isinstance(space, spaces.Box) and len(space.shape) < 3):
+    elif setup.normalize_observations and not (
+        isinstance(space, spaces.Box) and len(space.shape) < 3
+    ):
         raise InputError(f"normalize.observations needs vectors of numbers, not {space}.")
     return VecNormalize(
         env, True, setup.normalize_observations, setup.normalize_rewards, gamma=gamma,
@@ -81,7 +83,8 @@ class SB3Learner:
         if self.uses_masks and not env.has_attr("action_masks"):
             raise InputError(f"{name} needs an env with an `action_masks` method.")
         self.has_memory = hasattr(policy, "lstm_actor")
-        self.can_sample = hasattr(getattr(policy, "actor", policy), "action_dist")
+        stochastic = hasattr(getattr(policy, "actor", policy), "action_dist")
+        self.can_sample = stochastic and not self.model.use_sde
         self._latest = _Latest()
         self.model.set_logger(Logger(None, [self._latest]))
         self._resumed_from: dict[str, Any] | None = None
@@ -100,6 +103,8 @@ class SB3Learner:
                 sb3_state.restore_exploration(self.model, self._resumed_from)
                 self._resumed_from = None
             between_updates()
+            if self.model.use_sde:  # SB3 drew this rollout's noise before any checkpoint
+                self.model.policy.reset_noise(self.model.n_envs)
 
         size = sum(each.numel() for each in self.model.policy.parameters())
         small = size < _SMALL_NETWORK and self.path != "compiled"
@@ -141,7 +146,9 @@ class SB3Learner:
     def action_probabilities(
         self, observations: Any, *, greedy: bool, masks: Array | None = None
     ) -> Array:
-        count = len(next(iter(observations.values())) if isinstance(observations, dict) else observations)
+        count = len(
+            next(iter(observations.values())) if isinstance(observations, dict) else observations
+        )
         chunks = []
         for rows in np.array_split(np.arange(count), -(-count // _CHUNK)):
             batch, legal = take_rows(observations, rows), None if masks is None else masks[rows]

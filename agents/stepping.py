@@ -37,7 +37,7 @@ def watches_steps(callback: BaseCallback) -> bool:
 
 def lean_step(env: DummyVecEnv, actions: Array) -> Step:
     """`DummyVecEnv.step` for array observations, copying an info only where an episode ends."""
-    observations, rewards, dones, infos = env.buf_obs[None], env.buf_rews, env.buf_dones, []
+    (observations,), rewards, dones, infos = env.buf_obs.values(), env.buf_rews, env.buf_dones, []
     for index, single in enumerate(env.envs):
         observation, rewards[index], terminated, truncated, info = single.step(actions[index])
         dones[index] = done = terminated or truncated

@@ -1,4 +1,4 @@
-"""Twin delayed DDPG (Fujimoto et al. 2018), and DDPG (Lillicrap et al. 2016) as its special case."""
+"""Twin delayed DDPG (Fujimoto et al. 2018), and DDPG (Lillicrap et al. 2016) as a case of it."""
 
 from typing import Any, NamedTuple
 
@@ -104,7 +104,9 @@ class TD3(ReplayLearner[_Networks], sb3.TD3):
         next_input = self._critic_input(batch.next_observations, next_actions)
         next_q = networks.critics_target.infer(next_input)
         q = networks.critics.forward(self._critic_input(batch.observations, batch.actions))
-        delta, loss = twin_critic_delta(q, batch.rewards, batch.discounts, float(self.gamma), next_q)
+        delta, loss = twin_critic_delta(
+            q, batch.rewards, batch.discounts, float(self.gamma), next_q
+        )
         networks.critics.update(delta)
         return loss
 

@@ -143,7 +143,7 @@ def _tally(rewards: Array, returns: Array, lengths: Array) -> bool:
 
 
 class EpisodeMonitor(VecEnvWrapper):
-    """Reports episodes as `VecMonitor` does, and stops at a reward or observation that is not finite.
+    """Reports episodes as `VecMonitor` does, and stops at a NaN or an infinity from the env.
 
     The learner's rewards are multiplied by `reward_scale`; the reported returns are not.
     """
@@ -180,10 +180,9 @@ class EpisodeMonitor(VecEnvWrapper):
         if isinstance(values, dict):
             for key, part in values.items():
                 self._check(part, copy, f"{name} {key!r}")
-        elif isinstance(values, np.ndarray) and values.dtype.char in "fd":
-            if not _all_finite(values):
-                rows = (values, range(self.num_envs)) if copy is None else ([values], [copy])
-                self._refuse(name, *rows)
+        elif type(values) is np.ndarray and values.dtype.char in "fd" and not _all_finite(values):
+            rows = (values, range(self.num_envs)) if copy is None else ([values], [copy])
+            self._refuse(name, *rows)
 
     def _refuse(self, name: str, rows: Iterable[Any], copies: Iterable[int]) -> None:
         for values, copy in zip(rows, copies, strict=True):

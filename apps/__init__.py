@@ -1,1 +1,1 @@
-"""The `rlsuite` command and its scripts. They parse, call and print, and import heavy things late."""
+"""The `rlsuite` command and its scripts. They parse, call and print, and import late."""

@@ -7,8 +7,6 @@ from typing import Any
 
 import typer
 
-from rlsuite.envs.errors import InputError
-
 
 def application(description: str) -> typer.Typer:
     return typer.Typer(
@@ -18,7 +16,9 @@ def application(description: str) -> typer.Typer:
 
 def printable(text: str) -> str:
     """`text` with its control characters spelt out, so that a terminal only displays it."""
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+    return "".join(
+        each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text
+    )
 
 
 def run(app: typer.Typer) -> None:
@@ -27,12 +27,18 @@ def run(app: typer.Typer) -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
-    except (InputError, OSError) as error:
+    except (OSError, ValueError) as error:
+        from rlsuite.envs.errors import InputError  # here, so that --help does not load Gymnasium
+
+        if not isinstance(error, InputError | OSError):
+            raise
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
 
 
-def show(result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *pictures: Any) -> None:
+def show(
+    result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *pictures: Any
+) -> None:
     if as_json:
         from rlsuite.training.storage import to_json
 
@@ -47,7 +53,7 @@ def show(result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *
 
 @contextmanager
 def working() -> Iterator[Callable[[int, int, str], None]]:
-    """Yields a function that moves a progress bar. Whatever an env prints goes to standard error."""
+    """Yields a function that moves a progress bar. What an env prints goes to standard error."""
     from rich import progress
     from rich.console import Console
 

@@ -26,8 +26,12 @@ Map = Annotated[
     ),
 ]
 Gamma = Annotated[float | None, Option(help="The discount. Default: the map's, or 0.99.")]
-Slip = Annotated[float | None, Option(help="The chance of going sideways. Default: the map's, or 0.")]
-StepReward = Annotated[float | None, Option(help="Added on every move. Default: the map's, or -0.01.")]
+Slip = Annotated[
+    float | None, Option(help="The chance of going sideways. Default: the map's, or 0.")
+]
+StepReward = Annotated[
+    float | None, Option(help="Added on every move. Default: the map's, or -0.01.")
+]
 Start = Annotated[str | None, Option(metavar="X,Y", help="The start's column and row, from 0.")]
 Goal = Annotated[str | None, Option(metavar="X,Y", help="The goal's column and row, from 0.")]
 
@@ -46,7 +50,9 @@ def solve(
     step_reward: StepReward = None,
     start: Start = None,
     goal: Goal = None,
-    method: Annotated[Method, Option(help="random-policy evaluates chance.")] = Method.value_iteration,
+    method: Annotated[
+        Method, Option(help="random-policy evaluates chance.")
+    ] = Method.value_iteration,
     tolerance: Annotated[float, Option(help="The largest error of value iteration.")] = 1e-8,
     as_json: options.Json = False,
 ) -> None:
@@ -98,7 +104,10 @@ def train(
     """Train an agent, and measure it against the exact optimum."""
     arguments = given(layout=layout, slip=slip, step_reward=step_reward, start=start, goal=goal)
     flags = given(gamma=gamma, algo=algo, steps=steps, seed=seed, device=device)
-    flags |= {"env": "rlsuite/Gridworld-v0", "env_kwargs": arguments | given(observation=observation)}
+    flags |= {
+        "env": "rlsuite/Gridworld-v0",
+        "env_kwargs": arguments | given(observation=observation),
+    }
     train_and_show(flags, config, assignments, out, None, as_json)
 
 

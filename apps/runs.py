@@ -5,10 +5,9 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from rlsuite.apps import console, options
-from rlsuite.envs.errors import InputError
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -49,7 +48,7 @@ def train(
 ) -> None:
     """Train an agent on any Gymnasium env."""
     if not (env_id or config):
-        raise InputError("Name an env, as in `rlsuite train CartPole-v1`, or give --config.")
+        raise BadParameter("Name an env, as in `rlsuite train CartPole-v1`, or give --config.")
     flags = given(env=env_id, algo=algo, steps=steps, seed=seed, device=device)
     train_and_show(flags, config, assignments, out, allow_import, as_json)
 

@@ -71,7 +71,9 @@ def steps_per_second(library: str, workload: Workload, cores: int) -> float:
     torch.set_num_threads(cores)
     algorithm = getattr(importlib.import_module(MODULES[library]), workload.algo)
     native = workload.env.startswith("native")
-    env = native_cartpole(workload.copies) if native else make_vec_env(workload.env, workload.copies)
+    env = (
+        native_cartpole(workload.copies) if native else make_vec_env(workload.env, workload.copies)
+    )
     policy_kwargs = {"net_arch": workload.net_arch}
     model = algorithm("MlpPolicy", env, seed=0, policy_kwargs=policy_kwargs, **workload.settings)
     model.learn(max(workload.steps // 4, 300))

@@ -21,11 +21,11 @@ class Normalize(Schema):
 
 
 class Evaluation(Schema):
-    times: int = Field(10, ge=1, le=10_000)
+    times: int = Field(default=10, ge=1, le=10_000)
     """How often the policy is measured during training, to draw its curve and pick the best."""
-    episodes: int = Field(10, ge=1, le=1_000_000)
+    episodes: int = Field(default=10, ge=1, le=1_000_000)
     """Episodes in each such measurement."""
-    final_episodes: int = Field(30, ge=2, le=1_000_000)
+    final_episodes: int = Field(default=30, ge=2, le=1_000_000)
     """Episodes behind the reported result."""
     mode: Literal["auto", "greedy", "sampled"] = "auto"
     """How actions are chosen. `auto` measures both ways and keeps the better."""
@@ -37,19 +37,19 @@ class Config(Schema):
     env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     train_env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     """Overrides `env_kwargs` for training, but not for evaluation."""
-    gamma: float | None = Field(None, ge=0, le=1)
+    gamma: float | None = Field(default=None, ge=0, le=1)
     """The discount that a scenario's yardstick is measured at. The learner's, unless it has one."""
     algo: str = "ppo"
-    steps: int = Field(100_000, ge=1)
-    seed: int = Field(0, ge=0)
-    n_envs: int = Field(1, ge=1, le=65_536)
+    steps: int = Field(default=100_000, ge=1)
+    seed: int = Field(default=0, ge=0)
+    n_envs: int = Field(default=1, ge=1, le=65_536)
     device: str = "auto"
     normalize: Normalize = Normalize()
-    reward_scale: float = Field(1.0, gt=0)
+    reward_scale: float = Field(default=1.0, gt=0)
     """Multiplies the rewards that the learner sees. Results are in the env's own units."""
     hyperparameters: dict[str, JsonValue] = Field(default_factory=dict)
     evaluation: Evaluation = Evaluation()
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
     """The longest time between checkpoints."""
 
     _known_algorithm = field_validator("algo")(algorithm_name)

@@ -59,7 +59,9 @@ def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
 
 def is_native(spec: EnvSpec) -> bool:
     """Whether the env has a vector form of its own that can reset in the same step."""
-    return bool(spec.vector_entry_point) and "autoreset_mode" in _parameters(spec.vector_entry_point)
+    return bool(spec.vector_entry_point) and "autoreset_mode" in _parameters(
+        spec.vector_entry_point
+    )
 
 
 def _readable(space: spaces.Space[Any], top: bool = True) -> bool:

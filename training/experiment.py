@@ -90,6 +90,6 @@ class Experiment:
         return {
             "Learner": f"{result['algo']}, {result['path']} path, {result['steps']:,} steps",
             "Policy": f"{result['mode']} actions, from step {result['checkpoint_steps']:,}",
-            "Mean return": f"{mean} over {result['episodes']:,} fresh episodes",
+            "Mean return": f"{mean} over {result['episodes']:,} fresh episodes, undiscounted",
             **self.scenario.summary(result),
         }

@@ -47,7 +47,9 @@ def resolve_config(
     return validate(Config, merge(scenario.shipped(given), given), source)
 
 
-def start(config: Config, out: Path | None, find: FindScenario, progress: Progress | None) -> Outcome:
+def start(
+    config: Config, out: Path | None, find: FindScenario, progress: Progress | None
+) -> Outcome:
     """Train a new run. Nothing is written until the env and the learner have been built."""
     scenario = find(config.env)
     with Experiment(config, scenario) as experiment:

@@ -31,12 +31,14 @@ def _learning_curve(
     curve: list[Measurement], chosen: int, name: str, levels: dict[str, float]
 ) -> Section:
     figure = Figure(figsize=(8.4, 3.2))
-    axes = figure.add_axes((0.09, 0.15, 0.7, 0.81))
+    axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
     steps, values = np.array([point[:2] for point in curve]).T
     finite = np.isfinite(values)
     axes.plot(steps, np.where(finite, values, np.nan), "o-", color=_LEARNED, ms=4, label="Learned")
     axes.plot(chosen, values[steps == chosen][0], "o", ms=11, mfc="none", mec="k", label="Reported")
-    caption = f"{name} during training. The circled checkpoint is the best, and is the one reported."
+    caption = (
+        f"{name} during training. The circled checkpoint is the best, and is the one reported."
+    )
     if not finite.all():
         bottom = axes.get_xaxis_transform()
         marks = steps[~finite], np.full((~finite).sum(), 0.03)
@@ -52,13 +54,17 @@ def _learning_curve(
     axes.set(xlabel="Environment steps", ylabel=name)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", alpha=0.25)
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    axes.legend(
+        loc="lower center", bbox_to_anchor=(0.48, 1.01), ncols=5, fontsize=9, columnspacing=1
+    )
     return Section("Learning curve", caption, figure)
 
 
 def _svg(figure: Figure) -> Markup:
     text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 

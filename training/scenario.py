@@ -105,7 +105,9 @@ class Scenario:
 
     def summary(self, result: Result) -> dict[str, str]:
         """The yardstick's part of the result, in words."""
-        lines = {"Random policy": with_interval(result["random_return"], result["random_return_ci"])}
+        lines = {
+            "Random policy": with_interval(result["random_return"], result["random_return_ci"])
+        }
         if result["reward_threshold"] is not None:
             lines["Counts as solved"] = number(result["reward_threshold"])
         return lines

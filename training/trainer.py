@@ -102,7 +102,10 @@ class Trainer:
 
     def _save(self, as_best: bool = False) -> None:
         self._learner.metrics()  # never replace a good checkpoint with a diverged one
-        state = self._experiment.get_state() | {"seconds": self.seconds, "log_size": self._log.size()}
+        state = self._experiment.get_state() | {
+            "seconds": self.seconds,
+            "log_size": self._log.size(),
+        }
         # The best goes first: a run killed in between repeats this measurement.
         if as_best:
             save_tree(self._run.checkpoint("best"), state)

@@ -9,7 +9,7 @@ gradient, so the result is the same whether the lanes run in turn or on two thre
 """
 
 import numpy as np
-from numba import prange
+from numba import intp, prange
 
 from rlsuite.envs.kernels import Array, threaded_kernel, vector_kernel
 
@@ -200,7 +200,7 @@ def forward_lanes(
     layers: Array, parameters: Array, inputs: Array, states: Array, tapes: Array, outputs: Array
 ) -> None:
     for lane in prange(2):
-        forward_lane(np.int64(lane), layers, parameters, inputs, states, tapes, outputs)
+        forward_lane(intp(lane), layers, parameters, inputs, states, tapes, outputs)
 
 
 @threaded_kernel
@@ -216,5 +216,5 @@ def backward_lanes(
 ) -> None:
     for lane in prange(2):
         backward_lane(
-            np.int64(lane), layers, parameters, inputs, states, tapes, delta, gradients, input_delta
+            intp(lane), layers, parameters, inputs, states, tapes, delta, gradients, input_delta
         )

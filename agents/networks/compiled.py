@@ -21,7 +21,7 @@ _NO_STATES, _NO_ROWS = np.empty(0, np.int64), np.empty((0, 0), np.float32)
 _NO_GRADIENTS = np.empty((2, 0), np.float32)
 
 
-def _layer_table(towers: Sequence[Tower], offsets: dict[nn.Parameter, int]) -> Array:
+def _layer_table(towers: Sequence[Tower], offsets: dict[Any, int]) -> Array:
     """The table that `backprop` describes."""
     rows: list[list[int]] = []
     for tower in towers:
@@ -112,9 +112,13 @@ class CompiledNetwork:
             delta = sum_by_place(delta, places, len(states))
         network = self._layers, self.parameters.values
         if len(tapes) == 1:
-            backprop.backward_lane(0, *network, inputs, states, tapes, delta, gradients, input_delta)
+            backprop.backward_lane(
+                0, *network, inputs, states, tapes, delta, gradients, input_delta
+            )
         else:
-            self._backward(len(delta), *network, inputs, states, tapes, delta, gradients, input_delta)
+            self._backward(
+                len(delta), *network, inputs, states, tapes, delta, gradients, input_delta
+            )
         return len(tapes)
 
     def update(self, delta: Array, max_grad_norm: float = np.inf) -> None:

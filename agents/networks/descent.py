@@ -1,7 +1,7 @@
 """Optimizer arithmetic on flat arrays. Lane l of `lanes` takes the l-th share of the parameters."""
 
 import numpy as np
-from numba import prange
+from numba import intp, prange
 
 from rlsuite.envs.kernels import Array, threaded_kernel, vector_kernel
 
@@ -67,7 +67,7 @@ def blend_lane(lane: int, follower: Array, leader: Array, tau: float) -> None:
 @threaded_kernel
 def merge_lanes(gradients: Array, squares: Array) -> None:
     for lane in prange(2):
-        merge_lane(np.int64(lane), gradients, squares)
+        merge_lane(intp(lane), gradients, squares)
 
 
 @threaded_kernel
@@ -75,10 +75,10 @@ def descend_lanes(
     parameters: Array, gradients: Array, moments: Array, squares: Array, rule: Rule
 ) -> None:
     for lane in prange(2):
-        descend_lane(np.int64(lane), parameters, gradients, moments, squares, rule)
+        descend_lane(intp(lane), parameters, gradients, moments, squares, rule)
 
 
 @threaded_kernel
 def blend_lanes(follower: Array, leader: Array, tau: float) -> None:
     for lane in prange(2):
-        blend_lane(np.int64(lane), follower, leader, tau)
+        blend_lane(intp(lane), follower, leader, tau)

@@ -57,7 +57,7 @@ class FlatParameters:
 
 
 class FlatOptimizer:
-    """Takes the steps of `owner.optimizer`, an Adam or an RMSprop, on that optimizer's own state."""
+    """Takes the steps of `owner.optimizer`, Adam or RMSprop, on that optimizer's own state."""
 
     def __init__(self, parameters: FlatParameters, owner: Any) -> None:
         self._parameters, self._owner = parameters, owner

@@ -27,7 +27,7 @@ def safe_policy(model: FiniteModel) -> tuple[Array, Array]:
     safe = np.ones(len(model.start), bool)
     while True:
         allowed = _keeps_to(model, safe) & safe[:, None]
-        order = nearest_first(model, (exits & allowed).any(axis=1), allowed)
+        order = nearest_first(model, (exits & allowed).max(axis=1), allowed)
         if len(order) == safe.sum():
             break
         safe = np.isin(np.arange(len(safe)), order)
@@ -44,7 +44,7 @@ def _keeps_to(model: FiniteModel, states: Array) -> Array:
 def _closed_actions(model: FiniteModel, actions: Array) -> Array:
     """Those of `actions` [S, A] after which another of them is always on offer."""
     while True:
-        kept: Array = actions & _keeps_to(model, actions.any(axis=1))
+        kept: Array = actions & _keeps_to(model, actions.max(axis=1))
         if (kept == actions).all():
             return kept
         actions = kept

@@ -28,7 +28,7 @@ class Tile(Schema):
     """Every action taken on the tile lands on the cell with this character."""
     wind: Literal["left", "down", "right", "up"] | None = None
     """Moves that begin on the tile are shifted this way, by `wind_strength` cells."""
-    wind_strength: int = Field(1, ge=0, le=100)
+    wind_strength: int = Field(default=1, ge=0, le=100)
 
     @model_validator(mode="after")
     def _only_floors_carry(self) -> Self:
@@ -42,7 +42,7 @@ class Tile(Schema):
 class Rules(Schema):
     """How moves work on a map, and the discount that its values are quoted at."""
 
-    slip: float = Field(0.0, ge=0, le=1)
+    slip: float = Field(default=0.0, ge=0, le=1)
     """The total chance of going another way than the one chosen."""
     slip_to: Literal["sides", "any"] = "sides"
     """Who shares that chance: the two neighbouring directions, or all the others."""
@@ -50,9 +50,9 @@ class Rules(Schema):
     """Added on every move."""
     bump_reward: float = 0.0
     """Added when a wall or the edge blocks the move."""
-    gamma: float = Field(0.99, ge=0, le=1)
+    gamma: float = Field(default=0.99, ge=0, le=1)
     moves: Literal[4, 8] = 4
-    diagonal_cost: float = Field(1.0, gt=0)
+    diagonal_cost: float = Field(default=1.0, gt=0)
     """Multiplies `step_reward` on a diagonal move."""
     cut_corners: bool = False
     """Whether a diagonal move may brush past a wall."""

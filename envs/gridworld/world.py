@@ -126,5 +126,7 @@ def _target(layout: Layout, character: str | None) -> int:
         raise InputError(f"{problem} must be on the map once, not {len(cells)} times.")
     tile = layout.legend[character]
     if tile.kind in ("wall", "cliff") or tile.teleport:
-        raise InputError(f"{problem} is a wall, a cliff or a teleport; the agent cannot land there.")
+        raise InputError(
+            f"{problem} is a wall, a cliff or a teleport; the agent cannot land there."
+        )
     return int(cells[0])

@@ -21,7 +21,7 @@ _HEAT = LinearSegmentedColormap.from_list("heat", colormaps["Blues"](np.linspace
 def _optimal_choices(problem: Problem) -> Array:
     """[S, A]: 1 for every action that ties for best."""
     q = action_values(problem.model, problem.optimal.values, problem.gamma)
-    return np.isclose(q, q.max(axis=1, keepdims=True), rtol=1e-9, atol=0).astype(float)
+    return np.asarray(np.isclose(q, q.max(axis=1, keepdims=True), rtol=1e-9, atol=0), float)
 
 
 def _draw_arrows(axes: Axes, problem: Problem, weights: Array, followed: Array) -> None:
@@ -44,7 +44,7 @@ def _draw_arrows(axes: Axes, problem: Problem, weights: Array, followed: Array) 
 def _draw_map(axes: Axes, problem: Problem, values: Array, scale: ScalarMappable) -> None:
     layout, world = problem.layout, problem.world
     picture = Painter(layout, longest_side=1).background
-    heat = scale.to_rgba(np.nan_to_num(values, neginf=scale.norm.vmin), bytes=True)[:, :3]
+    heat = scale.to_rgba(np.nan_to_num(values, neginf=scale.get_clim()[0]), bytes=True)[:, :3]
     shown = world.occupiable & world.reachable
     picture.reshape(-1, 3)[shown] = heat[shown]
     axes.imshow(picture, interpolation="none")
@@ -55,7 +55,9 @@ def _draw_map(axes: Axes, problem: Problem, values: Array, scale: ScalarMappable
     axes.plot(x, y, "s", ms=size * 1.9, mfc="none", mec="#cc3399", mew=1.6)
     for kind in ("goal", "hole") if max(layout.cells.shape) <= 24 else ():
         for y, x in np.argwhere(layout.where(kind)):
-            axes.text(x, y, kind[0].upper(), size=size, c="w", weight="bold", ha="center", va="center")
+            axes.text(
+                x, y, kind[0].upper(), size=size, c="w", weight="bold", ha="center", va="center"
+            )
 
 
 def values_and_policies(problem: Problem, policy: Array | None) -> Section:
@@ -65,7 +67,9 @@ def values_and_policies(problem: Problem, policy: Array | None) -> Section:
     if policy is not None:
         panels.insert(0, ("Learned", problem.evaluate(policy).values, policy, policy))
     shown = problem.world.occupiable & problem.world.reachable & np.isfinite(optimal.values)
-    scale = ScalarMappable(Normalize(optimal.values[shown].min(), optimal.values[shown].max()), _HEAT)
+    scale = ScalarMappable(
+        Normalize(optimal.values[shown].min(), optimal.values[shown].max()), _HEAT
+    )
     panel_height = float(np.clip(0.44 * _WIDTH * height / width, 1.0, 4.5))
     figure = Figure(figsize=(_WIDTH, panel_height + 0.45), layout="constrained")
     grid = figure.subplots(1, len(panels), squeeze=False)[0]
@@ -77,12 +81,12 @@ def values_and_policies(problem: Problem, policy: Array | None) -> Section:
         if with_arrows:
             _draw_arrows(axes, problem, weights, problem.visited(followed))
     caption = (
-        f"Colour is each cell's exact value under the policy (γ = {problem.gamma:g}), on the optimal "
-        "policy's scale. A square marks a start; goals are green, and holes and cliffs orange."
+        f"Colour is each cell's exact value under the policy (γ = {problem.gamma:g}), on the "
+        "optimal one's scale. A square marks a start; goals are green, holes and cliffs orange."
     )
     if with_arrows:
         caption += (
-            " Arrows are black in the cells that the policy visits, and longer for likelier actions."
+            " Arrows are black in cells that the policy visits, and longer for likelier actions."
             " The optimal panel shows every action that ties for best."
         )
     if policy is None:

@@ -34,7 +34,9 @@ class Problem:
     def evaluate(self, policy: Array) -> planning.Solution:
         return planning.evaluate_policy(self.model, policy, self.gamma)
 
-    def solve(self, method: Method = "value-iteration", tolerance: float = 1e-8) -> planning.Solution:
+    def solve(
+        self, method: Method = "value-iteration", tolerance: float = 1e-8
+    ) -> planning.Solution:
         if method == "value-iteration":
             return planning.value_iteration(self.model, self.gamma, tolerance)
         if method == "policy-iteration":
@@ -66,14 +68,16 @@ class Problem:
     def visited(self, policy: Array) -> Array:
         """[S]: whether the policy can come to act in the cell."""
         chain = markov_chain(self.model, policy)[0]
-        return np.asarray(np.isfinite(csgraph.dijkstra(chain, indices=self.world.starts, min_only=True)))
+        return np.asarray(
+            np.isfinite(csgraph.dijkstra(chain, indices=self.world.starts, min_only=True))
+        )
 
     @property
     def fits_a_screen(self) -> bool:
-        return max(self.layout.cells.shape) <= _LARGEST_DRAWING
+        return bool(max(self.layout.cells.shape) <= _LARGEST_DRAWING)
 
     def route(self, policy: Array) -> str:
-        """The map, with the policy's move in each cell that it visits; `*` where it has no favourite."""
+        """The map, with the policy's move in each cell it visits, or `*` where it varies."""
         arrows = _ARROWS[:: 8 // self.layout.rules.moves]
         chances = policy if policy.ndim == 2 else np.eye(len(arrows))[policy]
         cells = np.setdiff1d(np.flatnonzero(self.visited(policy)), self.world.starts)

@@ -37,11 +37,10 @@ class GridworldScenario(Scenario):
         problem = _problem(given["env"], given.get("env_kwargs", {}), given.get("gamma"))
         world, rules = problem.world, problem.layout.rules
         table = read_mapping(Path(__file__).with_name("settings.yaml"))
-        partial = rules.observation in PARTIAL
-        algo = given.get("algo", "ppo" if partial else "dqn")
+        algorithms = table["algorithms on images" if rules.observation == "image" else "algorithms"]
         settings = merge(
             table["every map"],
-            table["algorithms"].get(algo, {}),
+            algorithms.get(given.get("algo", "ppo"), {}),
             table["observations"].get(rules.observation, {}),
         )
         cells = int(np.count_nonzero(world.reachable & world.occupiable))
@@ -49,9 +48,8 @@ class GridworldScenario(Scenario):
         crossing = abs(rules.step_reward) * math.sqrt(cells)
         size = max(float(world.rewards[world.occupiable].max()), crossing)
         sized = {
-            "algo": algo,
             "gamma": problem.gamma,
-            "steps": int(settings["steps"] * max(1, cells / _REFERENCE_CELLS)),
+            "steps": int(settings["steps"] * round(math.sqrt(max(1, cells / _REFERENCE_CELLS)), 1)),
             "reward_scale": float(f"{1 / size:.2g}") if size > 0 else 1.0,
             "env_kwargs": {"max_episode_steps": max(1000, 2 * cells)},
         }

@@ -84,7 +84,11 @@ def test_frozenlake_against_naive_iteration_on_gymnasiums_table(plan, gamma, row
     values = np.zeros(len(table))
     for _ in range(6000):
         values = (rewards + gamma * chances @ values).max(axis=1)
-    env = GridworldEnv(f"frozenlake-{rows}") if built_in else GridworldEnv(rows, slip=2 / 3, step_reward=0)
+    env = (
+        GridworldEnv(f"frozenlake-{rows}")
+        if built_in
+        else GridworldEnv(rows, slip=2 / 3, step_reward=0)
+    )
     solution = plan(env.model(), gamma)
     np.testing.assert_allclose(solution.values, values, atol=1e-6)
     achieved = evaluate_policy(env.model(), solution.policy, gamma).values
@@ -92,7 +96,9 @@ def test_frozenlake_against_naive_iteration_on_gymnasiums_table(plan, gamma, row
 
 
 def test_all_arena_lengths(arena):
-    scenarios = [line.split() for line in arena.with_suffix(".map.scen").read_text().splitlines()[1:]]
+    scenarios = [
+        line.split() for line in arena.with_suffix(".map.scen").read_text().splitlines()[1:]
+    ]
     assert len(scenarios) == 160
     for *_, x0, y0, x1, y1, length in scenarios:
         model = GridworldEnv(arena, start=f"{x0},{y0}", goal=f"{x1},{y1}").model()

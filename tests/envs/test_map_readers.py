@@ -91,7 +91,9 @@ def test_moving_ai_terrain_and_options(tmp_path):
 
 def test_moving_the_goal_leaves_the_wind_in_place():
     before, after = load_layout("windy"), load_layout("windy", start=(3, 0), goal=(9, 6))
-    winds = [each.per_cell(lambda tile: bool(tile.wind) * tile.wind_strength) for each in (before, after)]
+    winds = [
+        each.per_cell(lambda tile: bool(tile.wind) * tile.wind_strength) for each in (before, after)
+    ]
     np.testing.assert_array_equal(*winds)
     assert np.argwhere(after.where("start", "goal")).tolist() == [[0, 3], [6, 9]]
 

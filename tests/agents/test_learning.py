@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.noise import NormalActionNoise
+from toy_envs import Clock, Forbidden, Match
+
+from rlsuite.agents import A2C, DDPG, DQN, PPO, TD3
+
+NOISY = {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.2))}
+
+
+def small():
+    return {"policy_kwargs": {"net_arch": [32, 32]}}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "continuous", "steps", "settings"),
+    [
+        (PPO, False, 10_000, {}),
+        (PPO, True, 30_000, {}),
+        (A2C, False, 10_000, {}),
+        (A2C, True, 20_000, {}),
+        (DQN, False, 10_000, {}),
+        (DDPG, True, 3000, NOISY | small()),
+        (TD3, True, 3000, NOISY | small()),
+    ],
+)
+def test_learners_learn(algorithm, continuous, steps, settings):
+    model = algorithm("MlpPolicy", Match(continuous), seed=0, **settings)
+    test = make_vec_env(Match, 10, seed=99, env_kwargs={"continuous": continuous})
+    model.exploration_rate = 1  # the control acts by chance, or by its first weights
+    assert evaluate_policy(model, test, 300, deterministic=False)[0] < 0.7
+    assert evaluate_policy(model.learn(steps), test, 300)[0] > 0.9
+
+
+@pytest.mark.parametrize("terminates", [False, True])
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, TD3])
+def test_time_limits_bootstrap_and_terminations_do_not(algorithm, terminates):
+    settings = {
+        PPO: {"n_steps": 100, "batch_size": 100, "gae_lambda": 0},
+        A2C: {"gae_lambda": 0},
+        DQN: {"target_update_interval": 20, "train_freq": 1, "loss": "mse"},
+        TD3: {"tau": 0.1, "batch_size": 64},
+    }[algorithm] | {"learning_rate": lambda left: 3e-3 * left, "gamma": 0.8, "seed": 0}
+    model = algorithm("MlpPolicy", Clock(terminates, algorithm is TD3), **settings, **small())
+    model.learn(10_000 if algorithm is PPO else 4000)
+    state = torch.ones(1, 1)
+    if algorithm is TD3:
+        value = model.critic(state, model.actor(state))[0]
+    else:
+        value = model.q_net(state).max() if algorithm is DQN else model.policy.predict_values(state)
+    # V = 1 + γ·V, or V = 1 + γ·(4/5)·V when one step in five terminates.
+    assert value.item() == pytest.approx(1 / (1 - 0.8 * (0.8 if terminates else 1)), rel=0.1)
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", "MultiInputPolicy"])
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_masked_learners_take_the_best_legal_action_and_no_illegal_one(algorithm, policy):
+    env = Forbidden(as_dict=policy != "MlpPolicy")
+    settings = {"n_steps": 256} if algorithm is PPO else {}
+    model = algorithm(
+        policy, env, use_masks=True, gamma=0.5, learning_rate=3e-3, seed=0, **settings
+    )
+    model.learn(3000)
+    for seed in range(20):
+        observation, masks = env.reset(seed=seed)[0], env.action_masks()
+        action = model.predict(observation, deterministic=True, action_masks=masks)[0]
+        assert action == masks.nonzero()[0].max()

@@ -1,0 +1,318 @@
+"""From equal weights and equal batches, our algorithms do what SB3's do."""
+
+import copy
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sb3_contrib
+import stable_baselines3 as sb3
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.utils import LinearSchedule, set_random_seed
+from stable_baselines3.common.vec_env import VecNormalize
+from toy_envs import Forbidden, Noise
+
+from rlsuite import agents
+
+BOX = spaces.Box(-1, 3, (2,))
+BASE = {
+    "PPO": {"n_steps": 32, "batch_size": 24, "n_epochs": 3, "learning_rate": 3e-3},
+    "A2C": {},
+    "DQN": {"learning_starts": 20, "target_update_interval": 9, "learning_rate": 1e-3},
+    "DDPG": {"learning_starts": 20, "batch_size": 16, "policy_kwargs": {"net_arch": [20, 12]}},
+}
+BASE["TD3"] = BASE["DDPG"]
+pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
+every_algorithm = pytest.mark.parametrize("name", list(BASE))
+
+
+def build(library, name, normalize=False, observations=None, actions=None, **settings):
+    actions = actions or (BOX if name in ("DDPG", "TD3") else None)
+    env = make_vec_env(lambda: Noise(*copy.deepcopy([observations, actions])), 3)
+    settings = copy.deepcopy(BASE[name] | settings)
+    model = getattr(library, name)(
+        "MlpPolicy", VecNormalize(env) if normalize else env, seed=0, **settings
+    )
+    model.set_logger(Logger(None, []))
+    return model
+
+
+def assert_same_updates(ours, stock, train):
+    for round_ in range(3):
+        for model in (ours, stock):
+            set_random_seed(round_)
+            model._current_progress_remaining = 1 - round_ / 4
+            model.logger.dump()
+            train(model)
+        logged = dict(stock.logger.name_to_value)
+        assert dict(ours.logger.name_to_value) == pytest.approx(logged, rel=1e-3, abs=1e-5)
+    torch.testing.assert_close(
+        ours.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=2e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("PPO", {}),
+        ("PPO", {"clip_range": 0.02, "clip_range_vf": 0.05, "ent_coef": 0.1, "vf_coef": 0.9}),
+        ("PPO", {"normalize_advantage": False, "max_grad_norm": 100}),
+        ("PPO", {"target_kl": 2e-4, "n_epochs": 10}),
+        ("PPO", {"learning_rate": LinearSchedule(1e-2, 0, 1), "clip_range": lambda left: left / 9}),
+        ("PPO", {"actions": BOX, "ent_coef": 0.05, "normalize": True}),
+        ("PPO", {"observations": spaces.Discrete(11), "batch_size": 95}),
+        ("PPO", {"policy_kwargs": {"net_arch": {"pi": [], "vf": [9, 8, 7]}}}),
+        ("PPO", {"policy_kwargs": {"activation_fn": torch.nn.ReLU, "net_arch": [200, 200]}}),
+        ("A2C", {}),
+        ("A2C", {"use_rms_prop": False, "normalize_advantage": True, "ent_coef": 0.1}),
+        ("A2C", {"actions": BOX, "gae_lambda": 0.9}),
+    ],
+    ids=str,
+)
+def test_on_policy_updates(name, options):
+    ours, stock = build(agents, name, **options), build(sb3, name, **options)
+    before = ours.policy.parameters_to_vector()
+    stock.learn(1)  # leaves an optimizer state and a full buffer to carry on from
+    ours.set_parameters(copy.deepcopy(stock.get_parameters()))
+    ours.rollout_buffer, ours._n_updates = stock.rollout_buffer, stock._n_updates
+    assert_same_updates(ours, stock, lambda model: model.train())
+    assert ours.path == "compiled"
+    assert np.abs(ours.policy.parameters_to_vector() - before).max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("DQN", {}),
+        ("DQN", {"n_steps": 4, "buffer_size": 60, "max_grad_norm": 0.1}),
+        ("DQN", {"normalize": True, "n_steps": 2}),
+        ("DQN", {"observations": spaces.Discrete(11)}),
+        (
+            "DQN",
+            {
+                "optimize_memory_usage": True,
+                "buffer_size": 60,
+                "replay_buffer_kwargs": {"handle_timeout_termination": False},
+            },
+        ),
+        ("DDPG", {}),
+        ("DDPG", {"observations": spaces.Discrete(5), "tau": 0.3}),
+        ("TD3", {}),
+        ("TD3", {"policy_delay": 3, "n_steps": 3, "normalize": True, "target_policy_noise": 0.9}),
+        ("TD3", {"policy_kwargs": {"n_critics": 3, "net_arch": {"pi": [7], "qf": [9, 9]}}}),
+    ],
+    ids=str,
+)
+def test_off_policy_updates(name, options):
+    ours, stock = build(agents, name, **options), build(sb3, name, **options)
+    stock.learn(100)
+    ours.set_parameters(copy.deepcopy(stock.get_parameters()))
+    ours.replay_buffer, ours._n_updates = stock.replay_buffer, stock._n_updates
+    ours._vec_normalize_env = stock._vec_normalize_env
+    assert_same_updates(ours, stock, lambda model: model.train(4, 16))
+    assert ours.path == "compiled"
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", "MultiInputPolicy"])
+def test_masked_updates_match_maskable_ppo(policy):
+    settings = BASE["PPO"] | {"ent_coef": 0.1, "seed": 0}
+    env = Forbidden(as_dict=policy != "MlpPolicy")
+    stock = sb3_contrib.MaskablePPO(policy, env, **settings).learn(1)
+    ours = agents.PPO(policy, env, use_masks=True, **settings).learn(1)
+    ours.set_parameters(copy.deepcopy(stock.get_parameters()))
+    ours.rollout_buffer.__dict__.update(copy.deepcopy(vars(stock.rollout_buffer)))
+    ours.rollout_buffer.action_masks = stock.rollout_buffer.action_masks.astype(bool)
+    assert_same_updates(ours, stock, lambda model: model.train())
+    assert ours.path.split()[0] == ("compiled" if policy == "MlpPolicy" else "torch")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"normalize": True}, {"observations": spaces.Discrete(6)}, {"actions": BOX}],
+    ids=str,
+)
+def test_rollouts_store_and_bootstrap_alike(options):
+    # The env ignores actions, and the weights stay put, so all but the actions must agree.
+    models = [
+        build(library, "PPO", learning_rate=0, **options).learn(150) for library in (agents, sb3)
+    ]
+    next(models[0].rollout_buffer.get())
+    ours, stock = (model.rollout_buffer for model in models)
+    for name in ("observations", "rewards", "episode_starts", "values", "advantages", "returns"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(stock, name), atol=1e-4)
+    actions = torch.as_tensor(ours.actions).squeeze(-1)
+    log_probs = models[1].policy.evaluate_actions(torch.as_tensor(ours.observations), actions)[1]
+    np.testing.assert_allclose(ours.log_probs.ravel(), log_probs.detach(), atol=1e-4)
+    returns = [[episode["r"] for episode in model.ep_info_buffer] for model in models]
+    assert returns[0] == returns[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("DQN", {"buffer_size": 90}),
+        ("DQN", {"normalize": True}),
+        ("DQN", {"observations": spaces.Discrete(6)}),
+        ("TD3", {"action_noise": NormalActionNoise(np.zeros(2), np.ones(2))}),
+    ],
+    ids=str,
+)
+def test_replay_buffers_fill_alike(name, options):
+    ours, stock = (build(library, name, **options).learn(150) for library in (agents, sb3))
+    for part in (
+        "observations",
+        "next_observations",
+        "rewards",
+        "dones",
+        "timeouts",
+        "pos",
+        "full",
+    ):
+        np.testing.assert_equal(
+            getattr(ours.replay_buffer, part), getattr(stock.replay_buffer, part)
+        )
+    for counter in ("num_timesteps", "_episode_num", "_n_updates"):
+        assert getattr(ours, counter) == getattr(stock, counter)
+    assert stock.replay_buffer.timeouts.any()
+    assert name == "DQN" or np.abs(ours.replay_buffer.actions).max() == 1  # stored scaled
+
+
+def test_dqns_target_network_follows_on_sb3s_schedule():
+    def moves(library):
+        model, seen = build(library, "DQN", tau=0.5, train_freq=1, learning_starts=0), []
+        bias = model.q_net_target.q_net[-1].bias
+        model.learn(90, lambda *_: seen.append(bias.sum().item()) or True)
+        return np.flatnonzero(np.diff(seen)).tolist()
+
+    assert moves(agents) == moves(sb3) != []
+
+
+class Diary(BaseCallback):
+    WATCHED = ("actions", "new_obs", "rewards", "dones", "infos", "values", "log_probs")
+    WATCHED += ("obs_tensor", "clipped_actions", "buffer_actions", "n_steps", "num_collected_steps")
+
+    def __init__(self):
+        super().__init__()
+        self.events = []
+
+    def _on_rollout_start(self):
+        self.events.append(("start", sorted(self.logger.name_to_value)))
+
+    def _on_rollout_end(self):
+        self.events.append("end")
+
+    def _on_step(self):
+        seen = {name: self.locals[name] for name in self.WATCHED if name in self.locals}
+        kinds = {name: (type(each), getattr(each, "shape", None)) for name, each in seen.items()}
+        self.events.append((self.num_timesteps, kinds, seen.get("n_steps")))
+        return self.num_timesteps < 200
+
+
+@every_algorithm
+def test_callbacks_see_the_same_and_can_stop(name):
+    diaries = Diary(), Diary()
+    for library, diary in zip((agents, sb3), diaries, strict=True):
+        assert build(library, name).learn(1000, diary, log_interval=None).num_timesteps == 201
+    assert diaries[0].events == diaries[1].events
+
+
+@every_algorithm
+def test_the_arguments_and_defaults_are_sb3s(name):
+    ours, stock = getattr(agents, name), getattr(sb3, name)
+    assert issubclass(ours, stock)
+    for method in ("__init__", "predict"):
+        own, theirs = (
+            inspect.signature(getattr(each, method)).parameters for each in (ours, stock)
+        )
+        assert [(each.name, each.default) for each in theirs.values()] == [
+            (each.name, each.default) for each in own.values()
+        ][: len(theirs)]
+
+
+def test_saved_models_open_in_stock_sb3_without_rlsuite_and_back(tmp_path):
+    observations = np.random.default_rng(0).uniform(-2, 2, (50, 3)).astype(np.float32)
+    np.save(tmp_path / "observations.npy", observations)
+    models = {name: build(agents, name).learn(100) for name in BASE}
+    for name, model in models.items():
+        model.save(tmp_path / name)
+    code = f"""
+import sys, numpy, stable_baselines3
+sys.modules["rlsuite"] = None
+for name in {list(BASE)}:
+    model = getattr(stable_baselines3, name).load(name)
+    numpy.save(name, model.predict(numpy.load("observations.npy"), deterministic=True)[0])
+    model.save(name + "-stock")
+"""
+    subprocess.run([sys.executable, "-W", "error", "-c", code], cwd=tmp_path, check=True)
+    for name, model in models.items():
+        back = getattr(agents, name).load(tmp_path / f"{name}-stock", model.get_env())
+        for each in (model, back):
+            actions = each.predict(observations, deterministic=True)[0]
+            np.testing.assert_allclose(actions, np.load(tmp_path / f"{name}.npy"), atol=1e-5)
+        torch.testing.assert_close(
+            *(
+                {key: part.get("state", part) for key, part in each.get_parameters().items()}
+                for each in (model, back)
+            )
+        )
+        assert back.learn(50).path == "compiled"
+
+
+@every_algorithm
+def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
+    ours, stock = build(agents, name).learn(50), build(sb3, name)
+    vector = np.random.default_rng(0).normal(size=stock.policy.parameters_to_vector().shape)
+    for model in (ours, stock):
+        model.policy.load_from_vector(vector)
+    for shape in [(3,), (1, 3), (20, 3)]:
+        observation = np.random.default_rng(1).normal(size=shape)
+        expected = stock.predict(observation, deterministic=True)[0]
+        np.testing.assert_allclose(
+            ours.predict(observation, deterministic=True)[0], expected, atol=1e-4, strict=True
+        )
+        assert ours.predict(observation)[0].shape == expected.shape
+    with pytest.raises(ValueError, match="shape"):
+        ours.predict(np.zeros(6))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reason"),
+    [
+        ("PPO", {"use_sde": True, "actions": BOX}, "gSDE"),
+        ("PPO", {"actions": spaces.MultiDiscrete([2, 3])}, "MultiDiscrete"),
+        ("A2C", {"policy_kwargs": {"activation_fn": torch.nn.ELU}}, "ELU"),
+        (
+            "DQN",
+            {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_starts": 99},
+            "SGD",
+        ),
+        (
+            "TD3",
+            {"policy_kwargs": {"optimizer_kwargs": {"weight_decay": 0.1}, "net_arch": [8]}},
+            "decay",
+        ),
+    ],
+    ids=str,
+)
+def test_everything_else_runs_sb3s_own_methods(name, options, reason):
+    ours, stock = (build(library, name, **options).learn(100) for library in (agents, sb3))
+    assert ours.path.startswith("sb3")
+    assert reason in ours.path
+    if name != "DQN":  # which explores with its own draws
+        torch.testing.assert_close(
+            ours.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=0
+        )
+
+
+def test_frozen_parameters_stay_frozen():
+    model = build(agents, "PPO").learn(1)
+    frozen = model.policy.action_net.weight.requires_grad_(False)
+    before = frozen.clone()
+    assert torch.equal(model.learn(1).policy.action_net.weight, before)
