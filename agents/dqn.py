@@ -1,5 +1,6 @@
 """Deep Q-learning (Mnih et al. 2015), with its later improvements as switches."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -16,10 +17,12 @@ from rlsuite.agents.networks.compiled import CompiledNetwork
 from rlsuite.agents.networks.inputs import Features
 from rlsuite.agents.networks.parameters import FlatParameters
 from rlsuite.agents.off_policy import ReplayLearner
-from rlsuite.agents.replay import READABLE_BUFFERS, Replay
+from rlsuite.agents.replay import READABLE_BUFFERS, Batch, Replay
 from rlsuite.agents.temporal_difference import epsilon_greedy, q_learning_delta
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
+
+_ROWS_AT_ONCE = 512
 
 
 def _compile_q(network: QNetwork, trainer: DQNPolicy | None) -> CompiledNetwork:
@@ -103,8 +106,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         return Replay(self.replay_buffer, masked_actions, self.prioritized_replay)
 
     def _choose(self, q: Array, masks: Array, epsilon: float) -> Array:
-        coins, dice = np.random.random((2, len(q))) if epsilon else np.ones((2, 1))
-        return epsilon_greedy(q, masks, epsilon, coins if self.explore_per_env else coins[:1], dice)
+        draws = np.random.random((len(q) if epsilon else 0, 2))
+        return epsilon_greedy(q, masks, epsilon, draws, self.explore_per_env)
 
     def _explore(
         self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
@@ -141,17 +144,32 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
+    def _valued_batches(
+        self, replay: Replay, target: Network, count: int, size: int
+    ) -> Iterator[tuple[Batch, Array]]:
+        """`count` batches, each with the target network's values of its next observations.
+
+        That network stands still meanwhile, so batches that no priority ties to the updates
+        before them are drawn and valued several at a time.
+        """
+        beta = 1 - (1 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
+        at_once = 1 if self.prioritized_replay else max(1, _ROWS_AT_ONCE // size)
+        for done in range(0, count, at_once):
+            batches = min(at_once, count - done)
+            drawn = replay.sample(size, float(self.gamma), self._vec_normalize_env, beta, batches)
+            next_q = target.infer(drawn.next_observations)
+            for first in range(0, batches * size, size):
+                rows = slice(first, first + size)
+                yield (drawn.part(rows), next_q[rows]) if batches > 1 else (drawn, next_q)
+
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         if (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
         (online, target), replay, gamma = networks, self._current_replay(), float(self.gamma)
         self._update_learning_rate(self.policy.optimizer)
-        beta = 1 - (1 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
         total_loss = 0.0
-        for _ in range(gradient_steps):
-            batch = replay.sample(batch_size, gamma, self._vec_normalize_env, beta)
-            next_q = target.infer(batch.next_observations)
+        for batch, next_q in self._valued_batches(replay, target, gradient_steps, batch_size):
             chooser_q = online.infer(batch.next_observations) if self.double_q else next_q
             delta, errors, loss = q_learning_delta(
                 online.forward(batch.observations),

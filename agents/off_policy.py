@@ -50,7 +50,10 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         learning_starts: int = 0,
         log_interval: int | None = None,
     ) -> RolloutReturn:
-        if (networks := self._networks()) is None:
+        # Between `train`, which checks the binding, and here, only a callback could move weights.
+        watched = watches_steps(callback)
+        binding = self._binding if self._binding and not watched else self._bind()
+        if (networks := binding.networks) is None:
             return super().collect_rollouts(
                 env,
                 callback,
@@ -64,8 +67,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         assert train_freq.frequency > 0, "train_freq must be at least 1."
         assert env.num_envs == 1 or not by_episode, "Training by episode needs a single env."
         callback.on_rollout_start()
-        watched, replay = watches_steps(callback), self._current_replay()
-        step = step_function(env, watched)
+        replay, step = self._current_replay(), step_function(env, watched)
         action_masks = read_masks(env) if self.use_masks else NO_MASKS
         num_collected_steps = num_collected_episodes = 0
         while (
@@ -87,7 +89,8 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
             self._store(replay_buffer, buffer_actions, new_obs, rewards, dones, infos, ended)
             if self.use_masks:
                 action_masks = read_masks(env)
-            replay.annotate_newest(_next_masks(action_masks, infos, ended))
+            if replay.annotates:
+                replay.annotate_newest(_next_masks(action_masks, infos, ended))
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             self._on_step()
             if ended:
@@ -115,7 +118,8 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         buffer.observations[row] = last if shaped else last[:, None]
         buffer.next_observations[row] = new_obs if shaped else new_obs[:, None]
         buffer.actions[row] = actions.reshape(len(actions), -1)
-        buffer.rewards[row], buffer.dones[row], buffer.timeouts[row] = rewards, dones, 0
+        buffer.rewards[row], buffer.dones[row] = rewards, dones
+        buffer.timeouts[row].fill(0)
         for index in ended:
             if (final := infos[index].get("terminal_observation")) is not None:
                 buffer.next_observations[row, index] = final

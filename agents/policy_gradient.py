@@ -111,9 +111,9 @@ def _surrogate(
     """
     if clip_range == OFF:
         return -advantage * log_prob, -advantage, 0.0, False
-    ratio = math.exp(log_prob - old_log_prob)
+    ratio = math.exp(np.float32(log_prob - old_log_prob))
     free, held = advantage * ratio, advantage * min(max(ratio, 1 - clip_range), 1 + clip_range)
-    kl = ratio - 1 - (log_prob - old_log_prob)
+    kl = ratio - 1.0 - (log_prob - old_log_prob)
     return -min(free, held), 0.0 if held < free else -free, kl, abs(ratio - 1) > clip_range
 
 

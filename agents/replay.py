@@ -32,6 +32,12 @@ class Batch(NamedTuple):
     next_masks: Array
     weights: Array
 
+    def part(self, rows: slice) -> "Batch":
+        def cut(field: Any) -> Any:
+            return {key: field[key][rows] for key in field} if type(field) is dict else field[rows]
+
+        return Batch._make(map(cut, self))
+
 
 @kernel
 def _windows(
@@ -72,6 +78,7 @@ class Replay:
         self._shift = buffer.n_envs if buffer.optimize_memory_usage else 0
         self._next = self._observations if self._shift else _by_transition(buffer.next_observations)
         self._masks = self._tree = None
+        self.annotates = bool(masked_actions or prioritized)
         if masked_actions:
             if not hasattr(buffer, "next_masks"):
                 buffer.next_masks = np.ones((*buffer.rewards.shape, masked_actions), bool)
@@ -102,9 +109,11 @@ class Replay:
         if self._tree is not None:
             priorities.set_priorities(self._tree, indices, (np.abs(errors) + _LEAST_ERROR) ** alpha)
 
-    def _draw_uniformly(self, count: int) -> Array:
+    def _draw_uniformly(self, size: int, batches: int) -> Array:
         """The same draws as SB3's, so that one seed gives the same batches."""
-        buffer = self.buffer
+        buffer, count = self.buffer, size * batches
+        if buffer.n_envs > 1 and batches > 1:  # SB3 alternates between rows and envs
+            return np.concatenate([self._draw_uniformly(size, 1) for _ in range(batches)])
         if self._shift and buffer.full:
             rows = np.random.randint(1, buffer.buffer_size, count) + buffer.pos
             rows %= buffer.buffer_size
@@ -115,14 +124,19 @@ class Replay:
         return np.asarray(rows, np.int64)
 
     def sample(
-        self, count: int, gamma: float, normalizer: VecNormalize | None, beta: float = 1.0
+        self,
+        size: int,
+        gamma: float,
+        normalizer: VecNormalize | None,
+        beta: float = 1.0,
+        batches: int = 1,
     ) -> Batch:
-        """`beta` is the exponent of the importance weights, where there are priorities."""
+        """One batch by priority, with `beta` for its weights, or `batches` uniformly."""
         buffer = self.buffer
         if self._tree is None:
-            indices, weights = self._draw_uniformly(count), _EQUAL_WEIGHTS
+            indices, weights = self._draw_uniformly(size, batches), _EQUAL_WEIGHTS
         else:
-            indices, weights = priorities.sample_leaves(self._tree, np.random.random(count), beta)
+            indices, weights = priorities.sample_leaves(self._tree, np.random.random(size), beta)
         newest, steps = (buffer.pos - 1) % buffer.buffer_size, getattr(buffer, "n_steps", 1)
         lasts, rewards, discounts = _windows(
             indices, buffer.rewards, buffer.dones, buffer.timeouts, newest, steps, gamma

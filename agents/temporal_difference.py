@@ -31,18 +31,21 @@ def _target(rewards: Array, discounts: Array, gamma: float, row: int, next_value
 
 
 @kernel
-def epsilon_greedy(q: Array, masks: Array, epsilon: float, coins: Array, dice: Array) -> Array:
-    """Actions [N]: the best, or, where the row's coin is below ε, any legal one by its die."""
+def epsilon_greedy(q: Array, masks: Array, epsilon: float, draws: Array, per_row: bool) -> Array:
+    """Actions [N]: the best, or with chance ε any legal one.
+
+    `draws` [N, 2] is a uniform coin and die a row. Without `per_row`, all use the first coin.
+    """
     actions = np.empty(len(q), np.int64)
     for row in range(len(q)):
         actions[row] = _best_action(q, masks, row)
         if actions[row] < 0:
             raise ValueError("An action mask allows no action.")
-        if coins[row % len(coins)] < epsilon:
+        if epsilon > 0 and draws[row * per_row, 0] < epsilon:
             legal = 0
             for action in range(q.shape[1]):
                 legal += not len(masks) or masks[row, action]
-            skip = int(dice[row] * legal)
+            skip = int(draws[row, 1] * legal)
             for action in range(q.shape[1]):
                 if skip >= 0 and (not len(masks) or masks[row, action]):
                     actions[row], skip = action, skip - 1

@@ -1,5 +1,7 @@
 """What commands show: results on standard output, and progress and errors on standard error."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -25,6 +27,10 @@ def run(app: typer.Typer) -> None:
     """Run `app`, turning bad input into a message and status 2."""
     sys.path.append("")  # so that `module:Id` finds a module in the working directory
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Torch and its kin make millions of lasting objects. Scanning them while they load, and again
+    # at exit, would take longer than many runs.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (OSError, ValueError) as error:

@@ -1,5 +1,6 @@
 """The commands that work on any run: train, resume, evaluate, play and export."""
 
+import inspect
 import sys
 import time
 from pathlib import Path
@@ -8,6 +9,21 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from rlsuite.apps import console, options
+
+
+def _runs() -> Any:
+    """`rlsuite.scenarios.runs`, loaded late.
+
+    Torch's optimizers guard some methods against `torch.compile`, which no command uses, and the
+    guard imports that compiler: most of a second. This process does without the guard.
+    """
+    from torch.optim import Optimizer
+
+    from rlsuite.scenarios import runs
+
+    for name in ("add_param_group", "state_dict", "load_state_dict"):
+        setattr(Optimizer, name, inspect.unwrap(getattr(Optimizer, name)))
+    return runs
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -24,11 +40,10 @@ def train_and_show(
     as_json: bool,
 ) -> None:
     with console.working() as progress:
-        from rlsuite.scenarios import runs
         from rlsuite.training.config import merge, parse_assignments
 
         settings = merge(flags, parse_assignments(assignments or ()))
-        result, summary = runs.train(
+        result, summary = _runs().train(
             settings, config=config, out=out, allow_import=allow_import or (), progress=progress
         )
     console.show(result, summary, as_json, result.get("route"))
@@ -61,9 +76,7 @@ def resume(
 ) -> None:
     """Finish a run that was stopped."""
     with console.working() as progress:
-        from rlsuite.scenarios import runs
-
-        result, summary = runs.resume(
+        result, summary = _runs().resume(
             run, device=device, allow_import=allow_import or (), progress=progress
         )
     console.show(result, summary, as_json, result.get("route"))
@@ -80,18 +93,14 @@ def evaluate(
 ) -> None:
     """Set a run's policy against its yardstick."""
     with console.working():
-        from rlsuite.scenarios import runs
-
         chosen = given(checkpoint=checkpoint.value, episodes=episodes, seed=seed, device=device)
-        result, summary = runs.evaluate(run, allow_import=allow_import or (), **chosen)
+        result, summary = _runs().evaluate(run, allow_import=allow_import or (), **chosen)
     console.show(result, summary, as_json, result.get("route"))
 
 
 def _load(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
     with console.working():
-        from rlsuite.scenarios import runs
-
-        return runs.load(run, allow_import=allow_import or (), **given(**chosen))
+        return _runs().load(run, allow_import=allow_import or (), **given(**chosen))
 
 
 def play(

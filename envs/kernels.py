@@ -35,8 +35,8 @@ def leaf_kernel(function: Function) -> Function:
 
 
 def vector_kernel(function: Function) -> Function:
-    """Compile with freedom to reorder floating-point arithmetic."""
-    return _compiler(fastmath=_VECTOR_MATH)(function)
+    """As `leaf_kernel`, with freedom to reorder floating-point arithmetic."""
+    return _compiler(fastmath=_VECTOR_MATH, _nrt=False)(function)
 
 
 def threaded_kernel(function: Function) -> Function:

@@ -1,6 +1,7 @@
 """A run's settings, and how layers of them combine."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Any, Literal
 
 import numpy as np
@@ -62,13 +63,15 @@ class Config(Schema):
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers override earlier ones, key by key at every depth."""
+    """Later layers override earlier ones, key by key at every depth. The result is plain data."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
             if isinstance(value, Mapping):
                 below = merged.get(key)
                 merged[key] = merge(below if isinstance(below, Mapping) else {}, value)
+            elif isinstance(value, PurePath | tuple):
+                merged[key] = list(value) if isinstance(value, tuple) else str(value)
             elif value is not None or not isinstance(merged.get(key), Mapping):
                 merged[key] = value
     return merged

@@ -58,8 +58,12 @@ class Experiment:
 
     def measure(self) -> Measurement:
         """Add the policy's better way of acting to the curve. A tie goes to the greedy one."""
-        modes = self.scenario.modes(self.learner)
-        value, greedy = max((self.scenario.measure(self.learner, mode), mode) for mode in modes)
+        measured = []
+        for greedy in self.scenario.modes(self.learner):
+            measured.append((self.scenario.measure(self.learner, greedy), greedy))
+            if measured[-1][0] >= self.scenario.good_enough:
+                break
+        value, greedy = max(measured)
         self.curve.append(Measurement(self.learner.steps, value, greedy))
         return self.curve[-1]
 

@@ -60,6 +60,9 @@ class Scenario:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.title = config.env.rpartition(":")[2]
+        threshold = find_spec(config.env).reward_threshold
+        self.good_enough = np.inf if threshold is None else threshold
+        """A greedy policy that measures this well is not also tried with sampling."""
         self._selection_env: VecEnv | None = None
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:

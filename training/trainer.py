@@ -1,5 +1,6 @@
 """The training loop: logs, measures and checkpoints between a learner's updates."""
 
+import shlex
 import signal
 import threading
 import time
@@ -84,7 +85,8 @@ class Trainer:
         if self._stop or now - self._saved_at >= self._config.checkpoint_seconds:
             self._save()
             if self._stop:
-                raise Interrupted(f"Stopped and saved. To go on: rlsuite resume {self._run.path}")
+                folder = shlex.quote(str(self._run.path))
+                raise Interrupted(f"Stopped and saved. To go on: rlsuite resume {folder}")
         if now - self._shown_at >= _REFRESH_SECONDS:
             self._show()
 

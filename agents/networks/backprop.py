@@ -19,6 +19,7 @@ is where a tower's last layer goes in the output, or −1. UNIT counts the units
 
 IDENTITY, TANH, RELU = range(3)
 
+_TILE, _SMALL_PRODUCT = 128, 1_000_000
 _ZERO, _ONE, _SATURATED = np.float32(0), np.float32(1), np.float32(8)
 
 
@@ -161,6 +162,21 @@ def _backward_rows(
 
 
 @vector_kernel
+def _tiling(layers: Array, rows: int, lane: int, lanes: int) -> tuple[int, int, int, int]:
+    """A lane's first row and its end, the rows in a tile, and the tape that one row takes.
+
+    Small layers go a tile at a time: the tile stays in cache, and BLAS skips its packing.
+    """
+    largest = widest = 1
+    for layer in layers:
+        largest = max(largest, layer[FAN_IN] * layer[FAN_OUT])
+        widest = max(widest, layer[FAN_OUT])
+    tile = _TILE if largest * _TILE <= _SMALL_PRODUCT else max(rows, 1)
+    width = layers[-1, UNIT] + layers[-1, FAN_OUT] + widest
+    return rows * lane // lanes, rows * (lane + 1) // lanes, tile, width
+
+
+@vector_kernel
 def forward_lane(
     lane: int,
     layers: Array,
@@ -171,8 +187,10 @@ def forward_lane(
     outputs: Array,
 ) -> None:
     """Fill one lane of `outputs` [N, K]. `tapes` has a row for each lane."""
-    a, b = len(outputs) * lane // len(tapes), len(outputs) * (lane + 1) // len(tapes)
-    _forward_rows(layers, parameters, inputs[a:b], states[a:b], tapes[lane], outputs[a:b])
+    first, end, tile, width = _tiling(layers, len(outputs), lane, len(tapes))
+    for a in range(first, end, tile):
+        b, tape = min(a + tile, end), tapes[lane, (a - first) * width :]
+        _forward_rows(layers, parameters, inputs[a:b], states[a:b], tape, outputs[a:b])
 
 
 @vector_kernel
@@ -187,12 +205,20 @@ def backward_lane(
     gradients: Array,
     input_delta: Array,
 ) -> None:
-    """Send one lane of `delta` [N, K] back, into that lane's gradient or rows of `input_delta`."""
-    a, b = len(delta) * lane // len(tapes), len(delta) * (lane + 1) // len(tapes)
-    tape, gradient = tapes[lane], gradients[lane]
-    _backward_rows(
-        layers, parameters, inputs[a:b], states[a:b], tape, delta[a:b], gradient, input_delta[a:b]
-    )
+    """Send one lane of `delta` [N, K] back, into `gradients[lane]` or rows of `input_delta`.
+
+    `gradients[2 + lane]` is working space.
+    """
+    first, end, tile, width = _tiling(layers, len(delta), lane, len(tapes))
+    total = gradients[lane]
+    for a in range(first, end, tile):
+        b, tape = min(a + tile, end), tapes[lane, (a - first) * width :]
+        part = total if a == first else gradients[2 + lane]
+        _backward_rows(
+            layers, parameters, inputs[a:b], states[a:b], tape, delta[a:b], part, input_delta[a:b]
+        )
+        for index in range(len(total) if a > first else 0):
+            total[index] += part[index]
 
 
 @threaded_kernel

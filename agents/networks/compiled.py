@@ -18,7 +18,7 @@ Tower = Iterable[nn.Module] | nn.Parameter
 _ACTIVATIONS = {nn.Tanh: backprop.TANH, nn.ReLU: backprop.RELU}
 _WORTH_TWO_LANES = 1_500_000  # multiplications in a forward pass
 _NO_STATES, _NO_ROWS = np.empty(0, np.int64), np.empty((0, 0), np.float32)
-_NO_GRADIENTS = np.empty((2, 0), np.float32)
+_NO_GRADIENTS = np.empty((4, 0), np.float32)
 
 
 def _layer_table(towers: Sequence[Tower], offsets: dict[Any, int]) -> Array:

@@ -29,7 +29,9 @@ class Features:
     def __call__(self, observations: Any) -> Array:
         """Float32 [N, width]."""
         if self._sizes is None:
-            flat = np.ascontiguousarray(observations, np.float32).reshape(-1, self.width)
+            flat = np.ascontiguousarray(observations, np.float32)
+            if flat.shape[1:] != (self.width,):
+                flat = flat.reshape(-1, self.width)
             return flat / np.float32(255) if self._is_image else flat
         codes = np.asarray(observations, np.int64).reshape(-1, len(self._sizes))
         if ((codes < 0) | (codes >= self._sizes)).any():

@@ -64,7 +64,7 @@ class FlatOptimizer:
         _check_supported(owner.optimizer, parameters.tensors)
         self._state = owner.optimizer.state
         self._adam = type(owner.optimizer) is torch.optim.Adam
-        self.gradients = aligned_zeros(2, len(parameters.values))
+        self.gradients = aligned_zeros(4, len(parameters.values))
         self._moments = aligned_zeros(2, len(parameters.values))
         self._steps = np.zeros(len(parameters.tensors), np.float32)
         self._squares = np.zeros(parameters.lanes)

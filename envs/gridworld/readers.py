@@ -1,5 +1,6 @@
 """Maps from built-in names, text, YAML and Moving AI files."""
 
+import itertools
 import math
 import os
 import re
@@ -124,8 +125,16 @@ def _grid(lines: Iterable[tuple[int, str]], spellings: Mapping[str, str], where:
     return np.array(rows).view("U1").reshape(len(rows), -1)
 
 
+def _is_heading(line: str) -> bool:
+    """Whether a line above the map is blank or made of words, not a row with a mistake in it."""
+    characters = _SEPARATOR.sub("", line.replace('"', "")).upper()
+    foreign = [each for each in characters if each not in STANDARD_LEGEND]
+    return not characters or (len(set(foreign)) > 2 and 2 * len(foreign) > len(characters))
+
+
 def _from_text(lines: list[str], name: str) -> Layout:
-    cells = _grid(enumerate(lines, 1), {key: key for key in STANDARD_LEGEND}, f"{name}, line")
+    rows = itertools.dropwhile(lambda row: _is_heading(row[1]), enumerate(lines, 1))
+    cells = _grid(rows, {key: key for key in STANDARD_LEGEND}, f"{name}, line")
     return Layout(name, cells, STANDARD_LEGEND, Rules())
 
 

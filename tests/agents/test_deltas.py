@@ -90,7 +90,7 @@ def test_sampling_follows_the_distributions():
     np.testing.assert_allclose(actions.mean(axis=0), np.log([1, 9]), atol=0.1)
     np.testing.assert_allclose(actions.std(axis=0), [2, 5], rtol=0.02)
 
-    actions = td.epsilon_greedy(outputs[:, :4].copy(), masks, 0.3, *random.random((2, count)))
+    actions = td.epsilon_greedy(outputs[:, :4].copy(), masks, 0.3, random.random((count, 2)), True)
     np.testing.assert_allclose(np.bincount(actions) / count, [0.1, 0, 0.1, 0.8], atol=0.01)
 
 

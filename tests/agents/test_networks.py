@@ -31,7 +31,7 @@ def assert_close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=2e-5 * max(1, np.abs(theirs).max()))
 
 
-@given(widths, activations, st.sampled_from(SPACES), st.integers(1, 90), st.booleans())
+@given(widths, activations, st.sampled_from(SPACES), st.integers(1, 600), st.booleans())
 def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two_lanes):
     torch.manual_seed(rows)
     space.seed(rows)
@@ -52,7 +52,7 @@ def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two
         assert_close(parameters.view(network.optimizer.gradients[0], tensor), tensor.grad)
 
 
-@given(widths, activations, st.integers(1, 40))
+@given(widths, activations, st.integers(1, 300))
 def test_the_delta_at_the_input_matches_autograd(arch, activation, rows):
     torch.manual_seed(rows)
     module = nn.Sequential(*create_mlp(4, 2, arch, activation, squash_output=True))
