@@ -21,17 +21,22 @@ def side_by_side(kind: str, side: int) -> list[tuple[float, float]]:
     """The seconds and the true error of ours, then of QuantEcon's."""
     import numpy as np
     from quantecon.markov import DiscreteDP
+    from scipy import sparse
 
     from rlsuite.agents.planning import value_iteration
 
     model = model_of(kind, side)
     exact = value_iteration(model, GAMMA, 1e-9).values
-    states, actions = np.indices(model.rewards.shape).reshape(2, -1)
-    peer = DiscreteDP(model.rewards.ravel(), model.transitions, GAMMA, states, actions)
+    # QuantEcon's rows must sum to 1, so ending is a move to one more state, which is never left.
+    ending = model.ending_chance().reshape(-1, 1)
+    blocks = [[model.transitions, ending * (ending > 1e-9)], [None, np.ones((1, 1))]]
+    states, actions = np.divmod(np.arange(model.rewards.size + 1), model.rewards.shape[1])
+    transitions = sparse.csr_matrix(sparse.block_array(blocks))
+    peer = DiscreteDP(np.append(model.rewards, 0), transitions, GAMMA, states, actions)
     # QuantEcon's ε bounds the error of the values by ε/2.
     solvers = [
         lambda: value_iteration(model, GAMMA, EPSILON / 2).values,
-        lambda: peer.solve("value_iteration", epsilon=EPSILON, max_iter=10**6).v,
+        lambda: peer.solve("value_iteration", epsilon=EPSILON, max_iter=10**6).v[:-1],
     ]
     errors = [np.abs(solve() - exact).max() for solve in solvers]
     return [(median_seconds(solve), error) for solve, error in zip(solvers, errors, strict=True)]

@@ -30,13 +30,13 @@ def kernel(function: Function) -> Function:
 
 
 def leaf_kernel(function: Function) -> Function:
-    """Compile a kernel that allocates nothing, so that calls to it count no array references."""
-    return _compiler(_nrt=False)(function)
+    """Compile a kernel that allocates nothing: it is inlined, and counts no array references."""
+    return _compiler(_nrt=False, forceinline=True)(function)
 
 
 def vector_kernel(function: Function) -> Function:
-    """As `leaf_kernel`, with freedom to reorder floating-point arithmetic."""
-    return _compiler(fastmath=_VECTOR_MATH, _nrt=False)(function)
+    """Compile with freedom to reorder floating-point arithmetic."""
+    return _compiler(fastmath=_VECTOR_MATH)(function)
 
 
 def threaded_kernel(function: Function) -> Function:
