@@ -8,3 +8,8 @@ gym.register(
     vector_entry_point="rlsuite.envs.gridworld.vector:GridworldVectorEnv",
     max_episode_steps=1000,
 )
+gym.register(
+    "rlsuite/Bidding-v0",
+    entry_point="rlsuite.envs.bidding.env:BiddingEnv",
+    vector_entry_point="rlsuite.envs.bidding.vector:BiddingVectorEnv",
+)

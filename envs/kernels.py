@@ -1,7 +1,7 @@
 """How rlsuite compiles its kernels: Numba options, the disk cache and the first-time notice.
 
-Numba invalidates a cached kernel only when its own file changes, so a kernel calls only kernels
-of the same file.
+Numba invalidates a cached kernel only when its own file changes. After editing a kernel that
+another file's kernels call, delete the `__pycache__` folders.
 """
 
 import logging

@@ -16,8 +16,8 @@ def _one_torch_thread():
 
 
 @pytest.fixture
-def arena():
-    path = Path(__file__).parents[2] / "shared" / "data" / "maps" / "arena.map"
+def shared_data():
+    path = Path(__file__).parents[2] / "shared" / "data"
     if not path.exists():
-        pytest.skip("the Moving AI arena map is not ours to distribute, and is not in ../shared")
+        pytest.skip("the outside data is not ours to distribute, and is not in ../shared/data")
     return path

@@ -7,6 +7,7 @@ the single and the vector env, and `spell_out` writes the same table as an exact
 import numpy as np
 
 from rlsuite.envs.kernels import Array, kernel, leaf_kernel
+from rlsuite.envs.random_streams import uniform
 
 RESTART = -1
 """In place of a successor: the agent fell off a cliff, and is put on a random start."""
@@ -87,19 +88,9 @@ def tabulate(
 
 
 @leaf_kernel
-def _uniform(streams: Array, copy: int) -> float:
-    """The next number in [0, 1) of one copy's SplitMix64 stream (Steele, Lea and Flood 2014)."""
-    streams[copy] += np.uint64(0x9E3779B97F4A7C15)
-    bits = streams[copy]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@leaf_kernel
 def draw(cells: Array, streams: Array, copy: int) -> int:
     """One of `cells`, each as likely."""
-    return int(cells[int(_uniform(streams, copy) * len(cells))])
+    return int(cells[int(uniform(streams, copy) * len(cells))])
 
 
 @leaf_kernel
@@ -116,7 +107,7 @@ def step(
     """Sample a successor and a reward. `turn_chances[t]` is that of going way `action + t`."""
     ways, turn = len(turn_chances), 0
     if turn_chances[0] < 1:
-        left = _uniform(streams, copy)
+        left = uniform(streams, copy)
         for each in range(ways - 1):
             left -= turn_chances[each]
             turn += left >= 0

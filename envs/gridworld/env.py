@@ -16,13 +16,9 @@ from rlsuite.envs.gridworld.readers import LayoutSource, Position, load_layout
 from rlsuite.envs.gridworld.rendering import Painter, as_text
 from rlsuite.envs.gridworld.world import World
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.random_streams import random_stream
 
 DEFAULT_LAYOUT = "dyna-maze"
-
-
-def random_stream(seed: int) -> np.uint64:
-    """The first state of the random stream that `seed` gives one copy of the env."""
-    return np.uint64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
 
 
 class GridworldEnv(gym.Env[Any, int]):

@@ -9,8 +9,9 @@ from gymnasium.vector.utils import batch_space
 
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.gridworld import dynamics
-from rlsuite.envs.gridworld.env import GridworldEnv, random_stream
+from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.random_streams import random_stream
 
 _AUTORESET = {
     AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,

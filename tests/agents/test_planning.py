@@ -95,7 +95,8 @@ def test_frozenlake_against_naive_iteration_on_gymnasiums_table(plan, gamma, row
     np.testing.assert_allclose(achieved, values, atol=1e-6)
 
 
-def test_all_arena_lengths(arena):
+def test_all_arena_lengths(shared_data):
+    arena = shared_data / "maps/arena.map"
     scenarios = [
         line.split() for line in arena.with_suffix(".map.scen").read_text().splitlines()[1:]
     ]

@@ -1,0 +1,113 @@
+"""What a bidder knows. Observations and baselines are made from an `ACCOUNT` and nothing else."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsuite.envs.kernels import Array, leaf_kernel
+
+
+def record(*names: str) -> np.dtype[Any]:
+    """A row of named numbers, which kernels and NumPy both index by name."""
+    return np.dtype([(name, np.float64) for name in names])
+
+
+ACCOUNT = record(
+    *("auctions_left", "budget_left"),
+    *("segment", "pctr", "value", "recent_pctr", "requests"),  # the request now on offer
+    *("entered", "bid", "wins", "paid", "clicks", "conversions"),  # feedback since the last action
+)
+
+FEATURES = (
+    *("time left", "budget left", "log pace", "log pctr", "log value", "log recent pctr"),
+    *("last bid", "share won", "mean price paid", "clicks", "conversions"),
+    *("sine of the time of day", "its cosine"),
+)
+"""The numeric observation, before one bit for each segment."""
+LIMIT = 10.0
+"""No feature is further than this from 0."""
+
+
+class Campaign(NamedTuple):
+    """An episode's length and budget, and the typical price and pctr that scale features."""
+
+    auctions: float
+    budget: float
+    price: float
+    pctr: float
+
+
+@leaf_kernel
+def clear_feedback(account: Any) -> None:
+    account["entered"] = account["bid"] = account["wins"] = account["paid"] = 0
+    account["clicks"] = account["conversions"] = 0
+
+
+@leaf_kernel
+def open_account(
+    account: Any, campaign: Campaign, budget: float, earlier_sum: float, earlier: float
+) -> None:
+    """The mean of recent pctr begins with the `earlier` requests: those of the episode before."""
+    account["auctions_left"], account["budget_left"] = campaign.auctions, budget
+    account["requests"] = earlier + 1
+    account["recent_pctr"] = (earlier_sum + campaign.pctr) / account["requests"]
+    clear_feedback(account)
+
+
+@leaf_kernel
+def show_request(account: Any, segment: int, pctr: float, click_value: float) -> None:
+    account["segment"], account["pctr"], account["value"] = segment, pctr, pctr * click_value
+    account["requests"] += 1
+    account["recent_pctr"] += (pctr - account["recent_pctr"]) / account["requests"]
+
+
+@leaf_kernel
+def bid_for(account: Any, offer: float, per_value: bool) -> float:
+    """The bid that an offer makes: itself or a multiple of the value, within the budget."""
+    return float(min(offer * account["value"] if per_value else offer, account["budget_left"]))
+
+
+@leaf_kernel
+def book(account: Any, bid: float, won: bool, paid: float, clicks: int, conversions: int) -> None:
+    """Enter one auction's outcome. A loser's `paid` is 0: it does not learn the price."""
+    account["auctions_left"] -= 1
+    account["budget_left"] -= paid
+    account["entered"] += 1
+    account["bid"] = max(bid, 0.0)
+    account["wins"] += won
+    account["paid"] += paid
+    account["clicks"] += clicks
+    account["conversions"] += conversions
+
+
+@leaf_kernel
+def pace(account: Any, campaign: Campaign) -> float:
+    """The budget left per auction left, relative to an even plan."""
+    left = account["budget_left"] / max(account["auctions_left"], 1.0)
+    return float(left * campaign.auctions / campaign.budget)
+
+
+@leaf_kernel
+def _log(ratio: float) -> float:
+    return math.log(np.float32(min(max(ratio, 0.01), 100.0)))
+
+
+@leaf_kernel
+def write_features(accounts: Array, campaign: Campaign, features: Array) -> None:
+    """Fill `features` [N, F], which is zero: `FEATURES`, then the segment's bit."""
+    for copy in range(len(accounts)):
+        account, row = accounts[copy], features[copy]
+        row[0] = account["auctions_left"] / campaign.auctions
+        row[1] = min(account["budget_left"] / campaign.budget, LIMIT)
+        row[2] = _log(pace(account, campaign))
+        row[3] = _log(account["pctr"] / campaign.pctr)
+        row[4] = _log(account["value"] / campaign.price)
+        row[5] = _log(account["recent_pctr"] / campaign.pctr)
+        row[6] = min(account["bid"] / campaign.price, LIMIT)
+        row[7] = account["wins"] / max(account["entered"], 1.0)
+        row[8] = min(account["paid"] / max(account["wins"], 1.0) / campaign.price, LIMIT)
+        row[9], row[10] = min(account["clicks"], LIMIT), min(account["conversions"], LIMIT)
+        angle = np.float32(2 * math.pi) * row[0]
+        row[11], row[12] = math.sin(angle), math.cos(angle)
+        row[len(FEATURES) + int(account["segment"])] = 1

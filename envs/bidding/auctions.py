@@ -1,0 +1,305 @@
+"""The bidding env's one set of dynamics. A log is replayed as a market with one rival.
+
+Every auction draws the same random numbers whatever anyone bids, so bidders given one seed meet
+the same requests, regimes and clicks.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsuite.envs.bidding.account import (
+    Campaign,
+    bid_for,
+    book,
+    clear_feedback,
+    open_account,
+    record,
+    show_request,
+)
+from rlsuite.envs.kernels import Array, leaf_kernel
+from rlsuite.envs.random_streams import uniform
+
+TERMS = record(
+    *("first_price", "reserve", "conversion_value", "click_revenue", "conversion_delay"),
+    *("quality_spread", "prediction_noise", "daily_swing", "drift_kept", "drift_shock", "drift"),
+    *("switch_chance", "rival_budget", "rival_spread", "rival_insight", "pacing", "reaction"),
+    *("random_starts", "jitter"),
+)
+SEGMENT = record("share_up_to", "click_rate", "conversion_rate", "price", "click_value")
+REGIME = record("price", "clicks", "conversions")
+RIVAL = record("bid", "budget_left", "log_pace", "grudge")
+HIDDEN = record(
+    *("over", "regime", "drift", "click_rate", "conversion_rate"),
+    *("episode", "row", "pctr_scale", "price_scale", "price_trend", "richness", "dearness"),
+)
+LEDGER = record(
+    *("impressions", "cost", "clicks", "expected_clicks", "conversions", "expected_conversions"),
+    *("profit", "expected_profit", "auctions", "seller_revenue"),
+)
+
+GRUDGE_KEPT = 0.98
+_HIGHEST_LOG_PACE = 0.3
+
+
+class Traffic(NamedTuple):
+    """Where auctions come from. The `log` columns are empty for a simulated market."""
+
+    terms: Array
+    segments: Array
+    regimes: Array
+    slots: Array
+    normal_quantiles: Array
+    log_click: Array
+    log_price: Array
+    log_pctr: Array
+
+
+class Books(NamedTuple):
+    """The state of N copies. `pending` [N, D] is a ring of conversions still to arrive."""
+
+    accounts: Array
+    hidden: Array
+    rivals: Array
+    ledgers: Array
+    pending: Array
+    streams: Array
+
+
+@leaf_kernel
+def _normal(traffic: Traffic, books: Books, copy: int) -> float:
+    table = traffic.normal_quantiles
+    return float(table[int(uniform(books.streams, copy) * len(table))])
+
+
+@leaf_kernel
+def _move_market(traffic: Traffic, books: Books, copy: int) -> None:
+    """The regime may switch to any other. The drift is an Ornstein–Uhlenbeck process."""
+    terms, hidden, count = traffic.terms[0], books.hidden[copy], len(traffic.regimes)
+    draw = uniform(books.streams, copy) / terms["switch_chance"]
+    if draw < 1:
+        hidden["regime"] = (int(hidden["regime"]) + 1 + int(draw * (count - 1))) % count
+    shock = terms["drift_shock"] * _normal(traffic, books, copy)
+    hidden["drift"] = terms["drift_kept"] * hidden["drift"] + shock
+
+
+@leaf_kernel
+def _simulate_request(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+    terms, account, hidden = traffic.terms[0], books.accounts[copy], books.hidden[copy]
+    _move_market(traffic, books, copy)
+    draw, index = uniform(books.streams, copy), 0
+    for each in range(len(traffic.segments) - 1):
+        index += draw >= traffic.segments[each]["share_up_to"]
+    segment, regime = traffic.segments[index], traffic.regimes[int(hidden["regime"])]
+    spread, noise = terms["quality_spread"], terms["prediction_noise"]
+    quality = spread * _normal(traffic, books, copy)
+    typical = segment["click_rate"] * regime["clicks"]
+    hidden["click_rate"] = min(typical * math.exp(quality - spread**2 / 2), 1.0)
+    hidden["conversion_rate"] = min(segment["conversion_rate"] * regime["conversions"], 1.0)
+    # The prediction is the mean click rate given a noisy signal of quality, so it is calibrated.
+    signal, trust = quality + spread * noise * _normal(traffic, books, copy), 1 / (1 + noise**2)
+    pctr = segment["click_rate"] * math.exp(trust * (signal - spread**2 / 2))
+    show_request(account, index, min(pctr, 1.0), segment["click_value"])
+
+    day = 1 - account["auctions_left"] / campaign.auctions
+    level = hidden["drift"] - terms["daily_swing"] * math.sin(np.float32(2 * math.pi * day))
+    level += terms["rival_insight"] * quality
+    for rival in books.rivals[copy]:
+        own = rival["log_pace"] + terms["rival_spread"] * _normal(traffic, books, copy)
+        bid = segment["price"] * regime["price"] * math.exp(np.float32(level + own))
+        rival["bid"] = min(bid * (1 + rival["grudge"]), rival["budget_left"])
+
+
+@leaf_kernel
+def _next_request(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+    if not len(traffic.log_price):
+        _simulate_request(traffic, campaign, books, copy)
+        return
+    hidden = books.hidden[copy]
+    row = int(hidden["row"])
+    pctr = min(traffic.log_pctr[row] * hidden["pctr_scale"], 1.0)
+    hidden["click_rate"], books.rivals[copy, 0]["bid"] = (
+        pctr,
+        traffic.log_price[row] * hidden["price_scale"],
+    )
+    hidden["price_scale"] *= hidden["price_trend"]
+    show_request(books.accounts[copy], 0, pctr, traffic.segments[0]["click_value"])
+
+
+@leaf_kernel
+def _total(values: Array) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total
+
+
+@leaf_kernel
+def _begin_replay(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+    """A log's episodes go to the copies in turn, or start on random rows."""
+    terms, hidden = traffic.terms[0], books.hidden[copy]
+    rows, length, jitter = len(traffic.log_price), int(campaign.auctions), terms["jitter"]
+    row = int(hidden["episode"]) % ((rows + length - 1) // length) * length
+    if terms["random_starts"]:
+        row = int(uniform(books.streams, copy) * max(rows - length + 1, 1))
+    hidden["row"] = row
+    hidden["episode"] += len(books.hidden)
+    hidden["pctr_scale"] = scale = math.exp(jitter * _normal(traffic, books, copy))
+    hidden["price_scale"] = math.exp(jitter * _normal(traffic, books, copy))
+    hidden["price_trend"] = math.exp(jitter * _normal(traffic, books, copy) / length)
+    earlier, coming = (
+        traffic.log_pctr[max(row - length, 0) : row],
+        traffic.log_pctr[row : row + length],
+    )
+    hidden["dearness"] = hidden["price_scale"] * hidden["price_trend"] ** (length / 2)
+    hidden["richness"] = scale * _total(coming) / len(coming) / campaign.pctr
+    open_account(
+        books.accounts[copy], campaign, campaign.budget, scale * _total(earlier), len(earlier)
+    )
+
+
+@leaf_kernel
+def begin(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+    """Start an episode."""
+    terms, hidden, length = traffic.terms[0], books.hidden[copy], campaign.auctions
+    hidden["over"] = 0
+    for rival in books.rivals[copy]:
+        rival["budget_left"], rival["log_pace"], rival["grudge"] = terms["rival_budget"], 0, 0
+    books.pending[copy, :] = 0
+    if len(traffic.log_price):
+        _begin_replay(traffic, campaign, books, copy)
+    else:
+        hidden["regime"] = int(uniform(books.streams, copy) * len(traffic.regimes))
+        hidden["drift"] = terms["drift"] * _normal(traffic, books, copy)
+        hidden["richness"] = hidden["dearness"] = 1
+        open_account(
+            books.accounts[copy], campaign, campaign.budget, campaign.pctr * length, length
+        )
+    _next_request(traffic, campaign, books, copy)
+
+
+@leaf_kernel
+def _rank(rivals: Array, own: float, bid: float, index: int) -> tuple[int, float]:
+    """The place of `own`, the bid of rival `index` or of the agent (−1), and the next bid down.
+
+    Ties go to the agent, and then to the earlier rival.
+    """
+    place, below = 0, 0.0
+    if index >= 0:
+        place, below = (1, 0.0) if bid >= own else (0, bid)
+    for other in range(len(rivals)):
+        theirs = rivals[other]["bid"]
+        ahead = theirs > own or (theirs == own and other < index)
+        place += ahead
+        below = max(below, 0.0 if ahead or other == index else theirs)
+    return place, below
+
+
+@leaf_kernel
+def _award(traffic: Traffic, rivals: Array, bid: float, index: int) -> tuple[float, float]:
+    """The share of clicks that rival `index`, or the agent (−1), wins, and what it pays."""
+    terms, own = traffic.terms[0], bid if index < 0 else rivals[index]["bid"]
+    place, below = _rank(rivals, own, bid, index)
+    if place >= len(traffic.slots) or own < terms["reserve"]:
+        return 0.0, 0.0
+    price = own if terms["first_price"] else max(below, terms["reserve"])
+    return traffic.slots[place], traffic.slots[place] * price
+
+
+@leaf_kernel
+def _settle_rivals(
+    traffic: Traffic, campaign: Campaign, books: Books, copy: int, bid: float, agent_won: bool
+) -> None:
+    """Rivals pay, lean their bids toward an even spend, and resent being outbid by the agent."""
+    terms, rivals = traffic.terms[0], books.rivals[copy]
+    step = terms["pacing"] * campaign.auctions / terms["rival_budget"]
+    share_now = 1 / books.accounts[copy]["auctions_left"]
+    top = bid
+    for rival in rivals:
+        top = max(top, rival["bid"])
+    contending = top if len(traffic.slots) == 1 else 0.0
+    for index in range(len(rivals)):
+        rival = rivals[index]
+        paid = _award(traffic, rivals, bid, index)[1] if rival["bid"] >= contending else 0.0
+        log_pace = rival["log_pace"] + step * (rival["budget_left"] * share_now - paid)
+        rival["log_pace"] = min(log_pace, _HIGHEST_LOG_PACE)
+        rival["budget_left"] -= paid
+        outbid = agent_won and rival["bid"] <= bid
+        rival["grudge"] = GRUDGE_KEPT * rival["grudge"] + terms["reaction"] * outbid
+        books.ledgers[copy]["seller_revenue"] += paid
+
+
+@leaf_kernel
+def _respond(
+    traffic: Traffic, books: Books, copy: int, share: float, last: bool
+) -> tuple[int, int]:
+    """Whether the user clicks, and the conversions that arrive now. The last auction gets all."""
+    hidden, pending = books.hidden[copy], books.pending[copy]
+    if len(traffic.log_price):
+        return int(share > 0 and traffic.log_click[int(hidden["row"])] > 0), 0
+    now = int(books.ledgers[copy]["auctions"])
+    draw, lateness = uniform(books.streams, copy), uniform(books.streams, copy)
+    click_chance = share * hidden["click_rate"]
+    if draw < click_chance * hidden["conversion_rate"]:
+        delay = -traffic.terms[0]["conversion_delay"] * math.log(1 - lateness)
+        pending[(now + min(int(delay), len(pending) - 1)) & (len(pending) - 1)] += 1
+    arrived = 0
+    for ahead in range(len(pending) if last else 1):
+        slot = (now + ahead) & (len(pending) - 1)
+        arrived, pending[slot] = arrived + pending[slot], 0
+    return int(draw < click_chance), arrived
+
+
+@leaf_kernel
+def _enter(
+    ledger: Any, terms: Any, hidden: Any, share: float, paid: float, clicks: int, conversions: int
+) -> None:
+    expected_clicks = share * hidden["click_rate"]
+    expected_conversions = expected_clicks * hidden["conversion_rate"]
+    ledger["auctions"] += 1
+    ledger["impressions"] += share > 0
+    ledger["cost"] += paid
+    ledger["seller_revenue"] += paid
+    ledger["clicks"] += clicks
+    ledger["expected_clicks"] += expected_clicks
+    ledger["conversions"] += conversions
+    ledger["expected_conversions"] += expected_conversions
+    per_click, per_conversion = terms["click_revenue"], terms["conversion_value"]
+    ledger["profit"] += clicks * per_click + conversions * per_conversion - paid
+    revenue = expected_clicks * per_click + expected_conversions * per_conversion
+    ledger["expected_profit"] += revenue - paid
+
+
+@leaf_kernel
+def hold_auction(traffic: Traffic, campaign: Campaign, books: Books, copy: int, bid: float) -> None:
+    """One auction with the agent bidding `bid`, or staying out if that is negative."""
+    account, hidden, rows = books.accounts[copy], books.hidden[copy], len(traffic.log_price)
+    share, paid = _award(traffic, books.rivals[copy], bid, -1)
+    if not rows:
+        _settle_rivals(traffic, campaign, books, copy, bid, share > 0)
+    last = account["auctions_left"] <= 1 or hidden["row"] == rows - 1
+    clicks, conversions = _respond(traffic, books, copy, share, last)
+    _enter(books.ledgers[copy], traffic.terms[0], hidden, share, paid, clicks, conversions)
+    book(account, bid, share > 0, paid, clicks, conversions)
+    if last:
+        hidden["over"] = 1
+    else:
+        hidden["row"] += rows > 0
+        _next_request(traffic, campaign, books, copy)
+
+
+@leaf_kernel
+def step_all(
+    traffic: Traffic, campaign: Campaign, books: Books, offers: Array, per_value: bool, hold: int
+) -> None:
+    """Hold each copy's offer for `hold` auctions, or to the end of its episode."""
+    for copy in range(len(offers)):
+        if not math.isfinite(offers[copy]):
+            raise ValueError("An action is not a finite number.")
+        account = books.accounts[copy]
+        clear_feedback(account)
+        for _ in range(hold):
+            if books.hidden[copy]["over"]:
+                break
+            hold_auction(traffic, campaign, books, copy, bid_for(account, offers[copy], per_value))

@@ -1,0 +1,81 @@
+"""N independent episodes of auctions, run by the kernels in `auctions`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from rlsuite.envs.bidding import auctions
+from rlsuite.envs.bidding.account import ACCOUNT
+from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+from rlsuite.envs.random_streams import random_stream
+
+
+class Exchange:
+    """`books.accounts` is what the bidders know. The rest of `books` is hidden from them."""
+
+    def __init__(self, venue: Venue, copies: int, seed: int) -> None:
+        self.venue = venue
+        longest_delay = min(8 * venue.traffic.terms[0]["conversion_delay"], venue.campaign.auctions)
+        self.books = auctions.Books(
+            np.zeros(copies, ACCOUNT),
+            np.zeros(copies, auctions.HIDDEN),
+            np.zeros((copies, venue.rivals), auctions.RIVAL),
+            np.zeros(copies, auctions.LEDGER),
+            np.zeros((copies, 1 << int(longest_delay).bit_length()), np.int32),
+            np.zeros(copies, np.uint64),
+        )
+        self.accounts, self.ledgers = self.books.accounts, self.books.ledgers
+        for copy in range(copies):
+            self.seed(copy, seed + copy)
+
+    def seed(self, copy: int, seed: int) -> None:
+        """Also rewinds the copy to its first episode of a log."""
+        self.books.streams[copy], self.books.hidden["episode"][copy] = random_stream(seed), copy
+
+    def begin(self, copies: Iterable[int]) -> None:
+        for copy in copies:
+            self.ledgers[copy] = 0
+            auctions.begin(self.venue.traffic, self.venue.campaign, self.books, copy)
+
+    def shorten(self, shares: Array) -> None:
+        """Keep only the last `shares` [N] of episodes just begun, and of everyone's budgets."""
+        self.accounts["auctions_left"] = np.ceil(self.accounts["auctions_left"] * shares)
+        self.accounts["budget_left"] *= shares
+        rivals = self.books.rivals
+        rivals["budget_left"] *= shares[:, None]
+        if self.venue.market:
+            rivals["bid"] = np.minimum(rivals["bid"], rivals["budget_left"])
+
+    def step(self, offers: Array, per_value: bool = False, hold: int = 1) -> None:
+        """`offers` [N] are bids, or multipliers on the value. A negative one stays out."""
+        venue = self.venue
+        auctions.step_all(venue.traffic, venue.campaign, self.books, offers, per_value, hold)
+
+    @property
+    def over(self) -> Array:
+        return np.asarray(self.books.hidden["over"] > 0)
+
+    def slot_prices(self) -> Array:
+        """[N, slots], hidden: the bid that would just win each slot of the request on offer."""
+        traffic = self.venue.traffic
+        bids = np.pad(self.books.rivals["bid"], [(0, 0), (0, len(traffic.slots))])
+        highest = -np.sort(-bids, axis=1)[:, : len(traffic.slots)]
+        return np.asarray(np.maximum(highest, traffic.terms[0]["reserve"]))
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: part.view(np.uint8).copy() for name, part in self.books._asdict().items()}
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        for name, part in self.books._asdict().items():
+            part.view(np.uint8)[...] = saved[name]
+        traffic, hidden = self.venue.traffic, self.books.hidden
+        limits = [
+            (hidden["regime"], len(traffic.regimes)),
+            (hidden["row"], max(len(traffic.log_price), 1)),
+            (self.accounts["segment"], len(traffic.segments)),
+        ]
+        if not all(((values >= 0) & (values < limit)).all() for values, limit in limits):
+            raise InputError("The saved state belongs to another market or log.")

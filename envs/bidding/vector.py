@@ -1,0 +1,133 @@
+"""Many copies of the bidding env, stepped by one kernel call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from rlsuite.envs.bidding.desk import Desk, Options
+from rlsuite.envs.bidding.exchange import Exchange
+from rlsuite.envs.bidding.venue import open_venue
+from rlsuite.envs.documents import validate
+from rlsuite.envs.kernels import Array
+
+
+class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
+    """`num_envs` copies of `BiddingEnv`, whose other arguments it takes.
+
+    After `reset(seed=s)`, copy i of a market behaves exactly as a single env reset with seed s + i.
+    Copy i of a log plays its episodes i, i + num_envs, and so on. All three autoreset modes work,
+    and so does the `reset_mask` option.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 6}  # noqa: RUF012
+    supports_reset_mask = True
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> None:
+        self.options = options = validate(Options, arguments, "Bidding")
+        self.venue, self.num_envs = open_venue(options), num_envs
+        self.exchange = Exchange(self.venue, num_envs, self.np_random_seed or 0)
+        self.desk = desk = Desk(options, self.venue, self.exchange.accounts)
+        self.render_mode, self._mode = options.render_mode, AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
+        self.single_observation_space = desk.observation_space
+        self.single_action_space = desk.action_space
+        self.observation_space = batch_space(desk.observation_space, num_envs)
+        self.action_space = batch_space(desk.action_space, num_envs)
+        limited = max_episode_steps is not None and max_episode_steps > 0
+        self._most_auctions = (max_episode_steps or 0) * options.hold if limited else np.inf
+        self.exchange.books.hidden["over"] = 1  # nothing happens before the first reset
+
+    def _begin(self, chosen: Array, stagger: bool = False) -> None:
+        self.exchange.begin(np.flatnonzero(chosen).tolist())
+        if stagger:
+            self.exchange.shorten(np.where(chosen, np.linspace(1, 0, self.num_envs, False), 1))
+        self.desk.begin(chosen)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+            seed = range(seed, seed + self.num_envs)
+        chosen = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        for copy, own_seed in enumerate(seed or ()):
+            if chosen[copy] and own_seed is not None:
+                self.exchange.seed(copy, own_seed)
+        self._begin(chosen, self.options.stagger)
+        return self.desk.observe(), {}
+
+    def advance(self, actions: Any) -> Array:
+        """Hold the auctions of one step, and reset nothing. Returns the rewards."""
+        before = self._score()
+        self.exchange.step(self.desk.offers(actions), self.desk.per_value, self.options.hold)
+        self.desk.advance()
+        return np.asarray(self._score() - before)
+
+    def _score(self) -> Array:
+        """The reward so far, plus any shaping: a guess at what the rest will earn."""
+        earned: Array = self.exchange.ledgers[self.venue.reward].copy()
+        if self.options.shaping:
+            (total, elasticity), campaign = self.options.shaping, self.venue.campaign
+            time = self.exchange.accounts["auctions_left"] / campaign.auctions
+            money = self.exchange.accounts["budget_left"] / campaign.budget
+            hidden = self.exchange.books.hidden
+            total, money = total * hidden["richness"], money / hidden["dearness"]
+            earned += total * time ** (1 - elasticity) * money**elasticity * ~self.exchange.over
+        return earned
+
+    def _ends(self) -> tuple[Array, Array]:
+        return self.exchange.over, self.exchange.ledgers["auctions"] >= self._most_auctions
+
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        terminated, truncated = self._ends()
+        finished = terminated | truncated
+        if late := self._mode is AutoresetMode.NEXT_STEP and np.count_nonzero(finished):
+            self.exchange.books.hidden["over"][finished] = 1  # they sit this step out
+        rewards, infos = self.advance(actions), {}
+        if late:
+            self._begin(finished)
+        terminated, truncated = self._ends()
+        ended = terminated | truncated
+        if self._mode is AutoresetMode.SAME_STEP and np.count_nonzero(ended):
+            final_info = {"action_mask": self.desk.masks()} if self.has_masks else {}
+            infos = {"final_obs": self.desk.observe(), "final_info": final_info}
+            infos |= {"_final_obs": ended, "_final_info": ended}
+            self._begin(ended)
+        return self.desk.observe(), rewards, terminated, truncated, infos
+
+    @property
+    def has_masks(self) -> bool:
+        return self.options.action == "levels"
+
+    @property
+    def action_masks(self) -> Any:
+        """A method that gives [num_envs, levels]: the bids that the budget still covers."""
+        if not self.has_masks:
+            raise AttributeError("Only discrete levels have action masks.")
+        return self.desk.masks
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that `set_state` needs to continue exactly from here."""
+        beliefs = self.desk.filter.get_state() if self.desk.filter else None
+        return {"exchange": self.exchange.get_state(), "beliefs": beliefs}
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        self.exchange.set_state(saved["exchange"])
+        if self.desk.filter:
+            self.desk.filter.set_state(saved["beliefs"])
+
+    def render(self) -> tuple[Any, ...] | None:
+        return self.desk.describer.lines(self.exchange.accounts) if self.render_mode else None

@@ -1,0 +1,312 @@
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import yaml
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from stable_baselines3.common.env_checker import check_env as check_sb3_env
+
+from rlsuite.envs.bidding.env import BeliefWrapper, BiddingEnv
+from rlsuite.envs.bidding.market import BUILT_IN
+from rlsuite.envs.bidding.vector import BiddingVectorEnv
+from rlsuite.envs.errors import InputError
+
+ID = "rlsuite/Bidding-v0"
+LOG = {"click": [0, 1, 1, 0, 1], "price": [5, 20, 8, 0, 10], "pctr": [0.1, 0.2, 0.3, 0.4, 0.5]}
+
+
+def market(tmp_path, base="exchange", **changes):
+    document = yaml.safe_load(BUILT_IN[base].read_text()) | changes
+    (tmp_path / "market.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
+    return tmp_path / "market.yaml"
+
+
+def started(copies, seed=0, **arguments):
+    env = BiddingVectorEnv(copies, autoreset_mode="Disabled", **arguments)
+    env.reset(seed=seed)
+    return env
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        *({"market": name, "action": "bid"} for name in BUILT_IN),
+        {"action": "multiplier", "hold": 7},
+        {"observation": "belief"},
+        {"observation": "pacing"},
+        {"observation": "characters"},
+        {"observation": "text"},
+        {"log": LOG, "auctions": 5},
+    ],
+    ids=str,
+)
+def test_passes_the_checkers_without_warnings(arguments):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(gym.make(ID, **arguments).unwrapped)
+        if arguments.get("observation") != "text":  # SB3 has no text space
+            check_sb3_env(gym.make(ID, **arguments))
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(list(BUILT_IN)),
+    st.sampled_from(["levels", "bid", "multiplier"]),
+    st.sampled_from(["profit", "clicks", "conversions", "expected_profit"]),
+    st.floats(1, 30_000),
+    st.integers(1, 9),
+    st.integers(0, 10**6),
+)
+def test_budgets_hold_and_the_accounts_balance(name, action, reward, budget, hold, seed):
+    arguments = {"action": action, "reward": reward, "budget": budget, "hold": hold}
+    env = started(16, seed, market=name, auctions=200, **arguments)
+    env.action_space.seed(seed)
+    books, earned, seen = env.exchange.books, np.zeros(16), np.zeros((16, 3))
+    while not env.exchange.over.all():
+        observation, rewards, *_ = env.step(env.action_space.sample())
+        earned += rewards
+        seen += np.array([books.accounts[key] for key in ("paid", "clicks", "conversions")]).T
+        assert observation in env.observation_space
+        assert books.accounts["budget_left"].min() >= 0 <= books.rivals["budget_left"].min()
+    ledgers, terms = books.ledgers, env.venue.traffic.terms[0]
+    rivals_paid = (terms["rival_budget"] - books.rivals["budget_left"]).sum(axis=1)
+    for left, right in [
+        (ledgers["cost"], budget - books.accounts["budget_left"]),
+        (ledgers["seller_revenue"], ledgers["cost"] + rivals_paid),
+        (ledgers["profit"], ledgers["conversions"] * terms["conversion_value"] - ledgers["cost"]),
+        (earned, ledgers[reward]),
+        (seen.T, [ledgers["cost"], ledgers["clicks"], ledgers["conversions"]]),
+        (ledgers["auctions"], 200),
+    ]:
+        np.testing.assert_allclose(left, right, atol=1e-6)
+    assert not books.pending.any()
+
+
+@pytest.mark.parametrize(
+    ("auction", "slots"), [("first-price", [1]), ("second-price", [1]), ("gsp", [1, 0.5, 0.2])]
+)
+def test_payments_match_sorting_the_bids(tmp_path, auction, slots):
+    path = market(tmp_path, auction=auction, slots=slots, reserve=30)
+    exchange = started(3000, market=path).exchange
+    rivals, bids = exchange.books.rivals.copy(), np.random.default_rng(0).uniform(0, 150, 3000)
+    exchange.step(bids)
+    everyone = np.column_stack([bids, rivals["bid"]])
+    paid = np.column_stack(
+        [exchange.ledgers["cost"], rivals["budget_left"] - exchange.books.rivals["budget_left"]]
+    )
+    for offers, payments in zip(everyone, paid, strict=True):
+        order, expected = np.argsort(-offers), np.zeros(len(offers))
+        for share, winner, runner_up in zip(slots, order, order[1:], strict=False):
+            price = offers[winner] if auction == "first-price" else max(offers[runner_up], 30)
+            expected[winner] = share * price * (offers[winner] >= 30)
+        np.testing.assert_allclose(payments, expected, atol=1e-9)
+    assert 0.2 < (paid[:, 0] > 0).mean() < 0.8
+
+
+@pytest.mark.parametrize("observation", ["numeric", "belief", "characters"])
+@pytest.mark.parametrize("name", ["exchange", "volatile"])
+def test_nothing_hidden_reaches_an_observation(name, observation):
+    """Change all that is hidden, but not the outcome, and the observation must not change."""
+    envs = [started(200, market=name, observation=observation, action="bid") for _ in range(2)]
+    for _ in range(30):
+        books = envs[1].exchange.books
+        winning = envs[0].exchange.slot_prices()[:, 0] <= envs[0].desk.offers(np.zeros(200))
+        books.rivals["bid"][~winning] *= 3
+        books.rivals["budget_left"] = envs[0].exchange.books.rivals["budget_left"] + 1
+        for key in ("log_pace", "grudge"):
+            books.rivals[key] = envs[0].exchange.books.rivals[key]
+        books.hidden["click_rate"][~winning] = books.hidden["conversion_rate"][~winning] = 1
+        seen = [env.step(np.zeros((200, 1)))[0] for env in envs]
+        np.testing.assert_array_equal(*seen)
+        books.rivals["bid"] = envs[0].exchange.books.rivals["bid"]
+    assert 0 < winning.mean() < 1
+
+
+def test_the_request_says_nothing_of_the_regime_and_predictions_are_calibrated():
+    exchange = started(200_000).exchange
+    pctr, hidden = exchange.accounts["pctr"], exchange.books.hidden
+    by_regime = [pctr[hidden["regime"] == regime].mean() for regime in range(3)]
+    np.testing.assert_allclose(by_regime, pctr.mean(), rtol=0.015)
+    for fifth in np.array_split(np.argsort(pctr), 5):
+        assert hidden["click_rate"][fifth].mean() == pytest.approx(pctr[fifth].mean(), rel=0.015)
+
+
+def test_luck_averages_out_and_conversions_come_late(tmp_path):
+    segments = {"only": {"click_rate": 0.1, "conversion_rate": 0.5, "price": 10}}
+    path = market(tmp_path, segments=segments, conversion_delay=20, budget=1e9)
+    exchange, arrivals = started(20_000, market=path).exchange, []
+    for step in range(200):
+        exchange.step(np.full(20_000, 1e4 if step == 0 else -1.0))
+        arrivals.append(exchange.accounts["conversions"].sum())
+    for name in ("clicks", "conversions"):
+        expected = exchange.ledgers[f"expected_{name}"].sum()
+        assert abs(exchange.ledgers[name].sum() - expected) < 4 * expected**0.5
+    assert np.average(np.arange(200), weights=arrivals) == pytest.approx(19.5, abs=2.5)
+
+
+def test_prices_follow_the_regime_and_the_clock(tmp_path):
+    steady = {"count": 1, "budget": 1e12, "pacing": 0, "spread": 0}
+    exchange = started(500, market=market(tmp_path, rivals=steady, reserve=0)).exchange
+    prices, regimes = np.zeros((2, 1000, 500))
+    for step in range(1000):
+        prices[step], regimes[step] = exchange.slot_prices()[:, 0], exchange.books.hidden["regime"]
+        exchange.step(np.full(500, -1.0))
+    levels = np.array([np.log(prices[regimes == each]).mean() for each in range(3)])
+    np.testing.assert_allclose(np.exp(levels - levels[1]), [0.6, 1, 1.6], rtol=0.03)
+    assert np.log(prices[730:770]).mean() - np.log(prices[230:270]).mean() == pytest.approx(
+        0.4, abs=0.08
+    )
+    assert (np.diff(regimes, axis=0) != 0).mean() == pytest.approx(1 / 200, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("rivals", "bid", "low", "high"),
+    [
+        ({"budget": 5000, "pacing": 0.01, "reaction": 0}, -1, 0, 0.7),
+        ({"budget": 1e9, "pacing": 0, "reaction": 0.01}, 1e4, 1.4, 1.6),
+    ],
+)
+def test_rivals_pace_and_react(tmp_path, rivals, bid, low, high):
+    def later_bids(rivals):
+        exchange = started(300, market=market(tmp_path, rivals=rivals, budget=1e12)).exchange
+        exchange.step(np.full(300, float(bid)), hold=300)
+        return exchange.books.rivals["bid"].mean()
+
+    assert low < later_bids(rivals) / later_bids({"budget": 1e9, "pacing": 0, "reaction": 0}) < high
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+@pytest.mark.parametrize("observation", ["numeric", "belief", "text"])
+def test_vector_env_equals_single_envs(mode, observation):
+    shared = {"auctions": 9, "budget": 200, "observation": observation}
+    native = gym.make_vec(ID, 3, autoreset_mode=mode, **shared)
+    singles = gym.make_vec(ID, 3, "sync", {"autoreset_mode": mode}, **shared)
+    same = np.testing.assert_equal if observation == "text" else np.testing.assert_allclose
+    same(native.reset(seed=3)[0], singles.reset(seed=3)[0])
+    for actions in np.random.default_rng(0).integers(24, size=(40, 3)):
+        ours, theirs = native.step(actions), singles.step(actions)
+        same(ours[0], theirs[0])
+        np.testing.assert_equal(ours[1:4], theirs[1:4])
+        np.testing.assert_array_equal(native.action_masks(), singles.call("action_masks"))
+        if mode is AutoresetMode.DISABLED and ours[2].any():
+            same(*(each.reset(options={"reset_mask": ours[2]})[0] for each in (native, singles)))
+
+
+def test_staggered_copies_begin_at_different_times_on_an_even_pace():
+    env = started(4, stagger=True, auctions=100, budget=1000)
+    assert env.exchange.accounts["auctions_left"].tolist() == [100, 75, 50, 25]
+    assert env.exchange.accounts["budget_left"].tolist() == [1000, 750, 500, 250]
+
+
+def test_a_time_limit_truncates():
+    env = gym.make_vec(ID, 2, max_episode_steps=3, hold=2)
+    env.reset()
+    assert [env.step([1, 1])[3][0] for _ in range(8)] == [False, False, True, False] * 2
+
+
+def test_holding_equals_repeating_and_shaping_adds_a_constant():
+    def total(steps, **arguments):
+        env = started(4, action="multiplier", auctions=60, reward="expected_profit", **arguments)
+        return sum(env.step(np.full((4, 1), 0.4))[1] for _ in range(steps))
+
+    np.testing.assert_allclose(total(9, hold=7), total(60))
+    np.testing.assert_allclose(total(60, shaping=(500, 0.4)), total(60) - 500)
+
+
+def test_masks_cover_the_bids_that_the_budget_can_pay():
+    env = BiddingEnv(budget=25, levels=5, action_range=(10, 80))
+    env.reset()
+    assert env.action_masks().tolist() == [True, True, True, False, False]
+    assert not hasattr(BiddingEnv(action="bid"), "action_masks")
+
+
+def test_a_log_is_replayed_in_order_by_the_published_rules():
+    env = BiddingEnv(
+        log=LOG, auctions=3, budget=12, action="bid", action_range=(1, 100), click_value=50
+    )
+    outcomes = []
+    for _ in range(2):
+        env.reset()
+        while not (step := env.step(np.array([1.0])))[2]:
+            pass
+        outcomes.append(step[4])
+    assert outcomes == [
+        {"impressions": 1, "cost": 5, "clicks": 0, "conversions": 0, "profit": -5},
+        {"impressions": 2, "cost": 10, "clicks": 1, "conversions": 0, "profit": 40},
+    ]
+
+
+def test_the_text_describes_the_account():
+    env = BiddingEnv(
+        log=LOG,
+        budget=40,
+        auctions=5,
+        click_value=100,
+        observation="text",
+        levels=3,
+        action_range=(7, 30),
+    )
+    env.reset()
+    assert env.step(1)[0] == (
+        "request ctr 020% worth 020 time 080% budget 088% bid 007 won 1 paid 005 click 0 sale 0"
+    )
+
+
+@pytest.mark.parametrize("name", ["exchange", "volatile", "search"])
+@pytest.mark.parametrize("multiplier", [0.35, 0.8])
+def test_beliefs_are_calibrated_and_informative(name, multiplier):
+    arguments = {"action": "multiplier", "action_range": (multiplier / 2, multiplier * 2)}
+    env = started(200, 5, market=name, observation="belief", **arguments)
+    count, beliefs, truth = len(env.venue.market.regimes), [], []
+    for actions in np.random.default_rng(0).uniform(-1, 1, (999, 200, 1)):
+        beliefs.append(env.step(actions)[0][:, -count:])
+        truth.append(np.eye(count)[env.exchange.books.hidden["regime"].astype(int)])
+    beliefs, truth = np.ravel(beliefs), np.ravel(truth)
+    bins = (beliefs * 9.999).astype(int)
+    calibration_error = np.abs(np.bincount(bins, beliefs - truth)).sum() / len(bins)
+    assert calibration_error < 0.04
+    assert np.mean((beliefs - truth) ** 2) < 0.95 * np.mean((1 / count - truth) ** 2)
+
+
+def test_the_belief_wrapper_equals_the_belief_observation():
+    wrapped, direct = BeliefWrapper(gym.make(ID)), gym.make(ID, observation="belief")
+    for env in (wrapped, direct):
+        env.reset(seed=1)
+    for _ in range(50):
+        np.testing.assert_array_equal(wrapped.step(14)[0], seen := direct.step(14)[0])
+    assert seen in wrapped.observation_space
+    assert np.ptp(seen[-3:]) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"market": "exchang"}, "Did you mean 'exchange'"),
+        ({"budgett": 1}, "Did you mean 'budget'"),
+        ({"budget": -1}, "budget: input should be greater than 0"),
+        ({"market": "calm", "log": LOG}, "not both"),
+        ({"click_value": 1}, "goes with a log"),
+        ({"log": LOG, "reward": "conversions"}, "no conversions"),
+        ({"log": LOG, "observation": "belief"}, "no regimes"),
+        ({"observation": "belief", "hold": 2}, "hold must be 1"),
+    ],
+    ids=str,
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        BiddingEnv(**arguments)
+
+
+def test_bad_markets_and_actions_are_refused(tmp_path):
+    with pytest.raises(InputError, match="several slots need"):
+        BiddingEnv(market=market(tmp_path, slots=[1, 0.5]))
+    with pytest.raises(InputError, match=r"rivals: unknown key 'budgt'\. Did you mean 'budget'"):
+        BiddingEnv(market=market(tmp_path, rivals={"budgt": 1}))
+    for action, bad in [("levels", -1), ("levels", 24), ("bid", np.nan)]:
+        with pytest.raises(ValueError, match="An action is"):
+            started(1, action=action).step(np.array([bad]))
