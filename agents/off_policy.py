@@ -90,7 +90,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
             if self.use_masks:
                 action_masks = read_masks(env)
             if replay.annotates:
-                replay.annotate_newest(_next_masks(action_masks, infos, ended))
+                replay.annotate_newest(next_masks(action_masks, infos, ended))
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             self._on_step()
             if ended:
@@ -145,7 +145,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
                 self.dump_logs()
 
 
-def _next_masks(masks: Array, infos: list[dict[str, Any]], ended: list[int]) -> Array:
+def next_masks(masks: Array, infos: list[dict[str, Any]], ended: list[int]) -> Array:
     """The masks of the states reached. Where an episode ended, `masks` has the next one's.
 
     The env may report the lost mask as `info["action_mask"]`. Otherwise no action is marked.

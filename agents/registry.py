@@ -13,6 +13,7 @@ ALGORITHMS = {
     "dqn": "rlsuite.agents:DQN",
     "ddpg": "rlsuite.agents:DDPG",
     "td3": "rlsuite.agents:TD3",
+    "ladder": "rlsuite.agents.ladder:Ladder",
     "sb3-ppo": "stable_baselines3:PPO",
     "sb3-a2c": "stable_baselines3:A2C",
     "sb3-dqn": "stable_baselines3:DQN",

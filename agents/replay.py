@@ -61,6 +61,12 @@ def _windows(
     return lasts, earned, discounts
 
 
+def cut_episodes(buffer: Any) -> None:
+    """End the episodes under way in the newest row as a time limit would: no row continues them."""
+    under_way = buffer.dones[buffer.pos - 1] == 0
+    buffer.dones[buffer.pos - 1, under_way] = buffer.timeouts[buffer.pos - 1, under_way] = 1
+
+
 def _by_transition(stored: Any) -> Any:
     if isinstance(stored, dict):
         return {key: _by_transition(part) for key, part in stored.items()}

@@ -71,10 +71,13 @@ class SB3Learner:
         settings = hyperparameters.resolve(algorithm, given, env.observation_space)
         arguments = hyperparameters.as_arguments(settings, env.action_space)
         env = _normalized(env, setup, settings.get("gamma", 0.99))
+        # Small networks are faster on a CPU, so they take a GPU only when asked to.
+        small = settings["policy"].startswith(("Mlp", "Linear"))
+        device = "cpu" if setup.device == "auto" and small else setup.device
         try:
             # Initialisation factorises matrices, which rounds by the number of threads.
             with _torch_threads(1):
-                self.model = algorithm(env=env, seed=setup.seed, device=setup.device, **arguments)
+                self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
             raise InputError(f"{name}: {_explain(error, env)}") from None
         self.hyperparameters, policy = settings, self.model.policy

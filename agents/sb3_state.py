@@ -8,6 +8,7 @@ import torch
 from stable_baselines3.common.save_util import recursive_getattr
 
 from rlsuite.agents.random_state import get_random_state, set_random_state
+from rlsuite.agents.replay import cut_episodes
 from rlsuite.envs.errors import InputError
 
 # Not every algorithm has each of these. `weights` is ARS's mean policy.
@@ -128,9 +129,7 @@ def _restore_buffer(buffer: Any, saved: dict[str, Any], env_restored: bool) -> N
         array[...] = saved["arrays"][name]
     if env_restored or not buffer.size():
         return
-    # The episodes under way are lost: end them as a time limit would.
     if hasattr(buffer, "truncate_last_trajectory"):
         buffer.truncate_last_trajectory()
     elif buffer.handle_timeout_termination:
-        under_way = buffer.dones[buffer.pos - 1] == 0
-        buffer.dones[buffer.pos - 1, under_way] = buffer.timeouts[buffer.pos - 1, under_way] = 1
+        cut_episodes(buffer)
