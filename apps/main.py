@@ -1,9 +1,10 @@
 """The `rlsuite` command."""
 
-from rlsuite.apps import console, gridworld, runs
+from rlsuite.apps import bidding, console, gridworld, runs
 
 app = console.application("Reinforcement learning, each result measured against a yardstick.")
 app.add_typer(gridworld.app, name="gridworld")
+app.add_typer(bidding.app, name="bidding")
 for command in (runs.train, runs.resume, runs.evaluate, runs.play, runs.export):
     app.command()(command)
 

@@ -43,10 +43,10 @@ def train_and_show(
         from rlsuite.training.config import merge, parse_assignments
 
         settings = merge(flags, parse_assignments(assignments or ()))
-        result, summary = _runs().train(
+        outcome = _runs().train(
             settings, config=config, out=out, allow_import=allow_import or (), progress=progress
         )
-    console.show(result, summary, as_json, result.get("route"))
+    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
 def train(
@@ -76,10 +76,10 @@ def resume(
 ) -> None:
     """Finish a run that was stopped."""
     with console.working() as progress:
-        result, summary = _runs().resume(
+        outcome = _runs().resume(
             run, device=device, allow_import=allow_import or (), progress=progress
         )
-    console.show(result, summary, as_json, result.get("route"))
+    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
 def evaluate(
@@ -94,8 +94,8 @@ def evaluate(
     """Set a run's policy against its yardstick."""
     with console.working():
         chosen = given(checkpoint=checkpoint.value, episodes=episodes, seed=seed, device=device)
-        result, summary = _runs().evaluate(run, allow_import=allow_import or (), **chosen)
-    console.show(result, summary, as_json, result.get("route"))
+        outcome = _runs().evaluate(run, allow_import=allow_import or (), **chosen)
+    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
 def _load(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.batches import read_masks
@@ -82,9 +81,3 @@ def play_episodes(env: VecEnv, act: Actor, count: int, seed: int, gamma: float =
                 if left.max() <= 0:
                     break
     return Episodes(*np.concatenate(finished, axis=1))
-
-
-def interval(samples: Array) -> list[float]:
-    """Student's 95% interval for the mean."""
-    margin = stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / np.sqrt(len(samples))
-    return [float(samples.mean() - margin), float(samples.mean() + margin)]

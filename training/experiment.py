@@ -6,9 +6,10 @@ from typing import Any, Self
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
 from rlsuite.envs.errors import InputError
-from rlsuite.training import environments, evaluation
+from rlsuite.training import environments
 from rlsuite.training.config import Config
-from rlsuite.training.scenario import Measurement, Result, Scenario, with_interval
+from rlsuite.training.results import Result, interval, with_interval
+from rlsuite.training.scenario import Measurement, Scenario
 from rlsuite.training.storage import load_tree
 
 
@@ -74,16 +75,16 @@ class Experiment:
 
     def evaluate(self, episodes: int) -> Result:
         """The policy against its yardstick, on seeds that nothing else has used."""
-        played = self.scenario.play(evaluation.acting(self.learner, self.greedy), episodes)
+        played = self.scenario.test(self.learner, self.greedy, episodes)
         return {
             "env": self.config.env,
             "algo": self.config.algo,
             "path": self.learner.path,
             "checkpoint_steps": self.learner.steps,
             "mode": "greedy" if self.greedy else "sampled",
-            "episodes": episodes,
+            "episodes": len(played.returns),
             "mean_return": float(played.returns.mean()),
-            "return_ci": evaluation.interval(played.returns),
+            "return_ci": interval(played.returns),
             "mean_length": float(played.lengths.mean()),
             **self.scenario.yardstick(self.learner, self.greedy, episodes),
         }

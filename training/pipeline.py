@@ -9,8 +9,9 @@ from rlsuite.envs.errors import InputError
 from rlsuite.training.config import Config, merge
 from rlsuite.training.environments import check_import
 from rlsuite.training.experiment import Experiment
+from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.scenario import Result, Scenario
+from rlsuite.training.scenario import Scenario
 from rlsuite.training.storage import to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
 
@@ -23,6 +24,7 @@ class Outcome(NamedTuple):
 
     result: Result
     summary: dict[str, str]
+    picture: str | None
 
 
 def resolve_config(
@@ -53,7 +55,8 @@ def start(
     """Train a new run. Nothing is written until the env and the learner have been built."""
     scenario = find(config.env)
     with Experiment(config, scenario) as experiment:
-        run = RunFolder.create(out, experiment.config, scenario.input_files(config.env_kwargs))
+        files = scenario.input_files(config.env_kwargs)
+        run = RunFolder.create(out, experiment.config, files, scenario.uncopied_inputs)
         return complete(run, experiment, progress)
 
 
@@ -63,6 +66,7 @@ def open_run(
     """The run, and its experiment before any checkpoint is loaded."""
     run = RunFolder(path)
     check_import(run.config.env, allowed)
+    run.check_inputs()
     return run, Experiment(run.config.replace("options", **changes), find(run.config.env))
 
 
@@ -78,7 +82,7 @@ def evaluate(run: RunFolder, experiment: Experiment, which: Checkpoint, episodes
     if which != "latest":
         load_checkpoint(run, experiment, which)
     result = {"run": str(run.path.absolute()), "steps": steps, **experiment.evaluate(episodes)}
-    return Outcome(result, experiment.summary(result))
+    return Outcome(result, experiment.summary(result), experiment.scenario.picture(result))
 
 
 def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) -> Outcome:
@@ -89,10 +93,12 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
         trainer = Trainer(run, experiment, progress)
         trainer.train()
         curve, seconds = experiment.curve, trainer.seconds
-        result, summary = evaluate(run, experiment, "best", run.config.evaluation.final_episodes)
+        result, summary, picture = evaluate(
+            run, experiment, "best", run.config.evaluation.final_episodes
+        )
         result["seconds"] = seconds
         portable = {key: value for key, value in result.items() if key != "run"}
         write_text(run.path / "evaluation.json", to_json(portable))
         write_report(run, experiment, result, curve)
     report = str((run.path / "report.html").absolute())
-    return Outcome(result | {"report": report}, summary | {"Report": report})
+    return Outcome(result | {"report": report}, summary | {"Report": report}, picture)

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rlsuite.training.experiment import Experiment
+from rlsuite.training.results import Result, Section, number
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.scenario import Measurement, Result, Section, number
+from rlsuite.training.scenario import Measurement
 from rlsuite.training.storage import write_text
 
 _STYLE = {
@@ -77,14 +78,14 @@ def write_report(
         chosen, levels = result["checkpoint_steps"], scenario.levels(result)
         sections = [
             _learning_curve(curve, chosen, scenario.measure_name, levels),
-            *scenario.sections(experiment.learner, experiment.greedy),
+            *scenario.sections(experiment.learner, experiment.greedy, result),
         ]
-        figures = [(each.title, each.caption, _svg(each.figure)) for each in sections]
+        drawn = [each._replace(figure=each.figure and _svg(each.figure)) for each in sections]
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         title=f"{run.config.algo.upper()} on {scenario.title}",
         summary=experiment.summary(result),
-        figures=figures,
+        sections=drawn,
         config=(run.path / "config.yaml").read_text(encoding="utf-8"),
         manifest=run.manifest,
         seed=run.config.seed,

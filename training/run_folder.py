@@ -7,7 +7,7 @@ import platform
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Self
@@ -29,6 +29,8 @@ _PACKAGES = ("rlsuite", "stable-baselines3", "sb3-contrib", "gymnasium", "torch"
 class _Input(pydantic.BaseModel):
     file: str = pydantic.Field(pattern=r"^[\w-][\w.-]*$")
     sha256: str
+    copied: bool = True
+    """If not, the config has the file's own path."""
 
 
 class Manifest(pydantic.BaseModel):
@@ -68,7 +70,8 @@ class RunFolder:
         self.manifest = self._read_manifest()
         file = path / "config.yaml"
         config = validate(Config, read_mapping(file), str(file))
-        copies = {key: str(self._checked(each)) for key, each in self.manifest.inputs.items()}
+        inputs = self.manifest.inputs.items()
+        copies = {key: str(path / "inputs" / each.file) for key, each in inputs if each.copied}
         self.config = config.model_copy(update={"env_kwargs": config.env_kwargs | copies})
 
     def _read_manifest(self) -> Manifest:
@@ -83,14 +86,21 @@ class RunFolder:
             raise InputError(f"{file}: format {manifest.format_version} needs a newer rlsuite.")
         return manifest
 
-    def _checked(self, stored: _Input) -> Path:
-        file = self.path / "inputs" / stored.file
-        if not file.is_file() or _sha256(file) != stored.sha256:
-            raise InputError(f"{file}: missing, or changed since the run began.")
-        return file
+    def check_inputs(self) -> None:
+        for key, stored in self.manifest.inputs.items():
+            file = Path(str(self.config.env_kwargs.get(key)))
+            if not file.is_file() or _sha256(file) != stored.sha256:
+                advice = "" if stored.copied else f" If it has moved, set {key} in config.yaml."
+                raise InputError(f"{file}: missing, or changed since the run began.{advice}")
 
     @classmethod
-    def create(cls, path: Path | None, config: Config, inputs: Mapping[str, Path]) -> Self:
+    def create(
+        cls,
+        path: Path | None,
+        config: Config,
+        inputs: Mapping[str, Path],
+        uncopied: Collection[str],
+    ) -> Self:
         """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
         if path is None:
             name = _safe_name(f"{re.split('[:/]', config.env)[-1]}-{config.algo}").lower()
@@ -101,13 +111,14 @@ class RunFolder:
                 f"{path}: already exists, and a run is never overwritten. "
                 "Choose another --out, or continue that run with `rlsuite resume`."
             )
-        stored = {}
+        stored, document = {}, config.model_dump(mode="json")
         for key, source in inputs.items():
-            (path / "inputs").mkdir(exist_ok=True)
-            copy = Path(shutil.copyfile(source, path / "inputs" / _safe_name(source.name)))
-            stored[key] = _Input(file=copy.name, sha256=_sha256(copy))
-        document = config.model_dump(mode="json")
-        document["env_kwargs"] |= {key: f"inputs/{each.file}" for key, each in stored.items()}
+            name, copied = _safe_name(source.name), key not in uncopied
+            stored[key] = _Input(file=name, sha256=_sha256(source), copied=copied)
+            document["env_kwargs"][key] = f"inputs/{name}" if copied else str(source.absolute())
+            if copied:
+                (path / "inputs").mkdir(exist_ok=True)
+                shutil.copyfile(source, path / "inputs" / name)
         write_text(path / "config.yaml", yaml.safe_dump(document, sort_keys=False))
         versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         manifest = Manifest(

@@ -11,8 +11,7 @@ from rlsuite.agents.learner import Learner
 from rlsuite.training import evaluation
 from rlsuite.training.config import Config
 from rlsuite.training.environments import find_spec
-
-Result = dict[str, Any]
+from rlsuite.training.results import Result, Section, interval, number, with_interval
 
 
 class Measurement(NamedTuple):
@@ -23,29 +22,12 @@ class Measurement(NamedTuple):
     greedy: bool
 
 
-class Section(NamedTuple):
-    """A part of the report. `figure` is a Matplotlib figure."""
-
-    title: str
-    caption: str
-    figure: Any
-
-
-def number(value: float | None) -> str:
-    """A figure for people to read."""
-    if value is None or not np.isfinite(value):
-        return "not finite"
-    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
-
-
-def with_interval(mean: float, bounds: list[float]) -> str:
-    return f"{number(mean)} (95% interval {number(bounds[0])} to {number(bounds[1])})"
-
-
 class Scenario:
     """One config's problem, with its yardstick: here, acting at random."""
 
     measure_name = "Mean return"
+    uncopied_inputs: tuple[str, ...] = ()
+    """Input files too large or too private to copy. A run keeps their paths and hashes."""
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,7 +36,7 @@ class Scenario:
 
     @classmethod
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
-        """The files that `env_kwargs` names, by key. A run keeps a copy of each."""
+        """The files that `env_kwargs` names, by key."""
         return {}
 
     def __init__(self, config: Config) -> None:
@@ -92,12 +74,16 @@ class Scenario:
         finally:
             env.close()
 
+    def test(self, learner: Learner, greedy: bool, episodes: int) -> evaluation.Episodes:
+        """The episodes behind the mean return. `yardstick` is called next."""
+        return self.play(evaluation.acting(learner, greedy), episodes)
+
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         """What the result says beside the mean return."""
         returns = self.play(evaluation.at_random, episodes).returns
         return {
             "random_return": float(returns.mean()),
-            "random_return_ci": evaluation.interval(returns),
+            "random_return_ci": interval(returns),
             "reward_threshold": find_spec(self.config.env).reward_threshold,
         }
 
@@ -115,7 +101,11 @@ class Scenario:
             lines["Counts as solved"] = number(result["reward_threshold"])
         return lines
 
-    def sections(self, learner: Learner, greedy: bool) -> list[Section]:
+    def picture(self, result: Result) -> str | None:
+        """Text to show above the summary in a terminal."""
+        return None
+
+    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
         """The report's figures, after the learning curve."""
         return []
 

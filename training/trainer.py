@@ -10,8 +10,9 @@ from contextlib import closing, contextmanager
 from rlsuite.envs.errors import InputError
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
+from rlsuite.training.results import number
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.scenario import Measurement, number
+from rlsuite.training.scenario import Measurement
 from rlsuite.training.storage import load_tree, save_tree
 
 Progress = Callable[[int, int, str], None]

@@ -11,7 +11,7 @@ from rlsuite.agents.planning import action_values
 from rlsuite.envs.gridworld.rendering import Painter
 from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training.scenario import Section
+from rlsuite.training.results import Section
 
 _WIDTH = 8.4
 _MOST_ARROWS = 64  # cells along a side

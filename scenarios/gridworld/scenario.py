@@ -17,7 +17,8 @@ from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training import evaluation
 from rlsuite.training.config import Config, merge
 from rlsuite.training.environments import check_arguments, find_spec
-from rlsuite.training.scenario import Result, Scenario, Section, number, with_interval
+from rlsuite.training.results import Result, Section, interval, number, with_interval
+from rlsuite.training.scenario import Scenario
 
 _REFERENCE_CELLS = 100
 """The shipped `steps` are for a map with up to this many open cells."""
@@ -101,7 +102,7 @@ class GridworldScenario(Scenario):
             learned = {
                 "policy_value": float(values.mean()),
                 "policy_value_method": "monte_carlo",
-                "policy_value_ci": evaluation.interval(values),
+                "policy_value_ci": interval(values),
             }
         else:
             policy = self._policy(learner, greedy)
@@ -141,7 +142,10 @@ class GridworldScenario(Scenario):
             lines["Route"] = f"{number(steps)} steps on average; the optimal policy takes {optimal}"
         return lines
 
-    def sections(self, learner: Learner, greedy: bool) -> list[Section]:
+    def picture(self, result: Result) -> str | None:
+        return result.get("route")
+
+    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
         from rlsuite.scenarios.gridworld.figures import values_and_policies  # loads Matplotlib
 
         policy = None if learner.has_memory else self._policy(learner, greedy)

@@ -4,6 +4,7 @@ CartPole-v1:
   ppo:
     steps: 100000
     n_envs: 8
+    evaluation: {times: 8, episodes: 5}
     hyperparameters:
       n_steps: 32
       batch_size: 256

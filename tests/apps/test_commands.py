@@ -108,3 +108,14 @@ assert "torch" not in sys.modules
 
 def test_a_second_process_compiles_nothing(first_run, tmp_path):
     assert "Compiling" not in rlsuite("gridworld", "train", "--steps", 20_000, cwd=tmp_path).stderr
+
+
+def test_bidding_baselines_on_a_log_with_its_own_column_names(tmp_path):
+    rows = "".join(f"{row % 50 == 0},{5 + row * 7 % 40},0.02\n" for row in range(2000))
+    (tmp_path / "log.csv").write_text("click,paid,pctr\n" + rows)
+    arguments = ["bidding", "baselines", "--log", "log.csv", "--auctions", 100, "--budget", 300]
+    assert "no price column" in rlsuite(*arguments, cwd=tmp_path, status=2).stderr
+    done = rlsuite(*arguments, "--column", "price=paid", "--json", cwd=tmp_path)
+    for totals in json.loads(done.stdout)["bidders"].values():
+        assert totals.keys() >= {"impressions", "clicks", "expected_clicks", "cost", "profit"}
+        assert 0 < totals["cost"] <= 6 * 300

@@ -45,7 +45,7 @@ def test_a_policy_that_must_be_stochastic_is_not_made_greedy(tmp_path):
 
 def test_a_policy_with_memory_gets_a_labelled_estimate(tmp_path):
     arguments = {"layout": "aliased", "max_episode_steps": 30}
-    result, summary = train(tmp_path, arguments, algo="recurrent-ppo", steps=1, n_envs=2)
+    result, summary, _ = train(tmp_path, arguments, algo="recurrent-ppo", steps=1, n_envs=2)
     assert result["policy_value_method"] == "monte_carlo"
     assert result["policy_value_ci"][0] <= result["policy_value"] <= result["policy_value_ci"][1]
     assert "Monte Carlo" in summary["Policy value"]
@@ -53,7 +53,7 @@ def test_a_policy_with_memory_gets_a_labelled_estimate(tmp_path):
 
 def test_a_policy_that_never_ends_is_reported_as_such(tmp_path):
     settings = {"steps": 1, "hyperparameters": {"learning_rate": 0}}
-    result, summary = train(tmp_path, {"layout": "cliff"}, **settings)
+    result, summary, _ = train(tmp_path, {"layout": "cliff"}, **settings)
     assert result["policy_value"] == -np.inf
     assert "never ends" in summary["Policy value"]
     assert '"policy_value": null' in (tmp_path / "evaluation.json").read_text()

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import evaluation, storage
+from rlsuite.training import evaluation, results, storage
 from rlsuite.training.config import Config, merge, parse_assignments
 from rlsuite.training.environments import make_env
 
@@ -213,7 +213,7 @@ def test_evaluation_does_not_favour_short_episodes():
 def test_the_interval_is_students():
     samples = np.random.default_rng(0).normal(size=7)
     expected = stats.ttest_1samp(samples, 0).confidence_interval()
-    assert evaluation.interval(samples) == pytest.approx(list(expected))
+    assert results.interval(samples) == pytest.approx(list(expected))
 
 
 def test_seed_streams_never_meet():

@@ -26,6 +26,7 @@ GRID = {
     "env_kwargs": {"layout": "russell-norvig", "max_episode_steps": 20},
     "gamma": 0.9,
 }
+BIDDING = {"env": "rlsuite/Bidding-v0", "env_kwargs": {"auctions": 25}}
 DRIFT = {"env": "Drift-v0", "normalize": {"observations": True, "rewards": True}}
 FALLING = {"learning_rate": {"start": 0.01, "end": 0}}
 ROLLOUTS = {"hyperparameters": FALLING | {"n_steps": 8, "batch_size": 16}}
@@ -54,7 +55,11 @@ CASES = {
     "recurrent-ppo": [GRID, ROLLOUTS, {"hyperparameters": {"n_epochs": 1}}],
     "tqc": [DRIFT, CRITICS],
     "trpo": [GRID, ROLLOUTS],
+    "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
+    "ladder": [BIDDING, Q_LEARNING],
 }
+RACING = ["ladder"]
+"""Asynchronous learners, of which no two runs are alike."""
 
 
 def end_of(run):
@@ -77,12 +82,13 @@ def crash_at(step):
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(trainer, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr("rlsuite.agents.bidders.baselines.TUNING_AUCTIONS", 500)
     monkeypatch.setattr("rlsuite.training.report.write_report", lambda *_: None)
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, algo):
-    settings = merge(QUICK, {"algo": algo}, *CASES[algo])
+@pytest.mark.parametrize("case", [*(each for each in ALGORITHMS if each not in RACING), "bidding"])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
+    settings = merge(QUICK, {"algo": case}, *CASES[case])
     unbroken = runs.train(settings, out=tmp_path / "unbroken").result
     with pytest.raises(SystemExit):
         runs.train(settings, out=tmp_path / "broken", progress=crash_at(170))
@@ -91,6 +97,21 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, algo):
     resumed = runs.resume(tmp_path / "broken").result
     np.testing.assert_equal(end_of(tmp_path / "broken"), end_of(tmp_path / "unbroken"))
     assert resumed["mean_return"] == unbroken["mean_return"]
+
+
+@pytest.mark.parametrize("algo", RACING)
+def test_an_asynchronous_learner_goes_on_with_its_buffer_and_schedules(tmp_path, algo):
+    settings = merge(QUICK, {"algo": algo}, *CASES[algo], {"hyperparameters": {"buffer_size": 999}})
+    with pytest.raises(SystemExit):
+        runs.train(settings, out=tmp_path, progress=crash_at(250))
+    before = end_of(tmp_path)[0][0]["learner"]
+    assert runs.resume(tmp_path).result["steps"] == 480
+    after, rows = end_of(tmp_path)[0][0]["learner"], before["replay"]["pos"]
+    np.testing.assert_equal(
+        *(each["replay"]["arrays"]["rewards/"][:rows] for each in (before, after))
+    )
+    assert 0 < before["attributes"]["_n_updates"] < after["attributes"]["_n_updates"] == 28 * 4
+    assert after["attributes"]["_current_progress_remaining"] == 0
 
 
 def test_another_seed_gives_another_run(tmp_path):

@@ -1,0 +1,1 @@
+"""Bidding, measured against the standard bidders and the hindsight bound."""

@@ -1,0 +1,98 @@
+"""A trained bidder, asked for bids from plain Python."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlsuite.envs.bidding import account
+from rlsuite.envs.bidding.vector import BiddingVectorEnv
+from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.training.experiment import Experiment
+from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.scenario import Scenario
+from rlsuite.training.storage import load_tree
+
+_NO_LOG = {"click": [1], "price": [1], "pctr": [0.5]}
+
+
+class Bidder:
+    """A run's best checkpoint. Call `bid` for each request, and then `record` with its outcome.
+
+    It needs only the run folder, not the logs that it was trained on.
+    """
+
+    def __init__(self, run: str | os.PathLike[str]) -> None:
+        folder = RunFolder(Path(run))
+        if folder.config.env.removeprefix("rlsuite.envs:") != "rlsuite/Bidding-v0":
+            raise InputError(f"{run}: not a bidding run.")
+        arguments: dict[str, Any] = dict(folder.config.env_kwargs)
+        if arguments.get("log"):
+            arguments |= dict.fromkeys(["train_log", "train_stats", "columns"])
+            arguments |= {"log": _NO_LOG, "part": "all"}
+        changes = {"env_kwargs": arguments, "train_env_kwargs": {}, "device": "cpu"}
+        self._learner = Experiment(folder.config.model_copy(update=changes), Scenario).learner
+        self._learner.set_state(load_tree(folder.checkpoint("best"))["learner"], env_restored=False)
+        env = BiddingVectorEnv(1, **arguments)  # for its desk; its auctions are never held
+        self._venue, self._desk, self._hold = env.venue, env.desk, env.options.hold
+        self._account = env.exchange.accounts[0]
+        self._pctr_sum = self._requests = 0.0
+        self.start()
+
+    @property
+    def budget_left(self) -> float:
+        return float(self._account["budget_left"])
+
+    @property
+    def auctions_left(self) -> int:
+        return int(self._account["auctions_left"])
+
+    def start(self, budget: float | None = None) -> None:
+        """Begin an episode of as many auctions as in training, with that budget or `budget`."""
+        campaign = self._venue.campaign
+        if budget is not None and not 0 < budget < math.inf:
+            raise InputError(f"budget: expected a positive number, not {budget}.")
+        earlier = self._pctr_sum, self._requests
+        if self._venue.market:
+            earlier = campaign.pctr * campaign.auctions, campaign.auctions
+        account.open_account(self._account, campaign, float(budget or campaign.budget), *earlier)
+        self._pctr_sum = self._requests = 0.0
+        self._memory: Any = None
+        self._open_bid: float | None = None
+
+    def bid(self, pctr: float, segment: str | None = None) -> float:
+        """The bid for a request, within the budget left. 0 means to stay out."""
+        names, done = self._venue.segment_names, self._venue.campaign.auctions - self.auctions_left
+        if self._open_bid is not None or not self.auctions_left:
+            raise InputError("Call record() after each bid, and start() after the last auction.")
+        if not 0 <= pctr <= 1:
+            raise InputError(f"pctr: expected a probability, not {pctr}.")
+        if segment not in names and (segment or len(names) > 1):
+            raise InputError(f"segment: unknown {segment!r}. {suggestion(segment, names)}")
+        index = names.index(segment) if segment else 0
+        click_value = self._venue.traffic.segments["click_value"][index]
+        self._pctr_sum, self._requests = self._pctr_sum + pctr, self._requests + 1
+        account.show_request(self._account, index, float(pctr), click_value)
+        self._desk.advance() if done else self._desk.begin()
+        if done % self._hold == 0:
+            masks = self._desk.masks() if self._learner.uses_masks else None
+            action, self._memory = self._learner.predict(
+                self._desk.observe(), greedy=True, masks=masks, memory=self._memory
+            )
+            self._offer = self._desk.offers(np.asarray(action)).item()
+            account.clear_feedback(self._account)
+        self._open_bid = max(account.bid_for(self._account, self._offer, self._desk.per_value), 0.0)
+        return self._open_bid
+
+    def record(self, won: bool, paid: float = 0.0, clicks: int = 0, conversions: int = 0) -> None:
+        """The outcome of the last bid, with any conversions that have newly arrived."""
+        if self._open_bid is None:
+            raise InputError("Call bid() before record().")
+        if not 0 <= paid <= (self._open_bid if won else 0):
+            raise InputError(f"paid: a winner pays up to its bid and a loser nothing, not {paid}.")
+        account.book(
+            self._account, self._open_bid, bool(won), float(paid), int(clicks), int(conversions)
+        )
+        self._open_bid = None

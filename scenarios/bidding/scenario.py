@@ -1,0 +1,199 @@
+"""Training a bidder: settings scaled to the campaign, and the contest as its yardstick."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.batches import NO_MASKS
+from rlsuite.agents.bidders import rules
+from rlsuite.agents.bidders.baselines import JITTER, Tuner
+from rlsuite.agents.bidders.hindsight import hindsight_bound
+from rlsuite.agents.learner import Learner
+from rlsuite.agents.random_state import separate_stream
+from rlsuite.envs.bidding.market import market_file
+from rlsuite.envs.bidding.vector import BiddingVectorEnv
+from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.documents import read_mapping
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios.bidding import contest
+from rlsuite.scenarios.bidding.contest import Contest, Entry
+from rlsuite.training.config import Config, merge
+from rlsuite.training.evaluation import Episodes
+from rlsuite.training.results import Result, Section, as_text
+from rlsuite.training.scenario import Scenario
+
+_DECISIONS_ON_A_LOG = 200
+"""In an episode. Under second price the best multiplier changes slowly, so it is held."""
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _fixed_multiplier(venue: Venue, seed: int) -> tuple[float, float, float]:
+    """The best constant multiplier on value, what it earns an episode, and the hindsight bound."""
+    tuner = Tuner(venue, seed)
+    rule = tuner.best(lambda scale: rules.Rule(rules.BY_VALUE, scale))
+    bound = hindsight_bound(venue, venue.episodes or tuner.episodes, seed).mean()
+    return rule.scale, tuner.score(rule), float(bound)
+
+
+def _sized(game: Contest, arguments: Mapping[str, Any], seed: int) -> dict[str, Any]:
+    """Centre the actions, and size the rewards, by a fixed multiplier on the training auctions."""
+    venue, campaign = game.venue, game.venue.campaign
+    multiplier, earned, bound = _fixed_multiplier(game.part("train"), seed)
+    if not earned > 0:
+        raise InputError("No fixed bid earns anything on the training auctions. Raise the budget.")
+    # d log(reward) / d log(budget): a good bidder's lies between a fixed one's and hindsight's.
+    _, *with_more = _fixed_multiplier(game.part("train", budget=1.5 * campaign.budget), seed)
+    slopes = np.log(np.maximum(np.divide(with_more, [earned, bound]), 1)) / math.log(1.5)
+    elasticity = min(math.sqrt(slopes.prod()), 1.0)
+    bid = multiplier * venue.typical_value
+    by_value = arguments["action"] == "multiplier"
+    ends = (multiplier / 5, multiplier * 5) if by_value else (bid / 3, bid * 6)
+    hold = math.ceil(campaign.auctions / _DECISIONS_ON_A_LOG) if venue.history and by_value else 1
+    hold = arguments.get("hold", hold)
+    fixed = {"budget": campaign.budget, "auctions": int(campaign.auctions), "hold": hold}
+    if venue.history and by_value:
+        # A held multiplier needs no more, and the other features would let it memorise the log.
+        fixed["observation"] = "pacing"
+    if venue.history:
+        fixed["scale"] = [campaign.price, campaign.pctr]
+        fixed["click_value"] = float(venue.traffic.terms[0]["click_revenue"])
+    return {
+        "env_kwargs": fixed | {"action_range": [_rounded(end) for end in ends]},
+        "train_env_kwargs": {
+            "reward": venue.objective,
+            **({"jitter": JITTER} if venue.history else {}),
+            "shaping": [_rounded(earned), _rounded(elasticity)],
+        },
+        "reward_scale": _rounded(campaign.auctions / hold / earned / 10),
+    }
+
+
+def play_learner(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: int) -> Entry:
+    """One episode in each copy of `env`."""
+    observations, memory = env.reset(seed=seed)[0], None
+
+    def advance(auctions: int) -> None:
+        nonlocal observations, memory
+        for _ in range(-(-auctions // env.options.hold)):
+            masks = env.action_masks() if learner.uses_masks else NO_MASKS
+            actions, memory = learner.predict(
+                observations, greedy=greedy, masks=masks, memory=memory
+            )
+            env.advance(actions)
+            observations = env.desk.observe()
+
+    with separate_stream(seed):
+        return contest.follow(env.exchange, advance)
+
+
+class BiddingScenario(Scenario):
+    uncopied_inputs = ("log", "train_log")
+
+    @classmethod
+    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        own, table = (
+            given.get("env_kwargs", {}),
+            read_mapping(Path(__file__).with_name("settings.yaml")),
+        )
+        algo, source = given.get("algo", "ppo"), table["logs" if own.get("log") else "markets"]
+        settings = merge(
+            table["every venue"],
+            table["algorithms"].get(algo, {}),
+            source["every algorithm"],
+            source.get(algo, {}),
+        )
+        seed = Config(env=given["env"], seed=given.get("seed", 0)).seed_for("training")
+        game = Contest(own, seed)
+        if not game.has_training_rows:
+            raise InputError("Training needs rows, and --train-stats has none. Add --train-log.")
+        if own.get("hold", 1) > 1 and settings["env_kwargs"].get("observation") == "belief":
+            settings["env_kwargs"]["observation"] = "numeric"
+        return merge(settings, _sized(game, settings["env_kwargs"] | own, seed))
+
+    @classmethod
+    def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
+        names = {key: env_kwargs.get(key) for key in ("log", "train_log", "train_stats")}
+        files = {key: Path(name) for key, name in names.items() if isinstance(name, str)}
+        market = market_file(env_kwargs["market"]) if env_kwargs.get("market") else None
+        return files | ({"market": market} if market else {})
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.contest = Contest(config.env_kwargs, config.seed_for("training"))
+        venue, source = self.contest.venue, config.env_kwargs
+        self.measure_name = f"{venue.objective.replace('_', ' ').capitalize()} per episode"
+        name = source.get("log") or source.get("market") or "exchange"
+        self.title = f"bidding, {Path(name).name if isinstance(name, str) else 'log'}"
+        self._validation: BiddingVectorEnv | None = None
+
+    def modes(self, learner: Learner) -> tuple[bool, ...]:
+        return (True,) if self.config.evaluation.mode == "auto" else super().modes(learner)
+
+    def _env(self, part: str, episodes: int, **changes: Any) -> BiddingVectorEnv:
+        arguments: dict[str, Any] = self.config.env_kwargs | {"part": part} | changes
+        return BiddingVectorEnv(episodes, **arguments)
+
+    def measure(self, learner: Learner, greedy: bool) -> float:
+        if self._validation is None:
+            # A log's few held-out episodes are each played many times, under training's variation.
+            jitter = self.config.train_env_kwargs.get("jitter")
+            self._validation = self._env(
+                "validation", self.config.evaluation.episodes, jitter=jitter
+            )
+        entry = play_learner(learner, self._validation, greedy, self.config.seed_for("selection"))
+        return float(entry.ledgers[self.contest.venue.objective].mean())
+
+    def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
+        env = self._env("test", self.contest.venue.episodes or episodes)
+        self._agent = play_learner(learner, env, greedy, self.config.seed_for("test"))
+        returns, auctions = (self._agent.ledgers[name] for name in (env.venue.reward, "auctions"))
+        return Episodes(returns, returns, np.ceil(auctions / env.options.hold))
+
+    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
+        result, self._entries = self.contest.hold(
+            episodes, self.config.seed_for("test"), self._agent
+        )
+        return result
+
+    def levels(self, result: Result) -> dict[str, float]:
+        """On the episodes that the curve is measured on."""
+        assert self._validation is not None
+        best, env = result["best_baseline"], self._validation
+        rule, seed = self.contest.baselines.rules[best], self.config.seed_for("selection")
+        entry = contest.play_rule(rule, env.venue, env.num_envs, seed)
+        return {f"Best baseline ({best})": float(entry.ledgers[env.venue.objective].mean())}
+
+    def summary(self, result: Result) -> dict[str, str]:
+        return contest.describe(result)
+
+    def picture(self, result: Result) -> str:
+        return as_text(contest.totals_table(result))
+
+    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
+        from rlsuite.scenarios.bidding import figures  # loads Matplotlib
+
+        best, venue = result["best_baseline"], self.contest.venue
+        sections = [
+            Section(
+                "Bidders",
+                "Totals on the same auctions. Expected figures count each won auction's rates in "
+                "place of its luck. Every baseline was fitted to training auctions only.",
+                table=contest.totals_table(result),
+            ),
+            Section(
+                f"Against {best}",
+                f"Each bidder minus {best}, per episode, with the 95% interval of the paired mean.",
+                table=contest.differences_table(result),
+            ),
+            figures.spend_over_time(self._entries, best, venue.campaign),
+        ]
+        if venue.market and len(venue.market.regimes) > 1 and self.config.env_kwargs["hold"] == 1:
+            env, seed = self._env("test", 1), self.config.seed_for("test")
+            sections.append(figures.belief_and_regime(learner, env, greedy, seed))
+        return sections

@@ -1,0 +1,130 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from rlsuite.agents.bidders import baselines
+from rlsuite.envs.bidding.env import BiddingEnv
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios import runs
+from rlsuite.scenarios.bidding.bidder import Bidder
+from rlsuite.scenarios.bidding.contest import Contest
+from rlsuite.training.config import merge
+
+QUICK = {
+    "env": "rlsuite/Bidding-v0",
+    "evaluation": {"times": 2, "episodes": 8, "final_episodes": 40},
+}
+ALL = {"constant", "truthful", "mcpc", "linear", "pid", "dual", "ss_mdp", "rlb"}
+
+
+@pytest.fixture(autouse=True)
+def _quick_tuning(monkeypatch):
+    monkeypatch.setattr(baselines, "TUNING_AUCTIONS", 20_000)
+
+
+def a_log(rows=30_000, money=1.0):
+    random = np.random.default_rng(0)
+    pctr, price = 0.01 * random.lognormal(0, 0.6, rows), random.lognormal(3, 0.8, rows)
+    return {"click": (random.random(rows) < pctr).astype(int), "price": money * price, "pctr": pctr}
+
+
+def test_the_published_figures_on_ipinyou(shared_data):
+    files = {"log": "2997.test.txt", "train_stats": "2997.info.json"}
+    arguments = {key: shared_data / "bidding" / name for key, name in files.items()}
+    result = Contest(arguments | {"auctions": 1000, "budget": 1969}, 0, b0=10).hold(1, 0)[0]
+    for name, published in {
+        "ss_mdp": (40_395, 80, 306_637, 155.9),
+        "mcpc": (14_752, 48, 307_751, 54.0),
+        "linear": (32_208, 71, 203_610, 140.9),
+        "rlb": (39_680, 78, 304_375, 163.1),
+    }.items():
+        row = result["bidders"][name]
+        assert (
+            row["impressions"],
+            row["clicks"],
+            row["cost"],
+            round(row["expected_clicks"], 1),
+        ) == published
+    assert round(result["hindsight_bound"], 1) == 170.3
+    assert result["skipped"].keys() == {"constant", "pid", "dual"}
+
+
+def test_baselines_rank_as_theory_says_and_ignore_the_unit_of_money():
+    shares = []
+    for money in (1, 0.001):
+        result = Contest({"log": a_log(money=money)}, 0).hold(1, 0)[0]
+        shares.append({name: row["share_of_bound"] for name, row in result["bidders"].items()})
+        assert shares[-1].keys() == ALL
+    assert shares[0] == pytest.approx(shares[1], abs=0.02)
+    share = shares[0]
+    assert share["mcpc"] < share["constant"] < share["linear"] < 1
+    assert all(0.95 < share[name] < 1 for name in ("pid", "dual"))
+    assert share["ss_mdp"] + 0.1 < share["rlb"] < 1
+
+
+def test_nothing_is_tuned_on_the_test_rows():
+    log, changed = a_log(), a_log()
+    changed["price"][21_000:] *= 5
+    changed["pctr"][21_000:] /= 2
+    np.testing.assert_equal(*(Contest({"log": each}, 0).baselines.rules for each in (log, changed)))
+
+
+def test_truthful_bidding_reaches_the_bound_without_a_budget_under_second_price():
+    arguments = {"log": a_log(), "budget": 1e6, "reward": "expected_profit"}
+    truthful = Contest(arguments, 0).hold(1, 0)[0]["bidders"]["truthful"]
+    assert truthful["share_of_bound"] == pytest.approx(1)
+
+
+def test_a_bidder_learns_a_log_and_bids_the_same_from_plain_python(tmp_path):
+    log, path = a_log(), tmp_path / "log.csv"
+    pl.DataFrame(log).write_csv(path)
+    settings = merge(QUICK, {"env_kwargs": {"log": path}, "steps": 600_000})
+    result = runs.train(settings, out=tmp_path / "run").result
+    agent = result["bidders"]["agent"]
+    assert agent["share_of_bound"] > 0.96
+    assert result["mean_return"] == pytest.approx(agent["expected_clicks"] / 9)
+    assert "rivals would react" in Path(result["report"]).read_text()
+    assert not (tmp_path / "run/inputs").exists()
+
+    path.write_text("changed")
+    with pytest.raises(InputError, match="changed since the run began"):
+        runs.resume(tmp_path / "run")
+    path.unlink()
+    bidder, cost = Bidder(tmp_path / "run"), 0
+    for price, pctr, click in zip(
+        *(log[key][21_000:] for key in ("price", "pctr", "click")), strict=True
+    ):
+        if not bidder.auctions_left:
+            bidder.start()
+        won = bidder.bid(pctr) >= price
+        bidder.record(won, price * won, click * won)
+        cost += price * won
+    assert cost == pytest.approx(agent["cost"])
+
+
+@pytest.mark.parametrize("algo", ["ppo", "recurrent-ppo", "dqn", "ladder", "ddpg", "td3", "sac"])
+def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, algo):
+    settings = merge(
+        QUICK, {"algo": algo, "steps": 256, "n_envs": 32, "env_kwargs": {"auctions": 50}}
+    )
+    result = runs.train(settings, out=tmp_path).result
+    assert result["bidders"].keys() == ALL | {"agent"}
+    assert "Belief against the true regime" in Path(result["report"]).read_text()
+
+    bidder = Bidder(tmp_path)
+    with runs.load(tmp_path) as run:
+        env = BiddingEnv(**run.config.env_kwargs)
+        (seen, _), memory, account = env.reset(seed=0), None, env.exchange.accounts[0]
+        for _ in range(50):
+            bid = bidder.bid(account["pctr"], env.venue.segment_names[int(account["segment"])])
+            masks = env.action_masks()[None] if run.learner.uses_masks else None
+            action, memory = run.learner.predict(
+                seen[None], greedy=True, masks=masks, memory=memory
+            )
+            seen = env.step(action[0])[0]
+            assert bid == pytest.approx(account["bid"])
+            bidder.record(*(account[key] for key in ("wins", "paid", "clicks", "conversions")))
+    with pytest.raises(InputError, match="start"):
+        bidder.bid(0.1, "news-mobile")
