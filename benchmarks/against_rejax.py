@@ -6,6 +6,7 @@ column; the state index is our default.
 
 from harness import header, isolated, median_seconds, row
 
+ID = "rlsuite/Gridworld-v0"
 # The copies of the env, steps a rollout, batch size, epochs, and steps timed.
 WORKLOADS = {
     "default": (1, 2048, 64, 10, 40_960),
@@ -22,9 +23,12 @@ def ours(workload: str, observation: str) -> float:
 
     copies, n_steps, batch_size, n_epochs, steps = WORKLOADS[workload]
     arguments = {"layout": "four-rooms", "observation": observation, "max_episode_steps": 500}
-    env = gym.make_vec("rlsuite/Gridworld-v0", copies, autoreset_mode="SameStep", **arguments)
+    if copies == 1:
+        env = gym.make(ID, **arguments)
+    else:
+        env = GymnasiumVecEnv(gym.make_vec(ID, copies, autoreset_mode="SameStep", **arguments))
     settings = {"n_steps": n_steps, "batch_size": batch_size, "n_epochs": n_epochs}
-    model = PPO("MlpPolicy", GymnasiumVecEnv(env), seed=0, **settings).learn(steps)
+    model = PPO("MlpPolicy", env, seed=0, **settings).learn(steps)
     return steps / median_seconds(lambda: model.learn(steps))
 
 
