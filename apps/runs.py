@@ -3,6 +3,7 @@
 import inspect
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,7 +127,7 @@ def play(
             _animate(playback.frames(loaded, "ansi"))
 
 
-def _animate(frames: Any) -> None:
+def _animate(frames: Iterable[str]) -> None:
     from rich.live import Live
     from rich.text import Text
 

@@ -65,12 +65,20 @@ class Exchange:
         highest = -np.sort(-bids, axis=1)[:, : len(traffic.slots)]
         return np.asarray(np.maximum(highest, traffic.terms[0]["reserve"]))
 
+    def _columns(self) -> dict[str, Array]:
+        """Views of all the state, by name, so that what is saved does not depend on its layout."""
+        return {
+            f"{name}/{field}": part[field] if field else part
+            for name, part in self.books._asdict().items()
+            for field in part.dtype.names or [""]
+        }
+
     def get_state(self) -> dict[str, Any]:
-        return {name: part.view(np.uint8).copy() for name, part in self.books._asdict().items()}
+        return {name: column.copy() for name, column in self._columns().items()}
 
     def set_state(self, saved: dict[str, Any]) -> None:
-        for name, part in self.books._asdict().items():
-            part.view(np.uint8)[...] = saved[name]
+        for name, column in self._columns().items():
+            column[...] = saved[name]
         traffic, hidden = self.venue.traffic, self.books.hidden
         limits = [
             (hidden["regime"], len(traffic.regimes)),
