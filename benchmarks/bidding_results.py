@@ -1,6 +1,6 @@
 """Learned bidders against the best baseline, with the shipped settings, on unseen auctions.
 
-The settings were tuned with seed 100, and on the training file of campaign 2997 alone.
+The settings were tuned with seed 100. docs/benchmarks.md says what the log's test file informed.
 
 Usage: python benchmarks/bidding_results.py market | ladder | log FOLDER_OF_2997_FILES
 """
