@@ -100,7 +100,7 @@ def test_payments_match_sorting_the_bids(tmp_path, auction, slots):
         [exchange.ledgers["cost"], rivals["budget_left"] - exchange.books.rivals["budget_left"]]
     )
     for offers, payments in zip(everyone, paid, strict=True):
-        order, expected = np.argsort(-offers), np.zeros(len(offers))
+        order, expected = np.argsort(-offers, kind="stable"), np.zeros(len(offers))
         for share, winner, runner_up in zip(slots, order, order[1:], strict=False):
             price = offers[winner] if auction == "first-price" else max(offers[runner_up], 30)
             expected[winner] = share * price * (offers[winner] >= 30)
