@@ -90,7 +90,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         return self.double_q or self.prioritized_replay or self.use_masks or self.loss != "huber"
 
     def _compile(self) -> tuple[Network, Network]:
-        Features(self.q_net)
+        Features(self.q_net)  # first, so that the reason names the extractor and not its policy
         require_exactly(self.policy, DQNPolicy)
         require_exactly(self.replay_buffer, *READABLE_BUFFERS)
         return _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)

@@ -72,9 +72,10 @@ def _market_statistics(tuner: Tuner) -> Statistics:
 def _planning_rule(venue: Venue, known: Statistics, cost_weight: float) -> Rule | str:
     """RLB's table, in whole prices if it fits and in coarser units if not; or why there is none."""
     campaign, mean_price = venue.campaign, known.cost / known.impressions
-    unit = 1.0 if (known.prices % 1 == 0).all() and mean_price < 1000 else mean_price / 50
+    whole_prices = (known.prices % 1 == 0).all()
+    unit = 1.0 if whole_prices and mean_price < 1000 else mean_price / 50
     unit = max(unit, campaign.auctions * campaign.budget / _LARGEST_TABLE)
-    if unit > max(mean_price / 4, 1.0 if (known.prices % 1 == 0).all() else 0.0):
+    if unit > max(mean_price / 4, 1.0 if whole_prices else 0.0):
         return "its table of auctions by budget would be too large"
     money = int(campaign.budget / unit)
     steps = np.minimum(np.rint(known.prices / unit), _LARGEST_TABLE // campaign.auctions + 1)

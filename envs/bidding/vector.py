@@ -92,13 +92,16 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
         return self.exchange.over, self.exchange.ledgers["auctions"] >= self._most_auctions
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        terminated, truncated = self._ends()
-        finished = terminated | truncated
-        if late := self._mode is AutoresetMode.NEXT_STEP and np.count_nonzero(finished):
+        if (
+            self._mode is AutoresetMode.NEXT_STEP
+            and (finished := np.logical_or(*self._ends())).any()
+        ):
             self.exchange.books.hidden["over"][finished] = 1  # they sit this step out
-        rewards, infos = self.advance(actions), {}
-        if late:
+            rewards = self.advance(actions)
             self._begin(finished)
+        else:
+            rewards = self.advance(actions)
+        infos: dict[str, Any] = {}
         terminated, truncated = self._ends()
         ended = terminated | truncated
         if self._mode is AutoresetMode.SAME_STEP and np.count_nonzero(ended):
