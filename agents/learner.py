@@ -30,6 +30,8 @@ class Learner(Protocol):
     has_memory: bool
     can_sample: bool
     """Whether `greedy=False` gives a policy of its own."""
+    export_name: str
+    """What `export`'s file or folder is called, unless the user says."""
 
     @property
     def steps(self) -> int:

@@ -14,6 +14,7 @@ ALGORITHMS = {
     "ddpg": "rlsuite.agents:DDPG",
     "td3": "rlsuite.agents:TD3",
     "ladder": "rlsuite.agents.ladder:Ladder",
+    "dialogue": "rlsuite.agents.dialogue.learner:DialogueAgent",
     "sb3-ppo": "stable_baselines3:PPO",
     "sb3-a2c": "stable_baselines3:A2C",
     "sb3-dqn": "stable_baselines3:DQN",

@@ -17,6 +17,8 @@ from rlsuite.agents import hyperparameters, sb3_state
 from rlsuite.agents.batches import take_rows
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.stepping import BetweenUpdates
+from rlsuite.agents.torch_state import check_finite
+from rlsuite.envs.devices import find_device
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 
@@ -52,19 +54,13 @@ def _normalized(env: VecEnv, setup: Setup, gamma: float) -> VecEnv:
     )  # fmt: skip
 
 
-def _check_device(name: str) -> None:
-    if name != "auto":
-        try:
-            torch.empty(1, device=name)
-        except (AssertionError, ImportError, RuntimeError):
-            raise InputError(f"device: {name!r} is not available here. Use cpu or auto.") from None
-
-
 class SB3Learner:
     """Wraps `model`, which is there for anything that the protocol does not offer."""
 
+    export_name = "model.zip"
+
     def __init__(self, name: str, algorithm: Any, env: VecEnv, setup: Setup) -> None:
-        _check_device(setup.device)
+        find_device(setup.device)
         given = setup.hyperparameters
         if setup.gamma is not None and "gamma" in inspect.signature(algorithm.__init__).parameters:
             given = {"gamma": setup.gamma, **given}
@@ -120,9 +116,7 @@ class SB3Learner:
             )
 
     def metrics(self) -> dict[str, float]:
-        for name, tensor in self.model.policy.named_parameters():
-            if not np.isfinite(tensor.detach().cpu().numpy()).all():
-                raise FloatingPointError(f"The weights {name} are not finite.")
+        check_finite(dict(self.model.policy.named_parameters()))
         self.model.dump_logs()
         return dict(self._latest.values)
 

@@ -9,6 +9,7 @@ from stable_baselines3.common.save_util import recursive_getattr
 
 from rlsuite.agents.random_state import get_random_state, set_random_state
 from rlsuite.agents.replay import cut_episodes
+from rlsuite.agents.torch_state import to_arrays, to_tensors
 from rlsuite.envs.errors import InputError
 
 # Not every algorithm has each of these. `weights` is ARS's mean policy.
@@ -17,24 +18,6 @@ _PROGRESS = (
     *("_current_progress_remaining", "exploration_rate", "weights"),
 )
 _MID_EPISODE = ("_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return value.detach().cpu().numpy()
-    if isinstance(value, dict):
-        return {key: _plain(part) for key, part in value.items()}
-    if isinstance(value, list | tuple | deque):
-        return [_plain(part) for part in value]
-    return value
-
-
-def _tensors(value: Any, device: torch.device | None = None) -> Any:
-    if isinstance(value, np.ndarray):
-        return torch.tensor(value, device=device)
-    if isinstance(value, dict):
-        return {key: _tensors(part, device) for key, part in value.items()}
-    return tuple(_tensors(part, device) for part in value) if isinstance(value, list) else value
 
 
 def _buffer_arrays(buffer: Any) -> dict[str, Any]:
@@ -86,21 +69,21 @@ def capture(model: Any) -> dict[str, Any]:
     }
     if buffer := getattr(model, "replay_buffer", None):
         state["replay"] = {"pos": buffer.pos, "full": buffer.full, "arrays": _buffer_arrays(buffer)}
-    return dict(_plain(state))
+    return dict(to_arrays(state))
 
 
 def restore(model: Any, state: dict[str, Any], env_restored: bool) -> None:
     """All but what `restore_exploration` does."""
-    model.set_parameters(_tensors(state["modules"]), exact_match=True)
+    model.set_parameters(to_tensors(state["modules"]), exact_match=True)
     for name in model._get_torch_save_params()[1]:
-        recursive_getattr(model, name).data.copy_(_tensors(state["variables"][name]))
+        recursive_getattr(model, name).data.copy_(to_tensors(state["variables"][name]))
     for name in _PROGRESS + (_MID_EPISODE if env_restored else ()):
         if hasattr(model, name):
             saved, current = state["attributes"][name], getattr(model, name)
             if isinstance(current, torch.Tensor):
-                saved = _tensors(saved, model.device)
+                saved = to_tensors(saved, model.device)
             elif isinstance(current, tuple):
-                saved = type(current)(*_tensors(saved, model.device))
+                saved = type(current)(*to_tensors(saved, model.device))
             setattr(model, name, saved)
     episodes = ({"r": total, "l": length} for total, length in state["episodes"])
     model.ep_info_buffer = deque(episodes, model._stats_window_size)

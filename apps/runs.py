@@ -99,7 +99,7 @@ def evaluate(
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
-def _load(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
+def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
     with console.working():
         return _runs().load(run, allow_import=allow_import or (), **given(**chosen))
 
@@ -116,7 +116,9 @@ def play(
     """Watch one episode, in the terminal or as a GIF."""
     from rlsuite.training import playback
 
-    with _load(run, allow_import, checkpoint=checkpoint.value, seed=seed, device=device) as loaded:
+    with load_run(
+        run, allow_import, checkpoint=checkpoint.value, seed=seed, device=device
+    ) as loaded:
         if gif:
             with console.working():
                 playback.write_gif(loaded, gif)
@@ -142,13 +144,13 @@ def _animate(frames: Iterable[str]) -> None:
 
 def export(
     run: options.Run,
-    out: Annotated[Path | None, Option(help="Default: model.zip in the run folder.")] = None,
+    out: Annotated[Path | None, Option(help="Default: in the run folder.")] = None,
     checkpoint: options.Which = options.Checkpoint.best,
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a run's model as an SB3 .zip."""
-    path = out or run / "model.zip"
-    with _load(run, allow_import, checkpoint=checkpoint.value) as loaded:
+    """Write a run's model as an SB3 .zip, or a dialogue model as a Hugging Face folder."""
+    with load_run(run, allow_import, checkpoint=checkpoint.value) as loaded:
+        path = out or run / loaded.learner.export_name
         loaded.learner.export(path)
     console.show({"export": str(path)}, {"Wrote": str(path)}, as_json)

@@ -13,3 +13,8 @@ gym.register(
     entry_point="rlsuite.envs.bidding.env:BiddingEnv",
     vector_entry_point="rlsuite.envs.bidding.vector:BiddingVectorEnv",
 )
+gym.register(
+    "rlsuite/Dialogue-v0",
+    entry_point="rlsuite.envs.dialogue.env:DialogueEnv",
+    vector_entry_point="rlsuite.envs.dialogue.vector:DialogueVectorEnv",
+)

@@ -36,6 +36,11 @@ class _Film(gym.Wrapper[Any, Any, Any, Any]):
 
 def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
     """The first `MAX_FRAMES` steps of one episode, rendered as `ansi` or `rgb_array`."""
+    if render_mode == "ansi" and (
+        own := experiment.scenario.frames(experiment.learner, experiment.greedy)
+    ):
+        yield from own
+        return
     config, seed = experiment.config, experiment.config.seed_for("test")
     spec = environments.find_spec(config.env)
     with environments.make_single(spec, config.env_kwargs) as plain:

@@ -33,7 +33,7 @@ def _learning_curve(
 ) -> Section:
     figure = Figure(figsize=(8.4, 3.2))
     axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
-    steps, values = np.array([point[:2] for point in curve]).T
+    steps, values = np.array([point[:2] for point in curve if not np.isnan(point.value)]).T
     finite = np.isfinite(values)
     axes.plot(steps, np.where(finite, values, np.nan), "o-", color=_LEARNED, ms=4, label="Learned")
     axes.plot(chosen, values[steps == chosen][0], "o", ms=11, mfc="none", mec="k", label="Reported")
@@ -52,7 +52,7 @@ def _learning_curve(
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         caption += " The vertical axis is logarithmic."
-    axes.set(xlabel="Environment steps", ylabel=name)
+    axes.set(xlabel="Steps", ylabel=name)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", alpha=0.25)
     axes.legend(

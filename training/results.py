@@ -20,6 +20,8 @@ class Section(NamedTuple):
     caption: str
     figure: Any = None
     table: Table = ()
+    prose: bool = False
+    """Whether the table's cells hold lines of text in place of numbers."""
 
 
 def interval(samples: Array) -> list[float]:

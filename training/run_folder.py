@@ -23,7 +23,10 @@ from rlsuite.training.storage import write_text
 
 FORMAT_VERSION = 1
 
-_PACKAGES = ("rlsuite", "stable-baselines3", "sb3-contrib", "gymnasium", "torch", "numpy", "numba")
+_PACKAGES = (
+    *("rlsuite", "stable-baselines3", "sb3-contrib", "gymnasium"),
+    *("torch", "transformers", "numpy", "numba"),
+)
 
 
 class _Input(pydantic.BaseModel):

@@ -1,6 +1,6 @@
 """What a problem tells the pipeline. As it stands, `Scenario` serves any Gymnasium env."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,7 +59,10 @@ class Scenario:
         return evaluation.evaluation_env(config.env, config.env_kwargs | arguments, episodes)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
-        """How good the policy is, for the learning curve and for picking the best checkpoint."""
+        """How good the policy is, for the learning curve and for picking the best checkpoint.
+
+        NaN means that it is too early to say. Any later measurement counts as better.
+        """
         count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
         self._selection_env = self._selection_env or self.make_env(count)
         act = evaluation.acting(learner, greedy)
@@ -108,6 +111,10 @@ class Scenario:
     def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
         """The report's figures, after the learning curve."""
         return []
+
+    def frames(self, learner: Learner, greedy: bool) -> Iterator[str] | None:
+        """One episode as text, if stepping the env and rendering it will not do."""
+        return None
 
     def close(self) -> None:
         if self._selection_env is not None:

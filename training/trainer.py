@@ -1,5 +1,6 @@
 """The training loop: logs, measures and checkpoints between a learner's updates."""
 
+import math
 import shlex
 import signal
 import threading
@@ -119,7 +120,8 @@ class Trainer:
         self._shown_at = time.monotonic()
         if self._progress:
             name, point = self._experiment.scenario.measure_name, self._experiment.curve[-1]
-            self._progress(self._learner.steps, self._config.steps, f"{name} {number(point.value)}")
+            note = "" if math.isnan(point.value) else f"{name} {number(point.value)}"
+            self._progress(self._learner.steps, self._config.steps, note)
 
     @contextmanager
     def _deferring_signals(self) -> Iterator[None]:

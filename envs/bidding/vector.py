@@ -12,6 +12,7 @@ from rlsuite.envs.bidding.exchange import Exchange
 from rlsuite.envs.bidding.venue import open_venue
 from rlsuite.envs.documents import validate
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.resets import copies_to_reset
 
 
 class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
@@ -59,13 +60,9 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        if isinstance(seed, int):
-            super().reset(seed=seed)
-            seed = range(seed, seed + self.num_envs)
-        chosen = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
-        for copy, own_seed in enumerate(seed or ()):
-            if chosen[copy] and own_seed is not None:
-                self.exchange.seed(copy, own_seed)
+        chosen, seeds = copies_to_reset(self, seed, options)
+        for copy, own_seed in seeds.items():
+            self.exchange.seed(copy, own_seed)
         self._begin(chosen, self.options.stagger)
         return self.desk.observe(), {}
 

@@ -12,6 +12,7 @@ from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.kernels import Array
 from rlsuite.envs.random_streams import random_stream
+from rlsuite.envs.resets import copies_to_reset
 
 _AUTORESET = {
     AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,
@@ -59,13 +60,10 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
-        if isinstance(seed, int):
-            super().reset(seed=seed)
-            seed = range(seed, seed + self.num_envs)
-        chosen = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        chosen, seeds = copies_to_reset(self, seed, options)
+        for copy, own_seed in seeds.items():
+            self._streams[copy] = random_stream(own_seed)
         for copy in np.flatnonzero(chosen).tolist():
-            if seed is not None and (own_seed := seed[copy]) is not None:
-                self._streams[copy] = random_stream(own_seed)
             self.states[copy] = dynamics.draw(self._single.first_cells, self._streams, copy)
         self._elapsed[chosen] = 0
         return self._single.observe(self.states), {}

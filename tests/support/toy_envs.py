@@ -162,3 +162,29 @@ class Drift(gym.vector.VectorEnv):
 for env in (Clock, Match, Forbidden, Recall, Faulty):
     gym.register(f"{env.__name__}-v0", env)
 gym.register("Drift-v0", Noise, vector_entry_point=Drift, max_episode_steps=13)
+
+
+def small_talk(count):
+    """Made-up dialogues, in which half of all answers to a question are dull."""
+    random = np.random.default_rng(0)
+    things = ["cats", "dogs", "trains", "books", "apples", "rivers", "songs", "hills", "boats"]
+    lines = ["what about {} and {}?", "we saw {} near {}.", "{} need {}!", "tell me of {} or {}"]
+    dialogues = []
+    for _ in range(count):
+        turns = [each.format(*random.choice(things, 2)) for each in random.permutation(lines)]
+        dialogues.append([*turns[: random.integers(1, 5)], "i dont know"])
+    return dialogues
+
+
+TINY_DIALOGUE = {
+    "env": "rlsuite/Dialogue-v0",
+    "env_kwargs": {"corpus": small_talk(60), "max_turns": 4},
+    "hyperparameters": {
+        "model": "tiny",
+        "supervised_share": 0.3,
+        "supervised_batch": 16,
+        "conversations": 2,
+        "replies": 3,
+        "max_reply_tokens": 6,
+    },
+}

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-import toy_envs  # noqa: F401
+import toy_envs
 import yaml
 
 from rlsuite.agents.registry import ALGORITHMS
@@ -56,6 +56,7 @@ CASES = {
     "tqc": [DRIFT, CRITICS],
     "trpo": [GRID, ROLLOUTS],
     "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
+    "dialogue": [toy_envs.TINY_DIALOGUE],
     "ladder": [BIDDING, Q_LEARNING],
 }
 RACING = ["ladder"]

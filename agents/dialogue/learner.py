@@ -1,0 +1,230 @@
+"""The dialogue agent's stages: warm start, backward model, mutual information, self-play."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents import torch_state
+from rlsuite.agents.dialogue import tiny
+from rlsuite.agents.dialogue.self_play import SelfPlay
+from rlsuite.agents.dialogue.settings import Settings
+from rlsuite.agents.learner import Setup
+from rlsuite.envs.dialogue.chats import Chat, Room
+from rlsuite.envs.dialogue.corpus import Exchange
+from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
+from rlsuite.envs.dialogue.models.likelihood import add_gradient
+from rlsuite.envs.dialogue.models.sampling import Decoding
+from rlsuite.envs.dialogue.models.scorers import Scorers
+from rlsuite.envs.dialogue.models.template import Template
+from rlsuite.envs.documents import validate
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+SUPERVISED, BACKWARD, INFORMATION, SELF_PLAY = range(4)
+_WARM_UP = 0.05
+_SINGLE_TURN_REWARDS = ("coherence", "backward", "novelty", "continuation")
+"""Coherence alone would teach the policy to echo, which both models find likeliest."""
+
+
+def _first_model(settings: Settings, room: Room, setup: Setup) -> ChatModel:
+    if settings.model != tiny.NAME:
+        model, tokenizer = load_pretrained(settings.model)
+    else:
+        tokenizer = tiny.fit_tokenizer(turn for each in room.corpus.parts["train"] for turn in each)
+        model = tiny.new_model(len(tokenizer), setup.seed)
+    return ChatModel(
+        model,
+        tokenizer,
+        layers=None if settings.layers == "all" else settings.layers,
+        memory=settings.memory,
+        device=setup.device,
+        bfloat16=None if settings.precision == "auto" else settings.precision == "bfloat16",
+    )
+
+
+class DialogueAgent:
+    """`policy` learns, and `backward` predicts a turn from its reply.
+
+    `supervised` is the policy as the warm start left it. It is the reference for the KL penalty,
+    the forward scorer and the yardstick.
+    """
+
+    uses_masks = has_memory = False
+    can_sample = True
+    export_name = "model"
+
+    def __init__(self, env: VecEnv, setup: Setup) -> None:
+        if not (env.has_attr("room") and isinstance(room := env.get_attr("room")[0], Room)):
+            raise InputError("dialogue: this algorithm is only for rlsuite/Dialogue-v0.")
+        given = ({} if setup.gamma is None else {"gamma": setup.gamma}) | setup.hyperparameters
+        self.settings = validate(Settings, given, "hyperparameters")
+        self.hyperparameters = self.settings.model_dump(mode="json")
+        self.room, self.steps, self.stage = room, 0, SUPERVISED
+        self.policy = _first_model(self.settings, room, setup)
+        self.supervised, self.backward = self.policy.fork(), self.policy.fork()
+        self.path = "bfloat16" if self.policy.network.bfloat16 else "float32"
+        self.scorers = Scorers(self.supervised, self.backward, self.settings.backward_share > 0)
+        self.lend_scorers(room)
+        self._seed, self._random = setup.seed, np.random.default_rng(setup.seed)
+        self._recent: list[str] = []
+        self._metrics: dict[str, float] = {}
+        self._new_optimizer()
+
+    def lend_scorers(self, room: Room) -> None:
+        """Have `room` score with this agent's frozen models, unless it names its own."""
+        if not (room.options.scorer or room.options.backward):
+            room.judge.scorers, room.judge.scales = self.scorers, self.room.judge.scales
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether `supervised` and `backward` are finished."""
+        return self.stage > BACKWARD
+
+    @property
+    def _pupil(self) -> ChatModel:
+        return self.backward if self.stage == BACKWARD else self.policy
+
+    def _new_optimizer(self) -> None:
+        self._weights = list(self._pupil.network.trained().values())
+        self._optimizer = torch.optim.Adam(self._weights, 0.0, (0.9, 0.99), fused=True)
+
+    def _next_stage(self) -> None:
+        if self.stage == SUPERVISED:
+            learners = [self.supervised, self.backward][: 1 + (self.settings.backward_share > 0)]
+            for each in learners:
+                torch_state.load_weights(each.network.trained(), self.policy.network.trained())
+        self.stage += 1
+        self._new_optimizer()
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        settings = self.settings
+        shares = [settings.supervised_share, settings.backward_share, settings.information_share]
+        marks = [0, *(np.cumsum(shares) * total_steps).round().astype(int).tolist(), total_steps]
+        while True:
+            while self.stage < SELF_PLAY and self.steps >= marks[self.stage + 1]:
+                self._next_stage()
+            self.policy.network.forget()  # what it remembers is in no checkpoint
+            between_updates()
+            if self.steps >= total_steps:
+                return
+            self.policy.network.forget()
+            begin, end = marks[self.stage : self.stage + 2]
+            if self.is_warm:
+                self._reinforce((self.steps - begin) / (end - begin))
+            else:
+                self._imitate(self.steps - begin, end - begin)
+
+    def _exchanges(self, start: int, count: int) -> list[Exchange]:
+        """From an endless series of shuffled passes over the training part."""
+        exchanges = self.room.corpus.exchanges("train")
+        epochs, places = np.divmod(np.arange(start, start + count), len(exchanges))
+        orders = {
+            epoch: np.random.default_rng([self._seed, self.stage, epoch]).permutation(
+                len(exchanges)
+            )
+            for epoch in set(epochs.tolist())
+        }
+        return [exchanges[orders[e][place]] for e, place in zip(epochs, places, strict=True)]
+
+    def _imitate(self, done: int, total: int) -> None:
+        """One step of maximum likelihood, with a rate that warms up and then falls to zero."""
+        exchanges = self._exchanges(done, min(self.settings.supervised_batch, total - done))
+        if self.stage == BACKWARD:
+            exchanges = [Exchange((reply,), turns[-1]) for turns, reply in exchanges]
+        examples = [self._pupil.example(*each) for each in exchanges]
+        weights = np.full(len(examples), 1 / sum(len(each.reply) for each in examples))
+        loss = -add_gradient(self._pupil.network, examples, weights) @ weights
+        self._metrics = {f"train/{'backward' if self.stage else 'supervised'}_loss": float(loss)}
+        rate = min((done + len(examples)) / (_WARM_UP * total), 1 - done / total)
+        self._descend(self.settings.supervised_learning_rate * rate, len(examples))
+
+    def _reinforce(self, progress: float) -> None:
+        settings, count = self.settings, self.settings.conversations
+        game = SelfPlay(
+            self.policy, self.supervised, self.room, settings, self._random, self._recent
+        )
+        if self.stage == INFORMATION:
+            chats = [Chat(*each.turns) for each in self._exchanges(self.steps, count)]
+            rollout = game.play(chats, 1, only=_SINGLE_TURN_REWARDS)
+        else:
+            stairs = settings.last_turns - settings.first_turns + 1
+            turns = settings.first_turns + int(stairs * min(2 * progress, 0.999))
+            rollout = game.play([self.room.begin(self._random) for _ in range(count)], turns, None)
+        game.add_gradient(rollout)
+        self._metrics = {f"rollout/{key}": float(np.mean(v)) for key, v in rollout.terms.items()}
+        fading = min(1.0, 2 * (1 - progress)) if self.stage == SELF_PLAY else 1
+        self._descend(settings.learning_rate * fading, len(rollout.replies))
+
+    def _descend(self, rate: float, steps: int) -> None:
+        norm = float(torch.nn.utils.clip_grad_norm_(self._weights, self.settings.max_grad_norm))
+        if not math.isfinite(norm):
+            raise FloatingPointError("The gradient is not finite.")
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self._metrics |= {"train/gradient_norm": norm, "train/learning_rate": rate}
+        self.steps += steps
+
+    def metrics(self) -> dict[str, float]:
+        torch_state.check_finite(self._pupil.network.trained())
+        return self._metrics
+
+    def decoding(self, greedy: bool) -> Decoding:
+        temperature = 0 if greedy else self.settings.temperature
+        return Decoding(temperature, max_tokens=self.settings.max_reply_tokens)
+
+    def predict(self, observations: Sequence[str], *, greedy: bool, **_: Any) -> tuple[Array, None]:
+        conversations = [each.split("\n") for each in observations]
+        random = np.random.default_rng(np.random.randint(2**31))
+        replies = self.policy.reply(conversations, self.decoding(greedy), random)
+        return np.array(replies, object), None
+
+    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+        raise InputError("A dialogue's actions are free text, and cannot be listed.")
+
+    def _stored_models(self) -> dict[str, ChatModel]:
+        models = {"policy": self.policy, "supervised": self.supervised}
+        return models | ({"backward": self.backward} if self.settings.backward_share else {})
+
+    def get_state(self) -> dict[str, Any]:
+        """Of a pretrained model, only the layers that were trained."""
+        models, tokenizer = self._stored_models(), self.policy.template.tokenizer
+        return {
+            "steps": self.steps,
+            "stage": self.stage,
+            "trunk": self.policy.network.fingerprint,
+            "tokenizer": self.settings.model == tiny.NAME and tokenizer.backend_tokenizer.to_str(),
+            "weights": torch_state.to_arrays({k: v.network.trained() for k, v in models.items()}),
+            "optimizer": torch_state.to_arrays(self._optimizer.state_dict()["state"]),
+            "random": self._random.bit_generator.state,
+            "recent": self._recent,
+            "scales": self.room.judge.scales,
+        }
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        if not math.isclose(state["trunk"], self.policy.network.fingerprint, rel_tol=1e-9):
+            raise ValueError(f"{self.settings.model} has changed since the run began")
+        if state["tokenizer"]:
+            template = Template(tiny.stored_tokenizer(state["tokenizer"]))
+            self.policy.template = self.supervised.template = self.backward.template = template
+        for name, model in self._stored_models().items():
+            torch_state.load_weights(model.network.trained(), state["weights"][name])
+        self.steps, self.stage, self._recent = state["steps"], state["stage"], state["recent"]
+        self._random.bit_generator.state = state["random"]
+        self.room.judge.scales.clear()
+        self.room.judge.scales.update(state["scales"])
+        self._new_optimizer()
+        torch_state.load_moments(self._optimizer, state["optimizer"])
+        self.policy.network.forget()
+
+    def export(self, path: Path) -> None:
+        """A Hugging Face folder. A fitted backward model is another, inside it."""
+        path.mkdir(parents=True)
+        self.policy.save(path)
+        if self.settings.backward_share:
+            self.backward.save(path / "backward")

@@ -1,0 +1,53 @@
+"""Torch's tensors, as a checkpoint holds them."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlsuite.envs.kernels import Array
+
+
+def to_arrays(value: Any) -> Any:
+    """Nested data, with a view of each tensor in its place."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().cpu().numpy()
+    if isinstance(value, dict):
+        return {key: to_arrays(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | deque):
+        return [to_arrays(part) for part in value]
+    return value
+
+
+def to_tensors(value: Any, device: torch.device | None = None) -> Any:
+    if isinstance(value, np.ndarray):
+        return torch.tensor(value, device=device)
+    if isinstance(value, dict):
+        return {key: to_tensors(part, device) for key, part in value.items()}
+    return tuple(to_tensors(part, device) for part in value) if isinstance(value, list) else value
+
+
+@torch.no_grad()
+def load_weights(
+    weights: Mapping[str, torch.Tensor], saved: Mapping[str, Array | torch.Tensor]
+) -> None:
+    for name, weight in weights.items():
+        weight.copy_(torch.as_tensor(saved[name]).reshape(weight.shape))
+
+
+def load_moments(optimizer: torch.optim.Optimizer, saved: Mapping[int, dict[str, Array]]) -> None:
+    """Fused optimizers need each moment laid out in memory as its weight is."""
+    for index, moments in saved.items():
+        weight = optimizer.param_groups[0]["params"][index]
+        optimizer.state[weight] = {
+            name: torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
+            for name, value in to_tensors(moments, weight.device).items()
+        }
+
+
+def check_finite(weights: Mapping[str, torch.Tensor]) -> None:
+    for name, tensor in weights.items():
+        if not np.isfinite(to_arrays(tensor)).all():
+            raise FloatingPointError(f"The weights {name} are not finite.")

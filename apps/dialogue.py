@@ -1,0 +1,82 @@
+"""Teach a language model to keep a conversation alive. The same as `rlsuite dialogue`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rlsuite.apps import console, options
+from rlsuite.apps.runs import given, load_run, train_and_show
+
+app = console.application("Teach a language model to keep a conversation alive.")
+
+
+@app.command()
+def train(
+    model: Annotated[
+        str | None,
+        Option(help="A Hugging Face name or folder, or tiny. Default: SmolLM2-135M-Instruct."),
+    ] = None,
+    corpus: Annotated[
+        Path | None, Option(help="JSONL, ShareGPT, DailyDialog, CSV or text. Default: chitchat.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Replies to learn from, in all stages.")] = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Warm-start a model on a corpus, train it in self-play, and compare before with after."""
+    flags = given(env="rlsuite/Dialogue-v0", steps=steps, seed=seed, device=device)
+    folder = model and Path(model).is_dir() and str(Path(model).absolute())
+    flags |= {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=folder or model)}
+    train_and_show(flags, config, assignments, out, None, as_json)
+
+
+def _typed_lines() -> Iterator[str]:
+    while True:
+        try:
+            line = input("you> " if sys.stdin.isatty() else "").strip()
+        except (EOFError, KeyboardInterrupt):
+            return
+        if line == "/quit":
+            return
+        if line:
+            yield line
+
+
+@app.command()
+def chat(
+    run: options.Run,
+    rewards: Annotated[bool, Option("--rewards", help="Show each reply's rewards.")] = False,
+    temperature: Annotated[float, Option(min=0, help="0 is greedy.")] = 0.0,
+    checkpoint: options.Which = options.Checkpoint.best,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    allow_import: options.AllowImport = None,
+) -> None:
+    """Talk with a run's policy. /rewards shows or hides the rewards, /new begins again."""
+    from rlsuite.scenarios.dialogue.chat import Conversation
+
+    with load_run(run, allow_import, checkpoint=checkpoint.value, device=device) as loaded:
+        conversation = Conversation(loaded.learner, temperature, seed)
+        print("Say something. The commands are /rewards, /new and /quit.", file=sys.stderr)
+        for line in _typed_lines():
+            if line == "/new":
+                conversation.turns.clear()
+            elif line == "/rewards":
+                rewards = not rewards
+            else:
+                print("bot>", console.printable(conversation.say(line)), flush=True)
+            if rewards and conversation.turns:
+                terms = conversation.rewards().items()
+                text = "  ".join(f"{name} {value:+.2f}" for name, value in terms)
+                print("    ", console.printable(text), flush=True)
+
+
+if __name__ == "__main__":
+    console.run(app)

@@ -1,0 +1,1 @@
+"""Keeping a conversation alive: the supervised model is the yardstick."""

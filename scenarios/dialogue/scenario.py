@@ -1,0 +1,166 @@
+"""Training the dialogue agent, and setting it against its own supervised start."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.dialogue import tiny
+from rlsuite.agents.dialogue.learner import DialogueAgent
+from rlsuite.agents.learner import Learner
+from rlsuite.envs.dialogue import corpus
+from rlsuite.envs.dialogue.chats import Chat, Options, Room
+from rlsuite.envs.dialogue.models.chat_model import ChatModel
+from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
+from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios.dialogue.conversations import Talks, converse, ratio_interval, statistics
+from rlsuite.training.config import Config, Stream, merge
+from rlsuite.training.evaluation import Episodes
+from rlsuite.training.results import Result, Section, Table, as_text, number, with_interval
+from rlsuite.training.scenario import Scenario
+
+_SHOWN = 6
+
+
+def as_agent(learner: Learner) -> DialogueAgent:
+    if not isinstance(learner, DialogueAgent):
+        raise InputError("This is not a run of `rlsuite dialogue train`.")
+    return learner
+
+
+def _table(result: Result) -> Table:
+    sides = result["before"], result["after"]
+    rows = {
+        "Turns": [number(side["turns"]) for side in sides],
+        "Distinct-1": [f"{side['distinct_1']:.3f}" for side in sides],
+        "Distinct-2": [f"{side['distinct_2']:.3f}" for side in sides],
+        "Words in a reply": [f"{side['words_per_reply']:.1f}" for side in sides],
+        "Ended dull / repeat / cap": [" / ".join(map(str, s["endings"].values())) for s in sides],
+        "Replies with the commonest phrase": [f"{s['commonest_phrase_share']:.1%}" for s in sides],
+    }
+    for name in result["after"]["rewards"]:
+        rows[f"Reward: {name}"] = [f"{side['rewards'][name]:+.2f}" for side in sides]
+    return [["", "Before", "After"], *([name, *cells] for name, cells in rows.items())]
+
+
+class DialogueScenario(Scenario):
+    uncopied_inputs = ("corpus",)
+
+    @classmethod
+    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("algo", "dialogue") != "dialogue":
+            raise InputError(
+                f"algo: {given['algo']} cannot write text. Leave it out, or see CandidateReplies "
+                "in docs/dialogue.md."
+            )
+        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        is_tiny = given.get("hyperparameters", {}).get("model") == tiny.NAME
+        rewards = {"env_kwargs": {"rewards": DEFAULT_REWARDS}}
+        return merge(rewards, table["every model"], table["tiny"] if is_tiny else {})
+
+    @classmethod
+    def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
+        source = env_kwargs.get("corpus", corpus.DEFAULT)
+        is_file = isinstance(source, str) and source != corpus.DEFAULT
+        return {"corpus": Path(source)} if is_file else {}
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.room = Room(validate(Options, config.env_kwargs, "env_kwargs"))
+        self.title = f"conversations from {Path(self.room.corpus.name).name}"
+        self._talks: dict[str, Talks] = {}
+
+    def modes(self, learner: Learner) -> tuple[bool, ...]:
+        """Sampling alone lengthens conversations, so `auto` is greedy."""
+        return (self.config.evaluation.mode != "sampled",)
+
+    def _converse(
+        self, agent: DialogueAgent, model: ChatModel, greedy: bool, stream: Stream, count: int
+    ) -> Talks:
+        agent.lend_scorers(self.room)
+        openers = self.room.corpus.openers("test" if stream == "test" else "validation")[:count]
+        decoding, random = (
+            agent.decoding(greedy),
+            np.random.default_rng(self.config.seed_for(stream)),
+        )
+
+        def speak(conversations: Sequence[Sequence[str]]) -> list[str]:
+            return model.reply(conversations, decoding, random)
+
+        return converse(self.room, speak, openers)
+
+    def measure(self, learner: Learner, greedy: bool) -> float:
+        agent, count = as_agent(learner), self.config.evaluation.episodes
+        if not agent.is_warm:
+            return np.nan
+        return float(self._converse(agent, agent.policy, greedy, "selection", count).returns.mean())
+
+    def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
+        agent = as_agent(learner)
+        self._talks["after"] = talks = self._converse(agent, agent.policy, greedy, "test", episodes)
+        return Episodes(talks.returns, talks.returns, talks.turns)
+
+    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
+        agent, after = as_agent(learner), self._talks["after"]
+        self._talks["before"] = before = self._converse(
+            agent, agent.supervised, greedy, "test", episodes
+        )
+        return {
+            "model": agent.settings.model,
+            **statistics({"before": before, "after": after}),
+            "turns_ratio": float(after.turns.mean() / before.turns.mean()),
+            "turns_ratio_ci": ratio_interval(after.turns, before.turns),
+            "max_turns": self.room.options.max_turns,
+            "openers_unseen": bool(self.room.corpus.unseen_openers("test")),
+        }
+
+    def levels(self, result: Result) -> dict[str, float]:
+        return {"Supervised, on the test openers": result["before"]["mean_return"]}
+
+    def summary(self, result: Result) -> dict[str, str]:
+        before, after = result["before"], result["after"]
+        lines = {
+            "Model": result["model"],
+            "Turns before": with_interval(before["turns"], before["turns_ci"]),
+            "Turns after": with_interval(after["turns"], after["turns_ci"]),
+            "After ÷ before": with_interval(result["turns_ratio"], result["turns_ratio_ci"]),
+        }
+        if not result["openers_unseen"]:
+            lines["Openers"] = "seen in training: every test turn also occurs there"
+        return lines
+
+    def picture(self, result: Result) -> str:
+        return as_text(_table(result))
+
+    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
+        before, after = (self._talks[name].chats[:_SHOWN] for name in ("before", "after"))
+        pairs = [
+            [one.transcript(), other.transcript()] for one, other in zip(before, after, strict=True)
+        ]
+        return [
+            Section(
+                "Before and after",
+                f"Before is the supervised model. The cap is {result['max_turns']} turns. "
+                f"Distinct-n is measured on {result['after']['words_compared']:,} words of each. "
+                "Rewards are means over replies, before their weights.",
+                table=_table(result),
+            ),
+            Section(
+                "Conversations",
+                f"The first {len(pairs)} test openers. A's first turn is the opener, by a person.",
+                table=[["Before", "After"], *pairs],
+                prose=True,
+            ),
+        ]
+
+    def frames(self, learner: Learner, greedy: bool) -> Iterator[str]:
+        agent, random = as_agent(learner), np.random.default_rng(self.config.seed_for("test"))
+        chat = Chat(str(random.choice(self.room.corpus.openers("test"))))
+        yield chat.transcript()
+        while not self.room.is_over(chat):
+            self.room.advance(
+                [chat], agent.policy.reply([chat.turns], agent.decoding(greedy), random)
+            )
+            yield chat.transcript()

@@ -1,0 +1,19 @@
+# The agent's own defaults, in agents/dialogue/settings.py, are those for the default model.
+every model:
+  algo: dialogue
+  steps: 8000
+  env_kwargs: {partner: self}
+  evaluation: {times: 4, episodes: 24, final_episodes: 64}
+
+tiny:
+  steps: 160000
+  evaluation: {times: 20, episodes: 64}
+  hyperparameters:
+    layers: all
+    supervised_share: 0.55
+    backward_share: 0.2
+    information_share: 0.02
+    supervised_learning_rate: 3e-3
+    supervised_batch: 64
+    learning_rate: 1e-4
+    conversations: 24

@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import transformers
+from toy_envs import TINY_DIALOGUE, small_talk
+from toy_models import plain_model
+
+from rlsuite.agents.dialogue import tiny
+from rlsuite.envs.dialogue.env import DialogueEnv
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios import runs
+from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct
+from rlsuite.training import playback
+from rlsuite.training.config import merge
+
+QUICK = {"steps": 120, "evaluation": {"times": 1, "episodes": 2, "final_episodes": 3}}
+
+
+def test_distinct_counts_ngrams_in_equal_numbers_of_words():
+    assert distinct(["a b a b", "a b a b"], 1, 8) == 2 / 8
+    assert distinct(["a b a b", "a b a b"], 2, 6) == 2 / 6
+    assert distinct(["a b c d e f"], 1, 3) == 1
+    assert commonest_phrase(["a b c d e", "x b c d e", "y", "z"]) == ("b c d e", 0.5)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dialogue")
+    dialogues = [[f"<i>{turns[0]}</i>", *turns] for turns in small_talk(400)]
+    (folder / "talk.jsonl").write_text("\n".join(map(json.dumps, dialogues)))
+    settings = {
+        "steps": 5000,
+        "env_kwargs": {"corpus": folder / "talk.jsonl", "max_turns": 8},
+        "evaluation": {"times": 2, "episodes": 8, "final_episodes": 30},
+        "hyperparameters": {"conversations": 8, "max_reply_tokens": 10, "learning_rate": 3e-4},
+    }
+    return folder / "run", runs.train(merge(TINY_DIALOGUE, settings), out=folder / "run").result
+
+
+def test_self_play_lengthens_conversations(trained):
+    before, after = trained[1]["before"], trained[1]["after"]
+    assert after["turns_ci"][0] > before["turns_ci"][1]
+    assert after["endings"]["dull"] < before["endings"]["dull"]
+    assert after.keys() >= {"turns", "distinct_1", "distinct_2"}
+    assert runs.evaluate(trained[0]).result["after"] == after
+
+
+def test_the_report_has_the_first_openers_as_text(trained):
+    page = (trained[0] / "report.html").read_text()
+    with runs.load(trained[0]) as loaded:
+        openers = loaded.scenario.room.corpus.openers("test")[:6]
+        assert len([*playback.frames(loaded, "ansi")]) > 1
+    for opener in openers:
+        assert page.count("A: " + opener.replace("<", "&lt;").replace(">", "&gt;")) >= 2
+    assert "&lt;i&gt;" in page
+    assert "<i>" not in page
+    assert not (trained[0] / "inputs").exists()
+
+
+def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained, tmp_path):
+    with runs.load(trained[0]) as loaded:
+        loaded.learner.export(tmp_path / "model")
+        with pytest.raises(FileExistsError):
+            loaded.learner.export(tmp_path / "model")
+        [expected], _ = loaded.learner.predict(["cats need dogs!"], greedy=True)
+        [score] = loaded.learner.scorers.backward([["cats need dogs!"]], ["we saw boats"])
+    speak = transformers.pipeline("text-generation", str(tmp_path / "model"), device="cpu")
+    [output] = speak([{"role": "user", "content": "cats need dogs!"}], max_new_tokens=10)
+    assert output["generated_text"][-1]["content"].strip() == expected
+    folders = {"scorer": tmp_path / "model", "backward": tmp_path / "model/backward"}
+    env = DialogueEnv(
+        corpus=small_talk(9), partner="self", rewards={"backward": 1}, normalize=False, **folders
+    )
+    env.reset(options={"opener": "cats need dogs!"})
+    assert env.step("we saw boats")[1] == pytest.approx(score, abs=1e-4)
+
+
+def test_chat_answers_and_shows_rewards_on_request(trained):
+    done = subprocess.run(
+        [sys.executable, "-m", "rlsuite.apps.dialogue", "chat", trained[0]],
+        input="cats need dogs!\n\n/rewards\n/new\ncats need dogs!\n/quit\nunheard\n",
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    first, rewards, again, rewards_again = done.stdout.splitlines()
+    assert first.startswith("bot> ")
+    assert (first, rewards) == (again, rewards_again)
+    assert all(name in rewards for name in ("ease_of_answering", "coherence", "total"))
+
+
+def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_path):
+    def save(seed):
+        plain_model("gpt2", len(tokenizer), seed).save_pretrained(tmp_path / "base")
+
+    tokenizer = tiny.fit_tokenizer(small_talk(1)[0])
+    tokenizer.chat_template = None
+    tokenizer.save_pretrained(tmp_path / "base")
+    save(0)
+    own = {"model": tmp_path / "base", "layers": 1, "precision": "bfloat16"}
+    changes = {"hyperparameters": own, "env_kwargs": {"partner": tmp_path / "base"}}
+    result = runs.train(merge(TINY_DIALOGUE, QUICK, changes), out=tmp_path / "run").result
+    assert result["path"] == "bfloat16"
+    assert np.isfinite(result["mean_return"])
+    with runs.load(tmp_path / "run") as loaded:
+        assert all(".h.2." in name for name in loaded.learner.get_state()["weights"]["policy"])
+    save(1)
+    with pytest.raises(InputError, match="has changed since the run began"):
+        runs.evaluate(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"algo": "ppo"}, "cannot write text"),
+        ({"env": "CartPole-v1", "algo": "dialogue", "env_kwargs": 0}, "only for rlsuite/Dialogue"),
+        ({"hyperparameters": {"supervised_share": 0.9}}, "no steps for self-play"),
+        ({"hyperparameters": {"supervised_learning_rate": 1e20}}, "diverged"),
+    ],
+)
+def test_bad_settings(tmp_path, changes, message):
+    settings = {key: value for key, value in merge(TINY_DIALOGUE, QUICK, changes).items() if value}
+    with pytest.raises(InputError, match=message):
+        runs.train(settings, out=tmp_path)
