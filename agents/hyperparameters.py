@@ -1,5 +1,6 @@
 """SB3's constructor arguments as plain data: checked against each signature, never evaluated."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
@@ -70,6 +71,7 @@ _NOT_SETTINGS = {
 }
 
 
+@functools.cache
 def _schema(constructor: Callable[..., Any]) -> type[Schema]:
     fields: dict[str, Any] = {}
     for name, parameter in inspect.signature(constructor).parameters.items():

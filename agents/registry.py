@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from rlsuite.agents.learner import Learner, Setup
+from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError, suggestion
 
 ALGORITHMS = {
@@ -29,7 +30,8 @@ ALGORITHMS = {
     "tqc": "sb3_contrib:TQC",
     "trpo": "sb3_contrib:TRPO",
 }
-"""Each is an SB3 algorithm, or a `Learner` that is made from an env and a `Setup`."""
+"""Each is an SB3 algorithm, or a `Learner` that is made from an env and a `Setup` and has the
+schema of its hyperparameters as `Settings`."""
 
 
 def algorithm_name(spelling: str) -> str:
@@ -40,15 +42,27 @@ def algorithm_name(spelling: str) -> str:
     raise InputError(f"unknown algorithm {spelling!r}. {suggestion(spelling, ALGORITHMS)}")
 
 
+def _kind(name: str) -> Any:
+    module, _, attribute = ALGORITHMS[name].partition(":")
+    return getattr(importlib.import_module(module), attribute)
+
+
+def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> dict[str, Any]:
+    """`given` with the defaults filled in, as `make_learner` would check it, but quickly."""
+    from rlsuite.agents.hyperparameters import resolve
+
+    if schema := getattr(kind := _kind(name), "Settings", None):
+        return dict(validate(schema, given, "hyperparameters").model_dump(mode="json"))
+    return resolve(kind, given, observation_space)
+
+
 def make_learner(name: str, env: Any, setup: Setup) -> Learner:
     """The learner called `name`, on an SB3 `VecEnv`."""
     from stable_baselines3.common.base_class import BaseAlgorithm
 
     from rlsuite.agents.sb3_learner import SB3Learner
 
-    module, _, attribute = ALGORITHMS[name].partition(":")
-    kind = getattr(importlib.import_module(module), attribute)
-    if issubclass(kind, BaseAlgorithm):
+    if issubclass(kind := _kind(name), BaseAlgorithm):
         return SB3Learner(name, kind, env, setup)
     learner: Learner = kind(env, setup)
     return learner

@@ -58,14 +58,14 @@ def show(
 
 
 @contextmanager
-def working() -> Iterator[Callable[[int, int, str], None]]:
+def working(unit: str = "steps") -> Iterator[Callable[[int, int, str], None]]:
     """Yields a function that moves a progress bar. What an env prints goes to standard error."""
     from rich import progress
     from rich.console import Console
 
     bar = progress.Progress(
         progress.BarColumn(),
-        progress.TextColumn("{task.completed:,}/{task.total:,} steps"),
+        progress.TextColumn("{task.completed:,}/{task.total:,} " + unit),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         progress.TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
@@ -76,7 +76,8 @@ def working() -> Iterator[Callable[[int, int, str], None]]:
         if not bar.tasks:
             bar.add_task(note, total=total, completed=steps)
             bar.start()
-        bar.update(bar.task_ids[0], completed=min(steps, total), description=note, refresh=True)
+        done = min(steps, total)
+        bar.update(bar.task_ids[0], completed=done, total=total, description=note, refresh=True)
 
     try:
         with redirect_stdout(sys.stderr):

@@ -1,12 +1,12 @@
 """The `rlsuite` command."""
 
-from rlsuite.apps import bidding, console, dialogue, gridworld, runs
+from rlsuite.apps import bidding, console, dialogue, gridworld, runs, tune
 
 app = console.application("Reinforcement learning, each result measured against a yardstick.")
 app.add_typer(gridworld.app, name="gridworld")
 app.add_typer(bidding.app, name="bidding")
 app.add_typer(dialogue.app, name="dialogue")
-for command in (runs.train, runs.resume, runs.evaluate, runs.play, runs.export):
+for command in (runs.train, tune.tune, runs.resume, runs.evaluate, runs.play, runs.export):
     app.command()(command)
 
 

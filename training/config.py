@@ -1,6 +1,6 @@
 """A run's settings, and how layers of them combine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -77,6 +77,25 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def nest(key: str, value: Any) -> dict[str, Any]:
+    """`a.b` and 1 as `{"a": {"b": 1}}`."""
+    first, dot, rest = key.partition(".")
+    return {first: nest(rest, value) if dot else value}
+
+
+def flatten(
+    document: Mapping[str, Any], keep: Callable[[Any], bool] = lambda _: False
+) -> dict[str, Any]:
+    """By dotted key. A mapping for which `keep` is true stays whole."""
+    flat: dict[str, Any] = {}
+    for key, value in document.items():
+        if isinstance(value, Mapping) and not keep(value):
+            flat |= {f"{key}.{inner}": each for inner, each in flatten(value, keep).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`a.b=1` as `{"a": {"b": 1}}`. Values are YAML."""
     layers = []
@@ -84,8 +103,5 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not (key.strip() and equals) or key.count(".") > 8:
             raise InputError(f"--set {assignment}: expected KEY=VALUE, as in n_envs=8.")
-        value = parse_yaml(text, f"--set {key}")
-        for part in reversed(key.strip().split(".")):
-            value = {part: value}
-        layers.append(value)
+        layers.append(nest(key.strip(), parse_yaml(text, f"--set {key}")))
     return merge(*layers)

@@ -1,5 +1,7 @@
 """A config brought to life: its env, learner and scenario, and their checkpoints."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +13,10 @@ from rlsuite.training.config import Config
 from rlsuite.training.results import Result, interval, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
 from rlsuite.training.storage import load_tree
+
+
+class Diverged(InputError):
+    """Learning has made something that is not finite."""
 
 
 class Experiment:
@@ -43,22 +49,55 @@ class Experiment:
         env = environments.get_env_state(self.env)
         return {"learner": self.learner.get_state(), "env": env, "curve": self.curve}
 
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.curve = [Measurement(*point) for point in state["curve"]]
+        self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
+        if state["env"] is None:
+            self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
+        else:
+            environments.set_env_state(self.env, state["env"])
+
     def restore(self, checkpoint: Path) -> dict[str, Any]:
         """Load a checkpoint, and return all that it holds."""
         state: dict[str, Any] = load_tree(checkpoint)
         try:
-            self.curve = [Measurement(*point) for point in state["curve"]]
-            self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
-            if state["env"] is None:
-                self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
-            else:
-                environments.set_env_state(self.env, state["env"])
+            self.set_state(state)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{checkpoint}: does not fit the run's config ({error}).") from None
         return state
 
+    @contextmanager
+    def watching_for_divergence(self, advice: str = "") -> Iterator[None]:
+        """Torch reports weights that are not finite as some distribution's bad argument."""
+        try:
+            try:
+                yield
+            except ValueError:
+                self.learner.metrics()
+                raise
+        except FloatingPointError as error:
+            message = f"Training diverged by step {self.learner.steps:,}. {error} {advice}"
+            raise Diverged(message.strip()) from None
+
+    def has_passed(self, since: int, parts: int) -> bool:
+        """Whether one of `parts` evenly spaced marks lies between step `since` and now."""
+        total = self.config.steps
+        return self.learner.steps * parts // total > since * parts // total
+
+    def is_due(self, last: bool = False) -> bool:
+        """Whether to measure now. `last` means that training has ended."""
+        if not self.curve:
+            return True
+        since = self.curve[-1].steps
+        return (
+            since < self.learner.steps
+            if last
+            else self.has_passed(since, self.config.evaluation.times)
+        )
+
     def measure(self) -> Measurement:
         """Add the policy's better way of acting to the curve. A tie goes to the greedy one."""
+        self.learner.metrics()  # raises if it has diverged
         measured = []
         for greedy in self.scenario.modes(self.learner):
             measured.append((self.scenario.measure(self.learner, greedy), greedy))

@@ -10,7 +10,7 @@ from rlsuite.training.config import Config, merge
 from rlsuite.training.environments import check_import
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
-from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.run_folder import RunFolder, locked
 from rlsuite.training.scenario import Scenario
 from rlsuite.training.storage import to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
@@ -27,14 +27,14 @@ class Outcome(NamedTuple):
     picture: str | None
 
 
-def resolve_config(
+def given_settings(
     settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
-) -> Config:
-    """`settings` over the config `file` over the shipped settings."""
+) -> dict[str, Any]:
+    """`settings` over the config `file`, checked, without the sections that are for tuning."""
     document = read_mapping(file) if file else {}
-    given = {key: value for key, value in merge(document, settings).items() if value is not None}
-    source = str(file or "config")
-    config = validate(Config, given, source)
+    given = merge(document, settings)
+    given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
+    config = validate(Config, given, str(file or "config"))
     if "env" not in settings:
         check_import(config.env, allowed)
     scenario = find(config.env)
@@ -45,8 +45,15 @@ def resolve_config(
         given = merge(given, {"env_kwargs": paths}, {"env_kwargs": settings.get("env_kwargs")})
     if "algo" in given:
         given["algo"] = config.algo
-    given = {key: value for key, value in given.items() if value is not None}
-    return validate(Config, merge(scenario.shipped(given), given), source)
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def resolve_config(
+    settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
+) -> Config:
+    """`settings` over the config `file` over the shipped settings."""
+    given = given_settings(settings, file, find, allowed)
+    return validate(Config, merge(find(given["env"]).shipped(given), given), str(file or "config"))
 
 
 def start(
@@ -89,7 +96,7 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
     """Train the steps that are left, then evaluate and report the best checkpoint."""
     from rlsuite.training.report import write_report  # Matplotlib is slow to load
 
-    with run.locked():
+    with locked(run.path, "run"):
         trainer = Trainer(run, experiment, progress)
         trainer.train()
         curve, seconds = experiment.curve, trainer.seconds

@@ -1,31 +1,19 @@
-"""`report.html`: one file, with nothing to fetch."""
+"""A run's `report.html`."""
 
-import io
-from pathlib import Path
-
-import jinja2
-import matplotlib
 import numpy as np
-from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rlsuite.training.experiment import Experiment
+from rlsuite.training.page import BASELINE, LEARNED, TARGET, WARNING, write_page
 from rlsuite.training.results import Result, Section, number
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Measurement
-from rlsuite.training.storage import write_text
 
-_STYLE = {
-    "svg.fonttype": "none",
-    "font.size": 10,
-    "font.family": "sans-serif",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "text.parse_math": False,
-}
-_LEARNED, _TARGET, _BASELINE = "#0072b2", "#009e73", "#777777"
+_NOTE = (
+    "The episodes use seeds and data that neither training nor the choice of checkpoint saw. "
+    "An interval covers chance in those episodes, not the spread between training seeds."
+)
 
 
 def _learning_curve(
@@ -35,7 +23,7 @@ def _learning_curve(
     axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
     steps, values = np.array([point[:2] for point in curve if not np.isnan(point.value)]).T
     finite = np.isfinite(values)
-    axes.plot(steps, np.where(finite, values, np.nan), "o-", color=_LEARNED, ms=4, label="Learned")
+    axes.plot(steps, np.where(finite, values, np.nan), "o-", color=LEARNED, ms=4, label="Learned")
     axes.plot(chosen, values[steps == chosen][0], "o", ms=11, mfc="none", mec="k", label="Reported")
     caption = (
         f"{name} during training. The circled checkpoint is the best, and is the one reported."
@@ -43,9 +31,9 @@ def _learning_curve(
     if not finite.all():
         bottom = axes.get_xaxis_transform()
         marks = steps[~finite], np.full((~finite).sum(), 0.03)
-        axes.plot(*marks, "v", color="#d55e00", transform=bottom, label="Never ends")
+        axes.plot(*marks, "v", color=WARNING, transform=bottom, label="Never ends")
     for label, level in levels.items():
-        colour = _BASELINE if label == "Random" else _TARGET
+        colour = BASELINE if label == "Random" else TARGET
         axes.axhline(level, color=colour, ls="--", lw=1.2, label=f"{label}: {number(level)}")
     shown = np.abs([*values[finite], *levels.values()])
     if shown.max() > 100 * max(shown[np.argmax([*values[finite], *levels.values()])], 1):
@@ -61,34 +49,22 @@ def _learning_curve(
     return Section("Learning curve", caption, figure)
 
 
-def _svg(figure: Figure) -> Markup:
-    text = io.StringIO()
-    figure.savefig(
-        text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
-
-
 def write_report(
     run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
 ) -> None:
     """Report the policy that `experiment` holds, and the whole run's `curve`."""
-    scenario = experiment.scenario
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        chosen, levels = result["checkpoint_steps"], scenario.levels(result)
-        sections = [
-            _learning_curve(curve, chosen, scenario.measure_name, levels),
+    scenario, chosen, seconds = experiment.scenario, result["checkpoint_steps"], result["seconds"]
+    seed = run.config.seed
+    write_page(
+        run.path / "report.html",
+        lambda: [
+            _learning_curve(curve, chosen, scenario.measure_name, scenario.levels(result)),
             *scenario.sections(experiment.learner, experiment.greedy, result),
-        ]
-        drawn = [each._replace(figure=each.figure and _svg(each.figure)) for each in sections]
-    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
+        ],
         title=f"{run.config.algo.upper()} on {scenario.title}",
+        subtitle=f"Seed {seed} · trained in {seconds:.1f} s · begun {run.manifest.created}",
         summary=experiment.summary(result),
-        sections=drawn,
+        note=_NOTE,
         config=(run.path / "config.yaml").read_text(encoding="utf-8"),
-        manifest=run.manifest,
-        seed=run.config.seed,
-        seconds=result["seconds"],
+        versions=run.manifest.versions,
     )
-    write_text(run.path / "report.html", page)

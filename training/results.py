@@ -24,9 +24,10 @@ class Section(NamedTuple):
     """Whether the table's cells hold lines of text in place of numbers."""
 
 
-def interval(samples: Array) -> list[float]:
-    """Student's 95% interval for the mean. One sample has none."""
-    if len(samples) < 2:
+def interval(values: Array | Sequence[float]) -> list[float]:
+    """Student's 95% interval for the mean. One sample has none, and nor has an infinite one."""
+    samples = np.asarray(values)
+    if len(samples) < 2 or not np.isfinite(samples).all():
         return [np.nan, np.nan]
     margin = stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / np.sqrt(len(samples))
     return [float(samples.mean() - margin), float(samples.mean() + margin)]

@@ -44,12 +44,12 @@ class Manifest(pydantic.BaseModel):
     """By the key of `env_kwargs` that each file stands for."""
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _safe_name(text: str) -> str:
+def safe_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip("-.")[-80:].lstrip(".") or "input"
 
 
@@ -63,6 +63,20 @@ def _claim(path: Path) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+@contextmanager
+def locked(folder: Path, kind: str) -> Iterator[None]:
+    """Keep other processes out of a run or a study. The lock goes when its process does."""
+    # Someone else's folder must not be able to steer our writes to other places.
+    if link := next((each for each in folder.rglob("*") if each.is_symlink()), None):
+        raise InputError(f"{link}: a {kind} folder cannot hold links.")
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another process is working on this {kind}.") from None
+    with held:
+        yield
 
 
 class RunFolder:
@@ -92,7 +106,7 @@ class RunFolder:
     def check_inputs(self) -> None:
         for key, stored in self.manifest.inputs.items():
             file = Path(str(self.config.env_kwargs.get(key)))
-            if not file.is_file() or _sha256(file) != stored.sha256:
+            if not file.is_file() or sha256(file) != stored.sha256:
                 advice = "" if stored.copied else f" If it has moved, set {key} in config.yaml."
                 raise InputError(f"{file}: missing, or changed since the run began.{advice}")
 
@@ -106,7 +120,7 @@ class RunFolder:
     ) -> Self:
         """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
         if path is None:
-            name = _safe_name(f"{re.split('[:/]', config.env)[-1]}-{config.algo}").lower()
+            name = safe_name(f"{re.split('[:/]', config.env)[-1]}-{config.algo}").lower()
             paths = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
             path = next(each for each in paths if not each.exists() and _claim(each))
         elif not _claim(path):
@@ -116,8 +130,8 @@ class RunFolder:
             )
         stored, document = {}, config.model_dump(mode="json")
         for key, source in inputs.items():
-            name, copied = _safe_name(source.name), key not in uncopied
-            stored[key] = _Input(file=name, sha256=_sha256(source), copied=copied)
+            name, copied = safe_name(source.name), key not in uncopied
+            stored[key] = _Input(file=name, sha256=sha256(source), copied=copied)
             document["env_kwargs"][key] = f"inputs/{name}" if copied else str(source.absolute())
             if copied:
                 (path / "inputs").mkdir(exist_ok=True)
@@ -135,16 +149,3 @@ class RunFolder:
 
     def checkpoint(self, which: Literal["best", "latest"]) -> Path:
         return self.path / "checkpoints" / f"{which}.safetensors"
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other processes from training here. The lock goes when its process does."""
-        # Someone else's run must not be able to steer our writes to other places.
-        if link := next((each for each in self.path.rglob("*") if each.is_symlink()), None):
-            raise InputError(f"{link}: a run folder cannot hold links.")
-        try:
-            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"{self.path}: another process is training this run.") from None
-        with held:
-            yield

@@ -81,6 +81,12 @@ class Scenario:
         """The episodes behind the mean return. `yardstick` is called next."""
         return self.play(evaluation.acting(learner, greedy), episodes)
 
+    def held_out_measure(
+        self, learner: Learner, greedy: bool, played: evaluation.Episodes
+    ) -> float:
+        """What `measure` measures, but on the test's seeds and data. `played` is from `test`."""
+        return float(played.returns.mean())
+
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         """What the result says beside the mean return."""
         returns = self.play(evaluation.at_random, episodes).returns

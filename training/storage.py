@@ -48,6 +48,15 @@ def to_json(value: Any) -> str:
     return json.dumps(finite(value), indent=2, allow_nan=False)
 
 
+def copy_tree(tree: Any) -> Any:
+    """What `load_tree` would give after `save_tree`, with no file."""
+    if isinstance(tree, dict):
+        return {key: copy_tree(part) for key, part in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [copy_tree(part) for part in tree]
+    return tree.copy() if isinstance(tree, np.ndarray) else tree
+
+
 def save_tree(path: Path, tree: Any) -> None:
     """Write nested dicts, lists, scalars and arrays as one safetensors file."""
     arrays: dict[str, Array] = {}

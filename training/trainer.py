@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from rlsuite.envs.errors import InputError
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
 from rlsuite.training.results import number
@@ -49,40 +48,21 @@ class Trainer:
 
     def train(self) -> None:
         self._log = MetricsLog(self._run.path, self._learner.steps, self._log_size)
-        with closing(self._log), self._deferring_signals():
-            try:
-                if self._learner.steps < self._config.steps:
-                    self._learner.learn(self._config.steps, self._between_updates)
-                if self._experiment.curve[-1].steps < self._learner.steps:
-                    self._write_metrics()
-                    self._measure()
-            except (FloatingPointError, ValueError) as error:
-                self._explain_divergence(error)
-                raise
+        advice = f"Try a lower learning rate. {self._run.path} keeps the last good checkpoint."
+        watching = self._experiment.watching_for_divergence(advice)
+        with closing(self._log), self._deferring_signals(), watching:
+            if self._learner.steps < self._config.steps:
+                self._learner.learn(self._config.steps, self._between_updates)
+            if self._experiment.is_due(last=True):
+                self._write_metrics()
+                self._measure()
         self._show()
 
-    def _explain_divergence(self, error: Exception) -> None:
-        """Torch reports weights that are not finite as some distribution's bad argument."""
-        try:
-            self._learner.metrics()
-        except FloatingPointError as cause:
-            error = cause
-        if isinstance(error, FloatingPointError):
-            raise InputError(
-                f"Training diverged by step {self._learner.steps:,}. {error} "
-                f"Try a lower learning rate. {self._run.path} keeps the last good checkpoint."
-            ) from None
-
-    def _has_passed(self, since: int, parts: int) -> bool:
-        """Whether one of `parts` evenly spaced marks lies between step `since` and now."""
-        total = self._config.steps
-        return self._learner.steps * parts // total > since * parts // total
-
     def _between_updates(self) -> None:
-        curve, now = self._experiment.curve, time.monotonic()
-        if self._has_passed(self._logged_steps, _LOG_POINTS):
+        now = time.monotonic()
+        if self._experiment.has_passed(self._logged_steps, _LOG_POINTS):
             self._write_metrics()
-        if not curve or self._has_passed(curve[-1].steps, self._config.evaluation.times):
+        if self._experiment.is_due():
             self._measure()
         if self._stop or now - self._saved_at >= self._config.checkpoint_seconds:
             self._save()
@@ -97,7 +77,6 @@ class Trainer:
         self._log.write(self._logged_steps, self.seconds, self._learner.metrics())
 
     def _measure(self) -> None:
-        self._learner.metrics()
         point = self._experiment.measure()
         self._log.write(point.steps, self.seconds, {"eval/value": point.value})
         is_best = self._best is None or not point.value < self._best.value

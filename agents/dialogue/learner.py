@@ -13,11 +13,11 @@ from rlsuite.agents import torch_state
 from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
+from rlsuite.agents.dialogue.supervised import add_likelihood_gradient
 from rlsuite.agents.learner import Setup
 from rlsuite.envs.dialogue.chats import Chat, Room
 from rlsuite.envs.dialogue.corpus import Exchange
 from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
-from rlsuite.envs.dialogue.models.likelihood import add_gradient
 from rlsuite.envs.dialogue.models.sampling import Decoding
 from rlsuite.envs.dialogue.models.scorers import Scorers
 from rlsuite.envs.dialogue.models.template import Template
@@ -57,6 +57,7 @@ class DialogueAgent:
     uses_masks = has_memory = False
     can_sample = True
     export_name = "model"
+    Settings = Settings
 
     def __init__(self, env: VecEnv, setup: Setup) -> None:
         if not (env.has_attr("room") and isinstance(room := env.get_attr("room")[0], Room)):
@@ -71,7 +72,7 @@ class DialogueAgent:
         self.scorers = Scorers(self.supervised, self.backward, self.settings.backward_share > 0)
         self.lend_scorers(room)
         self._seed, self._random = setup.seed, np.random.default_rng(setup.seed)
-        self._recent: list[str] = []
+        self._recent: list[Sequence[int]] = []
         self._metrics: dict[str, float] = {}
         self._new_optimizer()
 
@@ -137,9 +138,8 @@ class DialogueAgent:
         if self.stage == BACKWARD:
             exchanges = [Exchange((reply,), turns[-1]) for turns, reply in exchanges]
         examples = [self._pupil.example(*each) for each in exchanges]
-        weights = np.full(len(examples), 1 / sum(len(each.reply) for each in examples))
-        loss = -add_gradient(self._pupil.network, examples, weights) @ weights
-        self._metrics = {f"train/{'backward' if self.stage else 'supervised'}_loss": float(loss)}
+        loss = add_likelihood_gradient(self._pupil.network, examples)
+        self._metrics = {f"train/{'backward' if self.stage else 'supervised'}_loss": loss}
         rate = min((done + len(examples)) / (_WARM_UP * total), 1 - done / total)
         self._descend(self.settings.supervised_learning_rate * rate, len(examples))
 
@@ -156,9 +156,11 @@ class DialogueAgent:
             turns = settings.first_turns + int(stairs * min(2 * progress, 0.999))
             rollout = game.play([self.room.begin(self._random) for _ in range(count)], turns, None)
         game.add_gradient(rollout)
-        self._metrics = {f"rollout/{key}": float(np.mean(v)) for key, v in rollout.terms.items()}
+        self._metrics = {
+            f"rollout/{key}": float(np.mean(v)) for key, v in rollout.statistics.items()
+        }
         fading = min(1.0, 2 * (1 - progress)) if self.stage == SELF_PLAY else 1
-        self._descend(settings.learning_rate * fading, len(rollout.replies))
+        self._descend(settings.learning_rate * fading, len(rollout.examples))
 
     def _descend(self, rate: float, steps: int) -> None:
         norm = float(torch.nn.utils.clip_grad_norm_(self._weights, self.settings.max_grad_norm))

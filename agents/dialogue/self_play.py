@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from rlsuite.agents.dialogue import phrases
-from rlsuite.agents.dialogue.estimator import advantages
+from rlsuite.agents.dialogue import estimator, phrases
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.envs.dialogue.chats import Chat, Room
 from rlsuite.envs.dialogue.models.chat_model import ChatModel
-from rlsuite.envs.dialogue.models.likelihood import Example, add_gradient, log_probabilities
+from rlsuite.envs.dialogue.models.likelihood import Example, Places, send_back
 from rlsuite.envs.dialogue.models.sampling import Decoding
 from rlsuite.envs.kernels import Array
 
@@ -23,39 +24,45 @@ class Rollout:
     rewards: Array
     live: Array
     examples: list[Example] = field(default_factory=list)
-    replies: list[str] = field(default_factory=list)
-    terms: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    conversations: list[tuple[str, ...]] = field(default_factory=list)
+    statistics: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+def _sparse(rows: Sequence[dict[int, float]], like: Tensor) -> Tensor:
+    places = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    indices = np.stack([places, np.array([token for row in rows for token in row], np.int64)])
+    values = like.new_tensor([cost for row in rows for cost in row.values()])
+    return torch.sparse_coo_tensor(
+        torch.as_tensor(indices, device=like.device), values, like.shape, check_invariants=False
+    )
 
 
 @dataclass
 class SelfPlay:
-    """`recent` holds the replies of earlier updates."""
+    """`recent` holds the tokens of earlier updates' replies."""
 
     policy: ChatModel
     reference: ChatModel
     room: Room
     settings: Settings
     random: np.random.Generator
-    recent: list[str]
+    recent: list[Sequence[int]]
 
     def _turn(self, chats: Sequence[Chat], only: Collection[str] | None, into: Rollout) -> Array:
         """Draw replies, and go on with each conversation's first. Returns their rewards."""
         settings, judge, copies = self.settings, self.room.judge, self.settings.replies
         decoding = Decoding(settings.temperature, max_tokens=settings.max_reply_tokens)
         samples = self.policy.sample([chat.turns for chat in chats], decoding, self.random, copies)
-        examples, drawn = zip(*samples, strict=True)
         replies = [self.policy.text(each) for each in samples]
-        kl = drawn - log_probabilities(self.reference.network, examples, settings.temperature)
-        common = phrases.commonness(replies, self.recent)
-        terms = judge.terms([tuple(c.turns) for c in chats for _ in range(copies)], replies, only)
+        conversations = [tuple(chat.turns) for chat in chats for _ in range(copies)]
+        terms = judge.terms(conversations, replies, only)
         self.room.advance(chats, replies[::copies])
-        into.examples += examples
-        into.replies += replies
-        lengths = np.array([len(each.reply) for each in examples])
-        for name, values in (terms | {"kl": kl, "commonness": common, "tokens": lengths}).items():
-            into.terms[name] += values.tolist()
-        rewards = judge.total(terms) - settings.kl_penalty * kl - settings.phrase_penalty * common
-        return np.asarray(rewards.reshape(-1, copies))
+        into.examples += [each.example for each in samples]
+        into.conversations += conversations
+        for name, values in terms.items():
+            into.statistics[name] += values.tolist()
+        into.statistics["tokens"] += [len(each.example.reply) for each in samples]
+        return judge.total(terms).reshape(-1, copies)
 
     def play(self, chats: Sequence[Chat], turns: int, only: Collection[str] | None) -> Rollout:
         """`only` names the reward terms to use, or is None for all."""
@@ -67,9 +74,33 @@ class SelfPlay:
                 rollout.rewards[turn, live] = self._turn(going, only, rollout)
         return rollout
 
+    def _token_costs(self, rollout: Rollout) -> list[list[dict[int, float]]]:
+        settings, template = self.settings, self.policy.template
+        prices = settings.repeat_penalty, settings.phrase_penalty
+        costs = phrases.TokenCosts(self.recent, template.stops, *prices)
+        pairs = zip(rollout.conversations, rollout.examples, strict=True)
+        return [costs.along(map(template.reply, turns), each.reply) for turns, each in pairs]
+
     def add_gradient(self, rollout: Rollout) -> None:
-        """Of minus the mean return, for an optimizer to descend."""
-        weights = advantages(rollout.rewards, rollout.live, self.settings.gamma)[rollout.live]
-        weights = weights.ravel() / rollout.live.shape[1]
-        add_gradient(self.policy.network, rollout.examples, weights, self.settings.temperature)
-        self.recent[:] = [*self.recent, *rollout.replies][-phrases.REMEMBERED :]
+        """Of the loss for one conversation, for an optimizer to descend."""
+        settings, network, count = self.settings, self.policy.network, rollout.live.shape[1]
+        found = estimator.advantages(rollout.rewards, rollout.live, settings.gamma)[rollout.live]
+        advantages, costs = found.ravel().astype(np.float32) / count, self._token_costs(rollout)
+
+        def delta(places: Places, logits: Tensor, reference_logits: Tensor) -> Tensor:
+            here = [costs[row][offset] for row, offset in zip(*places[:2], strict=True)]
+            error, kl = estimator.policy_delta(
+                logits,
+                reference_logits,
+                network.tensor(places.tokens),
+                network.tensor(advantages[places.examples]),
+                _sparse(here, logits),
+                settings.kl_penalty / settings.replies / count,
+                settings.temperature,
+            )
+            rollout.statistics["kl_per_token"] += kl.tolist()
+            return error
+
+        send_back(network, rollout.examples, delta, self.reference.network)
+        self.recent += [each.reply for each in rollout.examples]
+        del self.recent[: -phrases.REMEMBERED]

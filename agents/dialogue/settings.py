@@ -40,10 +40,12 @@ class Settings(Schema):
     gamma: float = Field(default=0.3, ge=0, le=1)
     temperature: float = Field(default=0.7, gt=0)
     max_reply_tokens: int = Field(default=28, ge=1, le=512)
-    kl_penalty: float = Field(default=0.03, ge=0)
-    """For each nat by which a reply is likelier than under the supervised model."""
+    kl_penalty: float = Field(default=0.2, ge=0)
+    """What a nat costs, in reward: of KL from the supervised model, and of the next two."""
+    repeat_penalty: float = Field(default=2.0, ge=0)
+    """In nats, for a token that repeats a pair of the conversation's. A triple costs it twice."""
     phrase_penalty: float = Field(default=0.5, ge=0)
-    """For word pairs that recent replies in other conversations have used."""
+    """In nats, times the log of how often recent replies have had the token's triple."""
     max_grad_norm: float = Field(default=1.0, gt=0)
 
     @model_validator(mode="after")

@@ -25,12 +25,13 @@ DEFAULT_REWARDS = {
     "ease_of_answering": 0.25,
     "information_flow": 0.25,
     "coherence": 0.5,
-    "novelty": 0.25,
-    "continuation": 2.0,
+    "novelty": 2.0,
+    "continuation": 1.0,
 }
 
 _HUMAN_REPLIES = 96
-_FURTHEST = 3.0
+_UNSCALED = ("novelty", "continuation")
+_LOWEST, _HIGHEST = -3.0, 1.0
 
 
 def _term(name: str, given: Any) -> tuple[Reward | None, float]:
@@ -49,7 +50,8 @@ class Judge:
     """Scores replies. `scorers` gives the terms that need models.
 
     With `normalize`, a term is measured in standard deviations from the mean of human replies in
-    the training part, up to three either way. `continuation` stays 0 or 1.
+    the training part, from −3 to +1. Far above people lie the replies that game a term: an echo is
+    the most coherent of all. `novelty` and `continuation` stay between 0 and 1.
     """
 
     def __init__(
@@ -82,7 +84,7 @@ class Judge:
         conversations, replies = zip(*(exchanges[index] for index in chosen), strict=True)
         for name, values in self._raw(names, conversations, replies).items():
             spread = float(values.std()) if np.ptp(values) > 1e-6 else 1.0
-            self.scales[name] = (0, 1) if name == "continuation" else (float(values.mean()), spread)
+            self.scales[name] = (0, 1) if name in _UNSCALED else (float(values.mean()), spread)
 
     def terms(
         self,
@@ -98,7 +100,7 @@ class Judge:
         if unscaled := [name for name in self.weights if name not in self.scales]:
             self._calibrate(unscaled)
         return {
-            name: ((each - self.scales[name][0]) / self.scales[name][1]).clip(-_FURTHEST, _FURTHEST)
+            name: ((each - self.scales[name][0]) / self.scales[name][1]).clip(_LOWEST, _HIGHEST)
             for name, each in values.items()
         }
 

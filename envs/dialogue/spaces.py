@@ -24,13 +24,13 @@ class UnicodeText(spaces.Text):
         return f"UnicodeText({self.max_length})"
 
 
-@spaces.flatten.register(UnicodeText)  # type: ignore[misc]
-def _code_points(space: UnicodeText, text: str) -> Array:
+@spaces.flatten.register(UnicodeText)
+def _code_points(space: Any, text: str) -> Array:
     return np.array([*map(ord, text), *[_NOTHING] * (space.max_length - len(text))], np.int32)
 
 
-@spaces.unflatten.register(UnicodeText)  # type: ignore[misc]
-def _from_code_points(space: UnicodeText, codes: Array) -> str:
+@spaces.unflatten.register(UnicodeText)
+def _from_code_points(space: Any, codes: Array) -> str:
     return "".join(map(chr, codes[codes < _NOTHING].tolist()))
 
 

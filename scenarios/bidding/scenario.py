@@ -155,6 +155,9 @@ class BiddingScenario(Scenario):
         returns, auctions = (self._agent.ledgers[name] for name in (env.venue.reward, "auctions"))
         return Episodes(returns, returns, np.ceil(auctions / env.options.hold))
 
+    def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
+        return float(self._agent.ledgers[self.contest.venue.objective].mean())
+
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         result, self._entries = self.contest.hold(
             episodes, self.config.seed_for("test"), self._agent

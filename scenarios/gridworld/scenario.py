@@ -95,6 +95,12 @@ class GridworldScenario(Scenario):
         count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
         return float(self._sampled_values(learner, greedy, count, seed).mean())
 
+    def held_out_measure(
+        self, learner: Learner, greedy: bool, played: evaluation.Episodes
+    ) -> float:
+        is_exact = not learner.has_memory
+        return self.measure(learner, greedy) if is_exact else float(played.discounted.mean())
+
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         problem = self.problem
         if learner.has_memory:

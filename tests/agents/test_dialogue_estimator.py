@@ -8,8 +8,8 @@ import pytest
 import torch
 from toy_models import network, plain_log_probability, plain_model
 
-from rlsuite.agents.dialogue.estimator import advantages, leave_one_out
-from rlsuite.agents.dialogue.phrases import commonness
+from rlsuite.agents.dialogue.estimator import advantages, leave_one_out, policy_delta
+from rlsuite.agents.dialogue.phrases import TokenCosts
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
@@ -22,9 +22,31 @@ def test_the_baseline_leaves_its_own_sample_out():
     np.testing.assert_allclose(found, [[-3, -1.5, 4.5], [5, 0, 0]])
 
 
-def test_common_word_pairs_cost_more():
-    found = commonness(["I think so", "I think cats", "dogs bark"], ["i think so!", "I think not"])
-    np.testing.assert_allclose(found, [np.log(6) / 2, np.log(3) / 2, 0])
+def test_repeats_and_stock_phrases_cost_and_ending_does_not():
+    costs = TokenCosts([(1, 2, 0), (1, 3, 0)], {0}, repeat=10, phrase=1)
+    first, second, third, fourth = costs.along([(7, 1, 2, 0)], (1, 2, 1, 0))
+    assert first == {1: pytest.approx(np.log(3)), 7: 20}
+    assert second == pytest.approx({2: 10 + np.log(2), 3: np.log(2)})
+    assert (third, fourth) == ({}, {2: 10})
+
+
+def test_the_policys_delta_is_autograds():
+    torch.manual_seed(0)
+    logits, reference, costs = torch.randn(3, 4, 6, dtype=torch.double)
+    logits, tokens, weights = (
+        logits.clone().requires_grad_(),
+        torch.tensor([0, 5, 2, 2]),
+        costs[:, 0],
+    )
+    own, other = (
+        torch.distributions.Categorical(logits=each / 0.7) for each in (logits, reference)
+    )
+    kl, costs = torch.distributions.kl_divergence(own, other), costs.relu()
+    (-weights * own.log_prob(tokens) + 0.3 * (kl + (own.probs * costs).sum(1))).sum().backward()
+    found = policy_delta(
+        logits.detach().clone(), reference, tokens, weights, costs.to_sparse(), 0.3, 0.7
+    )
+    torch.testing.assert_close(found, (logits.grad, kl.detach()))
 
 
 @pytest.mark.parametrize("gamma", [1.0, 0.5])
@@ -65,27 +87,34 @@ def test_self_play_on_a_transformer_estimates_the_gradient_of_return_less_kl():
     models = [ChatModel.__new__(ChatModel) for _ in range(2)]
     for seed, model in enumerate(models):
         model.network, model.memory, model._positions = network(vocabulary=8, seed=seed), 3, 99
-        model.template = SimpleNamespace(prompt=prompt, text=text, stops={0})
+        model.template = SimpleNamespace(prompt=prompt, text=text, reply=lambda _: (), stops={0})
     for model in (plain, plain_reference, *(each.network.model for each in models)):
         model.lm_head.register_forward_hook(lambda _, __, logits: logits + allowed)
 
-    def value(turns):
+    def token_kl(tokens):
+        logits = (
+            each(torch.tensor([tokens])).logits[0, -1, :3] for each in (plain, plain_reference)
+        )
+        own, other = ((each / heat).log_softmax(0) for each in logits)
+        return own.exp() @ (own - other)
+
+    def value(turns, reach=1.0):
+        """The return's own gradient, and the KL's at each place that is reached."""
         total = 0
         for reply in [(0,), *itertools.product((1, 2), (0, 1, 2))]:
-            own, other = (
-                plain_log_probability(each, prompt(turns), reply, heat)
-                for each in (plain, plain_reference)
-            )
+            chance = plain_log_probability(plain, prompt(turns), reply, heat).exp()
+            kl = sum(token_kl(prompt(turns) + reply[:place]) for place in range(len(reply)))
+            (-penalty * reach * chance.item() * kl).backward()
             goes_on = len(turns) == 1 and not ending(turns, text(reply))
-            later = value([*turns, text(reply)]) if goes_on else 0
-            total += own.exp() * (reward(turns, text(reply)) - penalty * (own - other) + later)
+            later = value([*turns, text(reply)], chance.item()) if goes_on else 0
+            total += chance * (reward(turns, text(reply)) + later)
         return total
 
     value(["red"]).backward()
     corpus = [["a", "b"], ["c", "d"], ["e", "f"]]
     room = Room(Options(corpus=corpus, partner="self", rewards={"own": reward}, normalize=False))
     settings = Settings(
-        gamma=1, temperature=heat, kl_penalty=penalty, phrase_penalty=0, max_reply_tokens=2
+        gamma=1, temperature=heat, kl_penalty=penalty, repeat_penalty=0, max_reply_tokens=2
     )
     game = SelfPlay(*models, room, settings, np.random.default_rng(0), [])
     game.add_gradient(game.play([Chat("red") for _ in range(6000)], 2, None))

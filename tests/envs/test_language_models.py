@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from toy_models import ARCHITECTURES, UNPACKED, network, plain_log_probability, plain_model
 
 from rlsuite.agents.dialogue import tiny
+from rlsuite.agents.dialogue.estimator import likelihood_delta
 from rlsuite.envs.dialogue.chats import DEFAULT_MODEL
 from rlsuite.envs.dialogue.models import likelihood, sampling
 from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
-from rlsuite.envs.dialogue.models.likelihood import Example, add_gradient, log_probabilities
+from rlsuite.envs.dialogue.models.likelihood import Example, log_probabilities, send_back
 from rlsuite.envs.dialogue.models.sampling import Decoding, generate
 from rlsuite.envs.dialogue.models.scorers import Scorers
 from rlsuite.envs.dialogue.models.template import Template
@@ -26,6 +27,19 @@ STOPS = {0, 1, 2}
 
 def draws(*shape):
     return np.random.default_rng(0).random(shape)
+
+
+def add_gradient(ours, batch, weights, temperature=1.0):
+    """Of −Σ weight · log P(reply), which it returns unweighted."""
+    found = np.zeros(len(batch))
+
+    def delta(places, logits):
+        error, loss = likelihood_delta(logits / temperature, torch.tensor(places.tokens))
+        np.subtract.at(found, places.examples, loss.numpy())
+        return error * torch.tensor(weights[places.examples, None]).float() / temperature
+
+    send_back(ours, batch, delta)
+    return found
 
 
 def examples(count=40):
@@ -51,7 +65,8 @@ def test_each_node_reads_exactly_its_own_prefix(sequences):
 @pytest.mark.parametrize("layers", [None, 1])
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_log_probabilities_and_gradients_are_autograds(kind, layers, monkeypatch):
-    monkeypatch.setattr(likelihood, "_BATCH_NODES", 40)
+    monkeypatch.setattr(likelihood, "_BATCH_NODES", 80)
+    monkeypatch.setattr(likelihood, "_BATCH_LOGITS", 1)
     ours, plain, batch = network(kind, layers), plain_model(kind), examples()
     assert ours.packed == (kind not in UNPACKED)
     weights = draws(len(batch)) - 0.5

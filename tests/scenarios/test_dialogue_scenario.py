@@ -29,7 +29,7 @@ def test_distinct_counts_ngrams_in_equal_numbers_of_words():
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dialogue")
-    dialogues = [[f"<i>{turns[0]}</i>", *turns] for turns in small_talk(400)]
+    dialogues = [[f"<i>{n}</i> {first}", *rest] for n, (first, *rest) in enumerate(small_talk(400))]
     (folder / "talk.jsonl").write_text("\n".join(map(json.dumps, dialogues)))
     settings = {
         "steps": 5000,

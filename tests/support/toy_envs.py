@@ -168,6 +168,7 @@ def small_talk(count):
     """Made-up dialogues, in which half of all answers to a question are dull."""
     random = np.random.default_rng(0)
     things = ["cats", "dogs", "trains", "books", "apples", "rivers", "songs", "hills", "boats"]
+    things += ["figs", "owls", "maps", "hats", "bees", "pies", "cups", "oaks"]
     lines = ["what about {} and {}?", "we saw {} near {}.", "{} need {}!", "tell me of {} or {}"]
     dialogues = []
     for _ in range(count):

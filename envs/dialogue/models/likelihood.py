@@ -1,6 +1,6 @@
 """Log-probabilities of replies, and their gradients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from rlsuite.envs.kernels import Array
 
 # Fresh memory costs more than the arithmetic on it, so tensors stay small enough to be recycled.
 _BATCH_NODES = 1536
-_BATCH_LOGITS = 7_000_000
+_BATCH_LOGITS = 5_000_000
 
 
 class Example(NamedTuple):
@@ -44,26 +44,29 @@ def batches(network: Transformer, sequences: Sequence[Tokens]) -> Iterator[tuple
             yield rows, Tree([sequences[each] for each in rows])
 
 
-def _reply_sums(
-    network: Transformer,
-    states: Tensor,
-    tree: Tree,
-    examples: Sequence[Example],
-    temperature: float,
-) -> Iterator[Tensor]:
-    """Parts that add up to each example's log-probability. A node's logits are computed once."""
-    pairs = zip(tree.paths, examples, strict=True)
-    nodes = np.concatenate([path[len(each.prompt) - 1 :] for path, each in pairs])
-    targets = np.concatenate([each.reply for each in examples])
-    owners = np.repeat(np.arange(len(examples)), [len(each.reply) for each in examples])
-    needed, places = np.unique(nodes, return_inverse=True)
+class Places(NamedTuple):
+    """Reply tokens: whose each is, where in that reply, which token, and the node before it."""
+
+    examples: Array
+    offsets: Array
+    tokens: Array
+    nodes: Array
+
+
+def _places(
+    network: Transformer, examples: Sequence[Example], rows: Sequence[int], tree: Tree
+) -> Iterator[Places]:
+    """In parts, each with few enough different nodes for their logits to be held."""
+    found = np.array(
+        [
+            (row, offset, token, path[len(examples[row].prompt) - 1 + offset])
+            for row, path in zip(rows, tree.paths, strict=True)
+            for offset, token in enumerate(examples[row].reply)
+        ]
+    )
     most = max(_BATCH_LOGITS // network.model.config.get_text_config().vocab_size, 64)
-    for start in range(0, len(needed), most):
-        inside = (start <= places) & (places < start + most)
-        logits = network.head(states[needed[start : start + most]])
-        logits = logits if temperature == 1 else logits / temperature
-        picked = logits.log_softmax(1)[places[inside] - start, targets[inside]]
-        yield picked.new_zeros(len(examples)).index_add(0, network.tensor(owners[inside]), picked)
+    parts = np.unique(found[:, 3], return_inverse=True)[1] // most
+    return (Places(*found[parts == part].T) for part in range(parts.max() + 1))
 
 
 @torch.no_grad()
@@ -73,27 +76,39 @@ def log_probabilities(
     """log P(reply | prompt), when each token is drawn at `temperature`."""
     result = np.zeros(len(examples))
     for rows, tree in batches(network, [each.inputs for each in examples]):
-        batch = [examples[row] for row in rows]
-        for part in _reply_sums(network, network.states(tree), tree, batch, temperature):
-            result[rows] += part.cpu().numpy()
+        states = network.states(tree)
+        for places in _places(network, examples, rows, tree):
+            nodes, back = np.unique(places.nodes, return_inverse=True)
+            logits = network.head(states[nodes])
+            logs = (logits if temperature == 1 else logits.div_(temperature)).log_softmax(1)
+            np.add.at(result, places.examples, logs[back, places.tokens].cpu().numpy())
     return result
 
 
 @torch.enable_grad()
-def add_gradient(
-    network: Transformer, examples: Sequence[Example], weights: Array, temperature: float = 1.0
-) -> Array:
-    """Add the gradient of −Σ weight · log P(reply | prompt). Returns the log-probabilities."""
-    result = np.zeros(len(examples))
+def send_back(
+    network: Transformer,
+    examples: Sequence[Example],
+    delta: Callable[..., Tensor],
+    reference: Transformer | None = None,
+) -> None:
+    """Add to the weights' gradients, given δ = ∂loss/∂logits at each reply token.
+
+    `delta` takes the `Places`, their logits and those of any `reference`, and may overwrite both.
+    """
     for rows, tree in batches(network, [each.inputs for each in examples]):
-        states, delta = network.states(tree), -network.tensor(weights[rows].astype(np.float32))
+        states = network.states(tree, remember=reference is not None)
+        with torch.no_grad():
+            others = [(reference, reference.states(tree))] if reference else []
         # Each part's logits are freed before the next are made.
-        leaf, batch = states.detach().requires_grad_(), [examples[row] for row in rows]
-        for part in _reply_sums(network, leaf, tree, batch, temperature):
-            part.backward(delta)
-            result[rows] += part.detach().cpu().numpy()
+        leaf = states.detach().requires_grad_()
+        for places in _places(network, examples, rows, tree):
+            logits = network.head(leaf[places.nodes])
+            with torch.no_grad():
+                theirs = (other.head(own[places.nodes]) for other, own in others)
+                error = delta(places, logits.detach(), *theirs)
+            logits.backward(error)
         states.backward(leaf.grad)
-    return result
 
 
 @torch.no_grad()

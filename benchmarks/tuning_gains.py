@@ -1,0 +1,31 @@
+"""The shipped studies, begun from SB3's defaults for PPO in place of our shipped settings.
+
+python benchmarks/tuning_gains.py FOLDER MINUTES [STUDY ...]
+"""
+
+import inspect
+import sys
+from pathlib import Path
+
+from harness import header, row
+from stable_baselines3 import PPO
+
+from rlsuite.tuning.studies import tune
+
+TUNED = ["learning_rate", "n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "ent_coef"]
+TUNED += ["clip_range", "normalize_advantage"]
+DEFAULTS = {name: inspect.signature(PPO).parameters[name].default for name in TUNED}
+DEFAULTS["policy_kwargs"] = {"log_std_init": 0.0}
+
+if __name__ == "__main__":
+    folder, minutes, *names = sys.argv[1:]
+    header("Study", "Trials (pruned)", "Minutes", "Defaults", "Winner", "Gain")
+    for name in names or ["gridworld", "bidding", "stock"]:
+        # 2,048 steps of each of our many envs would leave the defaults only a few updates.
+        settings = {"hyperparameters": DEFAULTS, "n_envs": 8}
+        result = tune(name, settings, out=Path(folder, name), minutes=float(minutes)).result
+        values = (f"{result[key]:.4g}" for key in ("untuned_value", "retest_value"))
+        gain = "{:.3g} ({:.3g} to {:.3g})".format(result["gain"], *result["gain_ci"])
+        counts = "{trials} ({pruned})".format(**result)
+        row(name, counts, f"{result['seconds'] / 60:.1f}", *values, gain)
+        print(result["best_settings"], file=sys.stderr)

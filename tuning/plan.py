@@ -1,0 +1,152 @@
+"""What a study is about: the problem, the settings that it starts from, and its space."""
+
+import functools
+import json
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlsuite.agents.registry import check_settings
+from rlsuite.envs.documents import validate
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios.runs import find_scenario
+from rlsuite.training import pipeline
+from rlsuite.training.config import Config, flatten, merge, nest
+from rlsuite.training.environments import make_env
+from rlsuite.training.experiment import Experiment
+from rlsuite.training.run_folder import sha256
+from rlsuite.tuning.options import Options
+from rlsuite.tuning.space import Params, Space, shipped_search
+
+Record = dict[str, Any]
+"""A plan as plain data, which the study's storage keeps."""
+
+_COMPARED = ("given", "inputs", "search", "study")
+_OBJECTIVE = {"seeds", "objective", "minimize_time"}
+
+
+def _is_structural(key: str) -> bool:
+    """Whether the shipped settings depend on it."""
+    return key in ("algo", "hyperparameters.model") or key.startswith("env_kwargs.")
+
+
+def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[set[str], str]]:
+    """The rules that `settings` break, each with the keys that take part."""
+    if "gae_lambda" in settings:
+        rollout, keys = settings["n_steps"] * config.n_envs, {"n_steps", "n_envs"}
+        if rollout > config.steps:
+            yield keys | {"steps"}, "one rollout is longer than the whole run"
+        if settings.get("batch_size", 1) > rollout:
+            yield keys | {"batch_size"}, "a batch is larger than a rollout"
+    if "buffer_size" in settings:
+        if settings["learning_starts"] >= config.steps:
+            yield {"learning_starts", "steps"}, "learning starts after the run ends"
+        if settings["batch_size"] > settings["buffer_size"]:
+            yield {"batch_size", "buffer_size"}, "a batch is larger than the buffer"
+    if (settings.get("n_top") or 0) > settings.get("n_delta", 0):
+        yield {"n_top", "n_delta"}, "n_top is more than n_delta"
+
+
+def _resolved(given: Mapping[str, Any]) -> Config:
+    return pipeline.resolve_config(given, None, find_scenario, ())
+
+
+def input_files(config: Config) -> dict[str, Path]:
+    return find_scenario(config.env).input_files(config.env_kwargs)
+
+
+def new_record(
+    settings: Mapping[str, Any],
+    file: Path | None,
+    search: Any,
+    options: Options,
+    allowed: Collection[str],
+) -> Record:
+    """Builds the learner once, so that a bad config fails here."""
+    given = pipeline.given_settings(settings, file, find_scenario, allowed)
+    files = find_scenario(given["env"]).input_files(given.get("env_kwargs", {}))
+    given = merge(given, {"env_kwargs": {key: path.absolute() for key, path in files.items()}})
+    base = _resolved(given)
+    with Experiment(base, find_scenario(base.env)) as experiment:
+        current = experiment.config.model_dump(mode="json")
+        measure = experiment.scenario.measure_name
+    space = Space(shipped_search(base.algo) if search is None else search, current)
+    return {
+        "given": given,
+        "inputs": {key: sha256(path) for key, path in files.items()},
+        "search": None if search is None else space.section(),
+        "study": options.model_dump(include=_OBJECTIVE),
+        "space": space.section(),
+        "base": base.model_dump(mode="json"),
+        "current": current,
+        "measure": measure,
+    }
+
+
+def continued(stored: Record, asked: Record) -> Record:
+    """The stored plan, if the same was asked for. Shipped settings and spaces stay as they were.
+
+    Input files may have moved, and the device may be another.
+    """
+    files = {key: asked["given"]["env_kwargs"][key] for key in asked["inputs"]}
+    moved = {"env_kwargs": files, "device": asked["base"]["device"]}
+    stored = stored | {key: merge(stored[key], moved) for key in ("given", "base")}
+    asked = asked | {"given": merge(asked["given"], moved)}
+    before, now = (flatten({key: each[key] for key in _COMPARED}) for each in (stored, asked))
+    # Spelling out a value that was already in force is no change.
+    before_all, now_all = (flatten({"given": each["current"]}) for each in (stored, asked))
+    differences = []
+    for key in dict.fromkeys([*before, *now]):
+        was, is_now = before.get(key, before_all.get(key)), now.get(key, now_all.get(key))
+        if was != is_now:
+            name, words = (
+                key.removeprefix("given."),
+                [f"{json.dumps(e):.60}" for e in (was, is_now)],
+            )
+            change = "has changed" if key.startswith("inputs.") else "was {}, and is now {}"
+            differences.append(f"{name} {change.format(*words)}".replace(" null", " not set"))
+    if differences:
+        raise InputError(
+            f"This study began differently: {'; '.join(differences[:5])}. "
+            "Undo the change to go on with it, or begin another study with --out."
+        )
+    return stored
+
+
+class Plan:
+    def __init__(self, record: Record) -> None:
+        self.record, self.base = record, validate(Config, record["base"], "study")
+        self.space = Space(record["space"], record["current"])
+        self._under = functools.cache(self._settings_under)
+
+    def _settings_under(self, structure: str) -> tuple[Config, Any]:
+        """The config that trials of one structure start from, and its observation space."""
+        layers = [nest(key, value) for key, value in json.loads(structure).items()]
+        config = _resolved(merge(self.record["given"], *layers)) if layers else self.base
+        env = make_env(config.env, config.env_kwargs | config.train_env_kwargs, 1)
+        env.close()
+        return config, env.observation_space
+
+    def _start(self, params: Params) -> tuple[Config, Any]:
+        values = self.space.values(params)
+        return self._under(json.dumps({k: v for k, v in values.items() if _is_structural(k)}))
+
+    def config(self, params: Params) -> Config:
+        under = self._start(params)[0].model_dump(mode="json")
+        return validate(Config, merge(under, self.space.settings(params)), "search")
+
+    def configs_with_files(self) -> Iterator[Config]:
+        """Between them, these name every file that a trial can need."""
+        yield self.base
+        for key, dimension in self.space.dimensions.items():
+            for choice in dimension.choices or () if key.startswith("env_kwargs.") else ():
+                yield validate(Config, merge(self.record["base"], nest(key, choice)), "search")
+
+    def check(self, params: Params) -> None:
+        """Raises `InputError` for a combination that cannot train as it says."""
+        config = self.config(params)
+        settings = check_settings(config.algo, config.hyperparameters, self._start(params)[1])
+        searched = {key.rpartition(".")[2] for key in self.space.dimensions}
+        for keys, cause in _conflicts(config, settings):
+            if keys & searched:
+                raise InputError(f"{cause}.")

@@ -1,0 +1,59 @@
+# What is searched when a config has no `search` section. `sb3-ppo` and the like share their twin's.
+ppo: &ppo
+  <<: &policy_gradient
+    learning_rate: {low: 3e-5, high: 1e-2, log: true}
+    gamma: &gamma {low: 0.8, high: 0.9995, complement: true}
+    gae_lambda: {low: 0.2, high: 0.99, complement: true}
+  n_steps: {low: 8, high: 2048, doubling: true}
+  batch_size: {low: 32, high: 2048, doubling: true}
+  n_epochs: {low: 2, high: 20, log: true}
+  ent_coef: &entropy {low: 1e-5, high: 0.05, log: true}
+  clip_range: {low: 0.1, high: 0.4}
+maskable-ppo: *ppo
+recurrent-ppo: *ppo
+a2c:
+  <<: *policy_gradient
+  n_steps: {low: 2, high: 128, log: true}
+  ent_coef: *entropy
+  max_grad_norm: {low: 0.3, high: 5.0, log: true}
+  normalize_advantage: [false, true]
+trpo:
+  <<: *policy_gradient
+  n_steps: {low: 16, high: 2048, doubling: true}
+  batch_size: {low: 32, high: 2048, doubling: true}
+  target_kl: {low: 1e-3, high: 0.1, log: true}
+  n_critic_updates: {low: 2, high: 30, log: true}
+
+dqn: &dqn
+  <<: &replay
+    learning_rate: {low: 3e-5, high: 1e-2, log: true}
+    gamma: *gamma
+    batch_size: {low: 32, high: 512, doubling: true}
+  train_freq: {low: 1, high: 16, doubling: true}
+  target_update_interval: {low: 10, high: 20000, log: true}
+  exploration_fraction: {low: 0.02, high: 0.6, log: true}
+  exploration_final_eps: {low: 0.01, high: 0.5, log: true}
+qrdqn: *dqn
+ladder: *dqn
+
+ddpg: &deterministic
+  <<: *replay
+  tau: &tau {low: 1e-3, high: 0.1, log: true}
+  action_noise.sigma: {low: 0.02, high: 0.6, log: true}
+td3: *deterministic
+sac: &soft
+  <<: *replay
+  tau: *tau
+tqc: *soft
+crossq: *replay
+
+ars:
+  learning_rate: {low: 1e-3, high: 0.3, log: true}
+  delta_std: {low: 0.01, high: 0.5, log: true}
+  n_delta: {low: 4, high: 64, doubling: true}
+
+dialogue:
+  supervised_learning_rate: {low: 2e-4, high: 5e-3, log: true}
+  learning_rate: {low: 3e-5, high: 1e-3, log: true}
+  temperature: {low: 0.3, high: 1.0}
+  gamma: {low: 0.0, high: 0.9}

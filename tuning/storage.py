@@ -1,0 +1,112 @@
+"""A study's folder and its database. docs/tuning.md describes both."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import optuna
+import sqlalchemy
+
+from rlsuite.envs.documents import read_mapping
+from rlsuite.envs.errors import InputError
+from rlsuite.training.run_folder import locked
+from rlsuite.training.storage import write_text
+
+FORMAT_VERSION = 1
+
+_EMBEDDED = "study.db"
+
+
+def _parsed(address: str) -> sqlalchemy.URL:
+    """No message repeats `address`, in which a mistyped password could be anywhere."""
+    try:
+        url = sqlalchemy.make_url(re.sub("^postgres(ql)?:", "postgresql+psycopg:", address))
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise InputError("--storage: expected postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+    if address.count("@") > 1 or "@" in f"{url.host}{url.database}":
+        raise InputError("--storage: write each @ in a name or password as %40.")
+    if url.get_backend_name() not in ("postgresql", "sqlite"):
+        raise InputError("--storage: expected an address that begins postgresql:// or sqlite:///.")
+    return url
+
+
+def _public(url: sqlalchemy.URL) -> str:
+    """Without the password, or the query that could hold one."""
+    parts = url.username, None, url.host, url.port, url.database
+    return str(sqlalchemy.URL.create(url.get_backend_name(), *parts))
+
+
+@contextmanager
+def _without_secrets(url: sqlalchemy.URL) -> Iterator[None]:
+    try:
+        yield
+    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+        cause = getattr(
+            error.__cause__ if error.__cause__ else error, "orig", error.__cause__ or error
+        )
+        text = " ".join(str(cause).split())
+        for secret in filter(None, [url.password, *url.normalized_query.get("password", ())]):
+            text = text.replace(secret, "***")
+        raise InputError(f"{_public(url)}: {text}") from None
+
+
+def _hold(engine: sqlalchemy.Engine, name: str, stack: ExitStack) -> None:
+    """Keep other machines from running this study. The lock goes when its connection does."""
+    if engine.dialect.name == "postgresql":
+        connection = stack.enter_context(engine.connect())
+        connection.execution_options(isolation_level="AUTOCOMMIT").detach()
+        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+        if not connection.scalar(sqlalchemy.select(sqlalchemy.func.pg_try_advisory_lock(key))):
+            raise InputError(f"Another process is running the study {name!r} on this storage.")
+
+
+def _read_manifest(folder: Path) -> dict[str, Any] | None:
+    file = folder / "study.json"
+    if not file.is_file():
+        if any(each.name not in (".lock", "study.json.partial") for each in folder.iterdir()):
+            raise InputError(f"{folder}: holds something other than a study. Choose another --out.")
+        return None
+    manifest = read_mapping(file)
+    if manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{file}: damaged, or its format needs a newer rlsuite.")
+    return manifest
+
+
+class Store:
+    """`name` is the study's in `storage`. `address` can be shown."""
+
+    def __init__(self, storage: optuna.storages.RDBStorage, name: str, address: str) -> None:
+        self.storage, self.name, self.address = storage, name, address
+
+
+@contextmanager
+def open_store(folder: Path, address: str | None) -> Iterator[Store]:
+    """For this process alone. A database error inside comes out with no password in it."""
+    embedded = sqlalchemy.URL.create("sqlite", database=str((folder / _EMBEDDED).absolute()))
+    url = _parsed(address) if address else embedded
+    folder.mkdir(parents=True, exist_ok=True)
+    _read_manifest(folder)  # before the lock's file is put among a stranger's
+    with locked(folder, "study"), _without_secrets(url), ExitStack() as stack:
+        place, manifest = _public(url) if address else _EMBEDDED, _read_manifest(folder)
+        if manifest and manifest.get("storage") != place:
+            raise InputError(
+                f"{folder}: this study is kept in {manifest.get('storage')}, not in {place}. "
+                "Give the same --storage, or begin another study with --out."
+            )
+        try:
+            storage = optuna.storages.RDBStorage(
+                url.render_as_string(hide_password=False), {"pool_pre_ping": True}
+            )
+        except ImportError:
+            raise InputError("--storage needs its driver: pip install '.[postgres]'.") from None
+        stack.callback(storage.engine.dispose)
+        name = str(manifest.get("name")) if manifest else folder.resolve().name
+        _hold(storage.engine, name, stack)
+        if not manifest:
+            manifest = {"format_version": FORMAT_VERSION, "name": name, "storage": place}
+            write_text(folder / "study.json", json.dumps(manifest, indent=2))
+        yield Store(storage, name, _public(url))

@@ -1,0 +1,193 @@
+"""Run a study from Python. `rlsuite tune` calls this."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import optuna
+import yaml
+
+from rlsuite import scenarios
+from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios.runs import Location
+from rlsuite.training.config import Config, merge
+from rlsuite.training.pipeline import Outcome
+from rlsuite.training.results import Result, interval, number, with_interval
+from rlsuite.training.run_folder import safe_name
+from rlsuite.training.storage import to_json, write_text
+from rlsuite.training.trainer import Progress
+from rlsuite.tuning.ledger import Ledger, score_of
+from rlsuite.tuning.options import Options
+from rlsuite.tuning.plan import Plan, new_record
+from rlsuite.tuning.pool import LocalPool, Pool, cores
+from rlsuite.tuning.retest import Retest, retest, values
+from rlsuite.tuning.search import Search, ranked
+from rlsuite.tuning.storage import Store, open_store
+
+_OUTCOMES = ("complete", "pruned", "diverged")
+
+
+def shipped_studies() -> dict[str, Path]:
+    files = Path(scenarios.__file__).parent.glob("*/study.yaml")
+    return {file.parent.name: file for file in sorted(files)}
+
+
+def _config_file(config: Location) -> tuple[Path, str]:
+    """The file, and the study's name."""
+    file, shipped = Path(config), shipped_studies()
+    if file.is_file():
+        return file, file.stem
+    if str(config) not in shipped:
+        raise InputError(f"{config}: no such file. The shipped studies are {', '.join(shipped)}.")
+    return shipped[str(config)], str(config)
+
+
+def _threads(options: Options) -> int:
+    return (
+        max(cores() // (options.workers or 1), 1) if options.threads == "all" else options.threads
+    )
+
+
+def _cluster(address: str, options: Options, plan: Plan) -> Pool:
+    try:
+        from rlsuite.tuning.cluster import DaskPool
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install '.[dask]'.") from None
+    return DaskPool(address, options.workers, _threads(options), plan.configs_with_files())
+
+
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            yield
+    finally:
+        optuna.logging.set_verbosity(before)
+
+
+def _write_config(path: Path, config: Config) -> str:
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+    return str(path.absolute())
+
+
+def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
+    """Writes the configs that it names."""
+    winner, (gain, gain_ci), (helped, verdict) = found.winner, found.gain(), found.verdict()
+    outcomes = Counter(score_of(each).outcome for each in ledger.finished())
+    returns = [each.mean_return for each in found.tests[winner.number]]
+    front = ledger.study.best_trials if ledger.options.minimize_time else []
+    return {
+        "trials": outcomes.total(),
+        **{outcome: outcomes[outcome] for outcome in _OUTCOMES},
+        "best_trial": winner.number,
+        "best_config": _write_config(folder / "best.yaml", ledger.config(winner)),
+        "best_settings": ledger.plan.space.values(winner.params),
+        "retest_return": fmean(returns),
+        "retest_return_ci": interval(returns),
+        "untuned_return": fmean(each.mean_return for each in found.tests[0]),
+        "retest_value": fmean(values(found.tests[winner.number])),
+        "untuned_value": fmean(values(found.tests[0])),
+        "gain": gain,
+        "gain_ci": gain_ci,
+        "helped": helped,
+        "verdict": verdict,
+        "front": [
+            {
+                "value": score_of(each).value,
+                "seconds": score_of(each).seconds,
+                "config": _write_config(folder / f"front/{each.number}.yaml", ledger.config(each)),
+            }
+            for each in ranked(front)
+        ],
+        "seconds": ledger.seconds,
+    }
+
+
+def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outcome:
+    from rlsuite.tuning.report import write_report  # Matplotlib is slow to load
+
+    result, measure = _result(folder, ledger, found), ledger.plan.record["measure"]
+    sides = {"Untuned": 0} | ({"Winner": found.winner.number} if found.winner.number else {})
+    counts = ", ".join(f"{result[each]:,} {each}" for each in _OUTCOMES)
+    summary = {
+        "Trials": f"{result['trials']:,}: {counts}",
+        "Measure": f"{measure}, over {ledger.options.retest_seeds} fresh training seeds",
+    }
+    for name, trial in sides.items():
+        own = values(found.tests[trial])
+        summary[name] = f"trial {trial}: {with_interval(fmean(own), interval(own))}"
+    summary["Verdict"] = result["verdict"]
+    write_text(folder / "result.json", to_json(result))
+    write_report(folder, ledger, found, summary, measure)
+    report = str((folder / "report.html").absolute())
+    places = {"study": str(folder.absolute()), "storage": store.address, "report": report}
+    shown = {"Config": result["best_config"], "Storage": store.address, "Report": report}
+    return Outcome(places | result, summary | shown, None)
+
+
+def _run(ledger: Ledger, pool: Pool, progress: Progress | None) -> Retest:
+    def show(note: str = "") -> None:
+        if progress:
+            finished = ledger.finished()
+            best = [f"best so far {number(score_of(each).value)}" for each in ranked(finished)[:1]]
+            total = len(finished) if note else search.total or len(finished) + pool.size
+            progress(len(finished), total, note or "".join(best))
+
+    search = Search(ledger, pool, show)
+    show()
+    search.run()
+    return retest(ledger, pool, show)
+
+
+def tune(
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: Location | None = None,
+    trials: int | None = None,
+    minutes: float | None = None,
+    workers: int | None = None,
+    storage: str | None = None,
+    scheduler: str | None = None,
+    allow_import: Collection[str] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    """Begin or continue the study in `out`, or in `studies/` under the config's name.
+
+    `config` is a file or a shipped study's name. `settings` override it, and may have `search` and
+    `study` sections too.
+    """
+    file, name = _config_file(config) if config else (None, "")
+    sections = merge(read_mapping(file) if file else {}, settings := settings or {})
+    options = validate(Options, sections.get("study") or {}, f"{file or 'config'}: study")
+    if minutes is not None and trials is None:
+        options = options.model_copy(update={"trials": None})
+    options = options.replace("options", trials=trials, minutes=minutes, workers=workers)
+    threads = _threads(options)
+    if threads < 1:
+        raise InputError(f"study: threads: expected `all` or at least 1, not {threads}.")
+    # Local workers load their libraries while this process checks the config.
+    local = LocalPool(0 if scheduler else options.workers or max(cores() // threads, 1), threads)
+    with closing(local), _optuna_quiet():
+        record = new_record(settings, file, sections.get("search"), options, allow_import)
+        name = name or "{env}-{algo}".format(**record["base"]).rpartition("/")[2].lower()
+        folder = Path(out or Path("studies", safe_name(name)))
+        with open_store(folder, storage) as store:
+            ledger = Ledger(store, record, options)
+            try:
+                with closing(
+                    _cluster(scheduler, options, ledger.plan) if scheduler else local
+                ) as pool:
+                    found = _run(ledger, pool, progress)
+            except KeyboardInterrupt:
+                raise KeyboardInterrupt("Stopped. The same command carries on.") from None
+            return _conclude(folder, store, ledger, found)

@@ -1,0 +1,122 @@
+"""A worker process, and the handle that talks to it through its standard input and output.
+
+`multiprocessing` would import the user's main script again in each worker. This does not.
+"""
+
+import gc
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+import cloudpickle
+
+_THREAD_LIMITS = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"),
+)
+
+
+class WorkerLost(Exception):
+    """The process died in the middle of a job."""
+
+
+def _send(stream: IO[bytes], message: Any) -> None:
+    stream.write(cloudpickle.dumps(message))
+    stream.flush()
+
+
+class Worker:
+    """Runs one job at a time. It ends when this process does, however that ends."""
+
+    def __init__(self, threads: int, search_path: Sequence[str] = ()) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads)),
+            start_new_session=True,  # Ctrl-C is for the study to handle
+        )
+        self._search_path = [*sys.path, *search_path]
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, job: Any, report: Callable[[int, float], bool]) -> Any:
+        """What `trial.run_job` returns or raises there."""
+        orders, answers = self._process.stdin, self._process.stdout
+        assert orders is not None
+        assert answers is not None
+        message: Any = self._search_path, cloudpickle.dumps(job)
+        while True:
+            try:
+                _send(orders, message)
+                kind, content = pickle.load(answers)
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                self.close()
+                raise WorkerLost(f"exit status {self._process.returncode}") from None
+            if kind == "result":
+                return content
+            if kind == "error":
+                raise content
+            message = report(*content)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for stream in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(OSError):
+                stream.close()
+
+
+def _portable(error: Exception) -> Exception:
+    """`error` with its traceback as a note, in a form that survives the journey."""
+    try:
+        copy: Exception = pickle.loads(cloudpickle.dumps(error))
+    except Exception:  # whatever its class does when it is rebuilt
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.add_note("In the worker:\n" + "".join(traceback.format_exception(error)))
+    return copy
+
+
+def _serve() -> None:
+    # The messages move to descriptors of their own, out of reach of whatever an env prints.
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pickle.load(orders))
+        finally:
+            os._exit(0)
+
+    def report(step: int, value: float) -> bool:
+        _send(answers, ("report", (step, value)))
+        return bool(inbox.get())
+
+    threading.Thread(target=listen, daemon=True).start()
+    gc.disable()  # as in `apps.console.run`
+    from rlsuite.tuning.trial import run_job
+
+    gc.freeze()
+    gc.enable()
+    while True:
+        sys.path[:], job = inbox.get()
+        try:
+            _send(answers, ("result", run_job(pickle.loads(job), report)))
+        except Exception as error:  # it stops the study, there
+            _send(answers, ("error", _portable(error)))
+
+
+if __name__ == "__main__":
+    _serve()
