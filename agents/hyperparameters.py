@@ -15,35 +15,22 @@ from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckA
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 
+from rlsuite.agents.schedules import Amount, Schedule
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.errors import InputError, suggestion
 
 _Count = Annotated[int, Field(ge=1)]
-_Amount = Annotated[float, Field(ge=0)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=16_384)]], Field(max_length=64)]
-
-
-class Linear(Schema):
-    """A value that moves from `start` to `end` over the run."""
-
-    start: _Amount
-    end: _Amount
 
 
 class Noise(Schema):
     """Exploration noise on actions scaled to [−1, 1]."""
 
     kind: Literal["normal", "ornstein-uhlenbeck"] = "normal"
-    sigma: _Amount
+    sigma: Amount
 
 
-_Schedule = Annotated[
-    Annotated[_Amount, pydantic.Tag("number")] | Annotated[Linear, pydantic.Tag("linear")],
-    pydantic.Discriminator(
-        lambda value: "linear" if isinstance(value, dict | Linear) else "number"
-    ),
-]
 _CLASSES: dict[str, list[type]] = {
     "activation_fn": [
         getattr(torch.nn, name) for name in ("Tanh", "ReLU", "ELU", "GELU", "LeakyReLU", "SiLU")
@@ -77,7 +64,7 @@ def _schema(constructor: Callable[..., Any]) -> type[Schema]:
     for name, parameter in inspect.signature(constructor).parameters.items():
         if name not in _NOT_SETTINGS:
             scheduled = any("Callable" in str(each) for each in get_args(parameter.annotation))
-            kind = _TYPES.get(name, _Schedule if scheduled else parameter.annotation)
+            kind = _TYPES.get(name, Schedule if scheduled else parameter.annotation)
             fields[name] = kind | None if parameter.default is None else kind, parameter.default
     return pydantic.create_model("Settings", __base__=Schema, **fields)
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
+from rlsuite.envs.documents import Section, validate
 from rlsuite.envs.kernels import Array
 
 
@@ -19,6 +22,19 @@ class Setup:
     device: str = "auto"
     normalize_observations: bool = False
     normalize_rewards: bool = False
+    make_env: Callable[[], Any] | None = None
+    """Makes another env like the learner's, for a worker of its own."""
+
+    def checked(self, schema: type[Section]) -> Section:
+        """The hyperparameters, for a learner that has a `gamma`."""
+        given = ({} if self.gamma is None else {"gamma": self.gamma}) | self.hyperparameters
+        return validate(schema, given, "hyperparameters")
+
+
+def draw_actions(probabilities: Array) -> Array:
+    """[N], from [N, A] and NumPy's global generator."""
+    below = probabilities.cumsum(axis=1)[:, :-1] <= np.random.random((len(probabilities), 1))
+    return np.asarray(below.sum(axis=1))
 
 
 class Learner(Protocol):

@@ -2,8 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from rlsuite.agents import hyperparameters, sb3_state
 from rlsuite.agents.batches import take_rows
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.stepping import BetweenUpdates
-from rlsuite.agents.torch_state import check_finite
+from rlsuite.agents.torch_state import check_finite, threads
 from rlsuite.envs.devices import find_device
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
@@ -72,7 +71,7 @@ class SB3Learner:
         device = "cpu" if setup.device == "auto" and small else setup.device
         try:
             # Initialisation factorises matrices, which rounds by the number of threads.
-            with _torch_threads(1):
+            with threads(1):
                 self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
             raise InputError(f"{name}: {_explain(error, env)}") from None
@@ -107,7 +106,7 @@ class SB3Learner:
 
         size = sum(each.numel() for each in self.model.policy.parameters())
         small = size < _SMALL_NETWORK and self.path != "compiled"
-        with _torch_threads(1 if small else torch.get_num_threads()):
+        with threads(1 if small else torch.get_num_threads()):
             self.model.learn(
                 total_steps - self.steps,
                 BetweenUpdates(hook),
@@ -187,13 +186,3 @@ def _explain(error: Exception, env: VecEnv) -> str:
         return f"cannot be built with these settings on this env: {error}"
     fitting = "ppo, sac or td3" if isinstance(env.action_space, spaces.Box) else "ppo or a2c"
     return f"does not fit this env's action space, {env.action_space}. Use {fitting}."
-
-
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -1,7 +1,8 @@
-"""Torch's tensors, as a checkpoint holds them."""
+"""Torch's state: tensors as a checkpoint holds them, its seed and its threads."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,24 @@ def load_moments(optimizer: torch.optim.Optimizer, saved: Mapping[int, dict[str,
             name: torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
             for name, value in to_tensors(moments, weight.device).items()
         }
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For making weights. One thread, since a factorisation rounds by the number of them."""
+    with torch.random.fork_rng([]), threads(1):
+        torch.manual_seed(seed)
+        yield
 
 
 def check_finite(weights: Mapping[str, torch.Tensor]) -> None:

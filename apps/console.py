@@ -10,9 +10,12 @@ from typing import Any
 import typer
 
 
-def application(description: str) -> typer.Typer:
+def application(description: str, needs_arguments: bool = True) -> typer.Typer:
     return typer.Typer(
-        help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        help=description,
+        no_args_is_help=needs_arguments,
+        add_completion=False,
+        pretty_exceptions_enable=False,
     )
 
 
@@ -76,6 +79,8 @@ def working(unit: str = "steps") -> Iterator[Callable[[int, int, str], None]]:
         if not bar.tasks:
             bar.add_task(note, total=total, completed=steps)
             bar.start()
+        if steps < bar.tasks[0].completed:  # another run has begun
+            bar.reset(bar.task_ids[0])
         done = min(steps, total)
         bar.update(bar.task_ids[0], completed=done, total=total, description=note, refresh=True)
 

@@ -14,7 +14,7 @@ class Checkpoint(StrEnum):
 
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
 Algo = Annotated[
-    str | None, Option(help="ppo, a2c, dqn, ddpg, td3, sac, recurrent-ppo, sb3-ppo, …")
+    str | None, Option(help="ppo, a2c, dqn, td3, sac, q-learning, sarsa, reinforce, a3c, …")
 ]
 Steps = Annotated[int | None, Option(help="Env steps to train for.")]
 Seed = Annotated[int | None, Option(help="The one seed that all others come from.")]

@@ -149,7 +149,7 @@ def export(
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a run's model as an SB3 .zip, or a dialogue model as a Hugging Face folder."""
+    """Write a run's model: an SB3 .zip, a Hugging Face folder, a table or weights."""
     with load_run(run, allow_import, checkpoint=checkpoint.value) as loaded:
         path = out or run / loaded.learner.export_name
         loaded.learner.export(path)

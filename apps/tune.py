@@ -11,7 +11,7 @@ from rlsuite.apps.runs import given
 
 def tune(
     config: Annotated[
-        str, Argument(help="A training config, or gridworld, bidding, dialogue or stock.")
+        str, Argument(help="A training config, or gridworld, bidding, dialogue, pomdp or stock.")
     ],
     trials: Annotated[int | None, Option(help="In all. Default: 50.")] = None,
     minutes: Annotated[float | None, Option(help="In all, with the retest.")] = None,

@@ -5,6 +5,7 @@ python benchmarks/dialogue_results.py RUN [OPENERS]
 """
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,13 @@ from harness import header, row
 
 from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
 from rlsuite.envs.dialogue.models.likelihood import log_probabilities
-from rlsuite.envs.dialogue.models.sampling import Decoding
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.dialogue.conversations import converse, ratio_interval, statistics
 from rlsuite.training.results import interval
 
 OUTSIDER = "openai-community/gpt2"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-CANDIDATES = 6
+CANDIDATES = 5
 
 
 def speaker(model, decoding):
@@ -49,7 +49,7 @@ def exchanges(talks, going_on=False):
     pairs = []
     for chat in talks.chats:
         turns = chat.turns[:-1] if going_on and chat.ending else chat.turns
-        pairs += zip(turns, turns[1:], strict=False)  # noqa: RUF007
+        pairs += pairwise(turns)
     return pairs
 
 

@@ -6,6 +6,7 @@ reference model, a reward that costs nothing, gradient clipping and a step of Ad
 
 import tempfile
 import time
+from itertools import pairwise
 from statistics import median
 
 from harness import header, isolated, median_seconds, row
@@ -16,7 +17,7 @@ PROMPTS, REPLIES, TOKENS, UPDATES = 8, 4, 16, 5
 
 def rate(times):
     """From the times between updates, without the first."""
-    return PROMPTS * REPLIES / median(b - a for a, b in zip(times[1:-1], times[2:], strict=True))
+    return PROMPTS * REPLIES / median(b - a for a, b in pairwise(times[1:]))
 
 
 def ours(model, layers):
@@ -113,7 +114,7 @@ def env_steps(copies, arguments):
 
 if __name__ == "__main__":
     header("Model", "TRL", "Ours, all weights", "Ours, top layers")
-    for name, top in zip(MODELS, (2, 6), strict=True):
+    for name, top in zip(MODELS, (2, 12), strict=True):
         whole, texts = isolated(2, ours, name, "all")
         part, peer = isolated(2, ours, name, top)[0], isolated(2, trl, name, texts)
         cells = (f"{each:.1f} ({each / peer:.1f}×)" for each in (whole, part))

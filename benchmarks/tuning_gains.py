@@ -21,8 +21,8 @@ if __name__ == "__main__":
     folder, minutes, *names = sys.argv[1:]
     header("Study", "Trials (pruned)", "Minutes", "Defaults", "Winner", "Gain")
     for name in names or ["gridworld", "bidding", "stock"]:
-        # 2,048 steps of each of our many envs would leave the defaults only a few updates.
-        settings = {"hyperparameters": DEFAULTS, "n_envs": 8}
+        # SB3's default is one env. Bidding's many steps need a few more, to finish in time.
+        settings = {"hyperparameters": DEFAULTS, "n_envs": 8 if name == "bidding" else 1}
         result = tune(name, settings, out=Path(folder, name), minutes=float(minutes)).result
         values = (f"{result[key]:.4g}" for key in ("untuned_value", "retest_value"))
         gain = "{:.3g} ({:.3g} to {:.3g})".format(result["gain"], *result["gain_ci"])

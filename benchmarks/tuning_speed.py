@@ -1,6 +1,6 @@
 """Trials per minute beside RL Zoo's tuner, what pruning saves, and how workers scale.
 
-Times run from the start of the process to the last trial. RL Zoo has no retest, so ours is left out.
+Times run from the process's start to the last trial. RL Zoo has no retest, so ours is left out.
 """
 
 import subprocess
@@ -27,7 +27,7 @@ def zoo(processes, jobs):
             -m rl_zoo3.train --algo ppo --env CartPole-v1 -n {STEPS} -optimize --no-optim-plots
             --sampler random --pruner none --n-evaluations 2 --eval-episodes 5 --num-threads 1
             --storage {storage} --study-name zoo --n-jobs {jobs} --max-total-trials {TRIALS}
-        """.split()  # noqa: SIM905
+        """.split()
         quiet, began = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL), time.time()
         running = [
             subprocess.Popen([sys.executable, *command, "--seed", str(seed)], cwd=folder, **quiet)

@@ -18,3 +18,9 @@ gym.register(
     entry_point="rlsuite.envs.dialogue.env:DialogueEnv",
     vector_entry_point="rlsuite.envs.dialogue.vector:DialogueVectorEnv",
 )
+gym.register(
+    "rlsuite/POMDP-v0",
+    entry_point="rlsuite.envs.pomdp.env:PomdpEnv",
+    vector_entry_point="rlsuite.envs.pomdp.vector:PomdpVectorEnv",
+    max_episode_steps=100,
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +25,10 @@ class Experiment:
 
     def __init__(self, config: Config, scenario: type[Scenario]) -> None:
         arguments = config.env_kwargs | config.train_env_kwargs
-        self.env = environments.make_env(config.env, arguments, config.n_envs, config.reward_scale)
+        make_env = partial(
+            environments.make_env, config.env, arguments, config.n_envs, config.reward_scale
+        )
+        self.env = make_env()
         self.scenario = scenario(config)
         setup = Setup(
             hyperparameters=config.hyperparameters,
@@ -33,6 +37,7 @@ class Experiment:
             device=config.device,
             normalize_observations=config.normalize.observations,
             normalize_rewards=config.normalize.rewards,
+            make_env=make_env,
         )
         self.learner = make_learner(config.algo, self.env, setup)
         self.config = config.model_copy(update={"hyperparameters": self.learner.hyperparameters})

@@ -59,10 +59,23 @@ def _claim(path: Path) -> bool:
         return False
     path.mkdir(parents=True, exist_ok=True)
     try:
-        (path / "checkpoints").mkdir()
+        (path / ".lock").touch(exist_ok=False)
     except FileExistsError:
         return False
     return True
+
+
+def new_folder(path: Path | None, name: str) -> Path:
+    """`path`, or a numbered folder of that `name` under `runs/`."""
+    if path is None:
+        paths = (Path("runs", f"{safe_name(name).lower()}-{each}") for each in itertools.count(1))
+        return next(each for each in paths if not each.exists() and _claim(each))
+    if not _claim(path):
+        raise InputError(
+            f"{path}: already exists, and a run is never overwritten. "
+            "Choose another --out, or continue that run with `rlsuite resume`."
+        )
+    return path
 
 
 @contextmanager
@@ -119,15 +132,8 @@ class RunFolder:
         uncopied: Collection[str],
     ) -> Self:
         """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
-        if path is None:
-            name = safe_name(f"{re.split('[:/]', config.env)[-1]}-{config.algo}").lower()
-            paths = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
-            path = next(each for each in paths if not each.exists() and _claim(each))
-        elif not _claim(path):
-            raise InputError(
-                f"{path}: already exists, and a run is never overwritten. "
-                "Choose another --out, or continue that run with `rlsuite resume`."
-            )
+        path = new_folder(path, f"{re.split('[:/]', config.env)[-1]}-{config.algo}")
+        (path / "checkpoints").mkdir()
         stored, document = {}, config.model_dump(mode="json")
         for key, source in inputs.items():
             name, copied = safe_name(source.name), key not in uncopied

@@ -82,7 +82,7 @@ def _importances(trials: Sequence[FrozenTrial]) -> list[Section]:
     axes.set(xticks=[], ylim=(len(shares) - 0.5, -0.5))
     axes.spines.bottom.set_visible(False)
     caption = (
-        "How much the best quarter of the trials differs from the rest in each setting (PED-ANOVA). "
+        "How much the best quarter of trials differs from the rest in each setting (PED-ANOVA). "
         "A pruned trial counts with its last value."
     )
     return [Section("Importances", caption, figure)]

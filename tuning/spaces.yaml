@@ -57,3 +57,30 @@ dialogue:
   learning_rate: {low: 3e-5, high: 1e-3, log: true}
   temperature: {low: 0.3, high: 1.0}
   gamma: {low: 0.0, high: 0.9}
+
+td-prediction: &prediction
+  learning_rate: {low: 1e-4, high: 1.0, log: true}
+mc-prediction: *prediction
+q-learning: &table
+  learning_rate: {low: 0.01, high: 1.0, log: true}
+  epsilon: &epsilon {low: 0.02, high: 1.0, log: true}
+double-q-learning: *table
+sarsa: *table
+expected-sarsa: *table
+dyna-q:
+  <<: *table
+  planning_steps: {low: 1, high: 100, log: true}
+model-based:
+  epsilon: *epsilon
+  plans: {low: 5, high: 200, log: true}
+
+reinforce: &classical
+  learning_rate: {low: 3e-5, high: 3e-2, log: true}
+  gamma: *gamma
+  ent_coef: *entropy
+actor-critic:
+  <<: *classical
+  critic_speed: {low: 1.0, high: 50.0, log: true}
+a3c:
+  <<: *classical
+  n_steps: {low: 4, high: 128, log: true}

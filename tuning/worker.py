@@ -10,12 +10,13 @@ import queue
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
 import cloudpickle
+
+from rlsuite.envs.errors import portable
 
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
@@ -76,16 +77,6 @@ class Worker:
                 stream.close()
 
 
-def _portable(error: Exception) -> Exception:
-    """`error` with its traceback as a note, in a form that survives the journey."""
-    try:
-        copy: Exception = pickle.loads(cloudpickle.dumps(error))
-    except Exception:  # whatever its class does when it is rebuilt
-        copy = RuntimeError(f"{type(error).__name__}: {error}")
-    copy.add_note("In the worker:\n" + "".join(traceback.format_exception(error)))
-    return copy
-
-
 def _serve() -> None:
     # The messages move to descriptors of their own, out of reach of whatever an env prints.
     orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -115,7 +106,7 @@ def _serve() -> None:
         try:
             _send(answers, ("result", run_job(pickle.loads(job), report)))
         except Exception as error:  # it stops the study, there
-            _send(answers, ("error", _portable(error)))
+            _send(answers, ("error", portable(error)))
 
 
 if __name__ == "__main__":

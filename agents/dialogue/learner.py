@@ -21,7 +21,6 @@ from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
 from rlsuite.envs.dialogue.models.sampling import Decoding
 from rlsuite.envs.dialogue.models.scorers import Scorers
 from rlsuite.envs.dialogue.models.template import Template
-from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 
@@ -62,8 +61,7 @@ class DialogueAgent:
     def __init__(self, env: VecEnv, setup: Setup) -> None:
         if not (env.has_attr("room") and isinstance(room := env.get_attr("room")[0], Room)):
             raise InputError("dialogue: this algorithm is only for rlsuite/Dialogue-v0.")
-        given = ({} if setup.gamma is None else {"gamma": setup.gamma}) | setup.hyperparameters
-        self.settings = validate(Settings, given, "hyperparameters")
+        self.settings = setup.checked(Settings)
         self.hyperparameters = self.settings.model_dump(mode="json")
         self.room, self.steps, self.stage = room, 0, SUPERVISED
         self.policy = _first_model(self.settings, room, setup)

@@ -35,7 +35,8 @@ def _index(turns: Iterable[Sequence[int]]) -> defaultdict[Tokens, Counter[int]]:
 class TokenCosts:
     """A token costs `repeat` for completing a pair of tokens that the conversation has had, and as
     much again for a triple. It costs `phrase` · log(1 + n) for a triple that the `recent` replies
-    have had n times. Ending a reply is free."""
+    have had n times. Ending after k tokens costs `repeat` · 4 / (k + 2), or the cheapest reply
+    would be the shortest."""
 
     def __init__(
         self, recent: Iterable[Sequence[int]], stops: Collection[int], repeat: float, phrase: float
@@ -55,5 +56,5 @@ class TokenCosts:
             for before in (one, two):
                 here |= {each: here.get(each, 0) + self._repeat for each in said[before]}
                 said[before][token] += 1
-            costs.append({each: cost for each, cost in here.items() if each not in self._stops})
+            costs.append(here | dict.fromkeys(self._stops, self._repeat * 4 / (len(costs) + 2)))
         return costs

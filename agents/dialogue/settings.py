@@ -13,38 +13,39 @@ class Settings(Schema):
 
     model: str = DEFAULT_MODEL
     """A Hugging Face name or folder, or `tiny`."""
-    layers: int | Literal["all"] = 6
-    """How many layers are trained, from the top."""
+    layers: int | Literal["all"] = 12
+    """The layers, from the top, whose attention is trained. They must reach the heads that copy,
+    which in the default model lie ten to twelve layers down. `all` trains every weight."""
     memory: int = Field(default=3, ge=1, le=64)
     """The turns that the model reads."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 on a GPU."""
 
-    supervised_share: float = Field(default=0.3, ge=0, lt=1)
+    supervised_share: float = Field(default=0.36, ge=0, lt=1)
     backward_share: float = Field(default=0.0, ge=0, lt=1)
     """For fitting the backward model. With none, the pretrained model serves as one."""
-    information_share: float = Field(default=0.05, ge=0, lt=1)
+    information_share: float = Field(default=0.04, ge=0, lt=1)
     """For single turns that are rewarded for coherence, the mutual-information stage."""
 
     supervised_learning_rate: float = Field(default=1e-3, ge=0)
     supervised_batch: int = Field(default=32, ge=1, le=65_536)
 
-    learning_rate: float = Field(default=3e-4, ge=0)
+    learning_rate: float = Field(default=1e-3, ge=0)
     conversations: int = Field(default=8, ge=2, le=4096)
     """In one update."""
-    replies: int = Field(default=4, ge=2, le=64)
+    replies: int = Field(default=3, ge=2, le=64)
     """Drawn at each turn of each conversation."""
     first_turns: int = Field(default=2, ge=1, le=1000)
     last_turns: int = Field(default=5, ge=1, le=1000)
     """The curriculum: self-play lasts `first_turns` at first, and grows to this."""
     gamma: float = Field(default=0.3, ge=0, le=1)
-    temperature: float = Field(default=0.7, gt=0)
+    temperature: float = Field(default=0.6, gt=0)
     max_reply_tokens: int = Field(default=28, ge=1, le=512)
-    kl_penalty: float = Field(default=0.2, ge=0)
+    kl_penalty: float = Field(default=1.0, ge=0)
     """What a nat costs, in reward: of KL from the supervised model, and of the next two."""
-    repeat_penalty: float = Field(default=2.0, ge=0)
+    repeat_penalty: float = Field(default=4.0, ge=0)
     """In nats, for a token that repeats a pair of the conversation's. A triple costs it twice."""
-    phrase_penalty: float = Field(default=0.5, ge=0)
+    phrase_penalty: float = Field(default=1.0, ge=0)
     """In nats, times the log of how often recent replies have had the token's triple."""
     max_grad_norm: float = Field(default=1.0, gt=0)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import tokenizers
-import torch
 import transformers
 from tokenizers.pre_tokenizers import ByteLevel
+
+from rlsuite.agents.torch_state import seeded
 
 NAME = "tiny"
 
@@ -57,6 +58,5 @@ def new_model(vocabulary: int, seed: int) -> Any:
         bos_token_id=None,
         eos_token_id=0,
     )
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         return transformers.LlamaForCausalLM(config)

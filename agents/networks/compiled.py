@@ -126,6 +126,11 @@ class CompiledNetwork:
         lanes = self._send_back(delta, self.optimizer.gradients, _NO_ROWS)
         self.optimizer.step(lanes, max_grad_norm)
 
+    def gradient(self, delta: Array) -> Array:
+        """∂loss/∂parameters for the last `forward`, laid out like `parameters.values`."""
+        gradients = aligned_zeros(4, len(self.parameters.values))
+        return np.asarray(gradients[: self._send_back(delta, gradients, _NO_ROWS)].sum(axis=0))
+
     def input_delta(self, delta: Array) -> Array:
         """∂loss/∂input [N, F] for the last `forward`, of a network with one tower."""
         at_input = np.empty_like(self._remembered[0])

@@ -57,21 +57,25 @@ class FlatParameters:
 
 
 class FlatOptimizer:
-    """Takes the steps of `owner.optimizer`, Adam or RMSprop, on that optimizer's own state."""
+    """Takes the steps of `owner.optimizer`, Adam or RMSprop, on that optimizer's own state.
+
+    A step changes `values`, `moments` and `steps`. A3C points those at shared memory.
+    """
 
     def __init__(self, parameters: FlatParameters, owner: Any) -> None:
         self._parameters, self._owner = parameters, owner
         _check_supported(owner.optimizer, parameters.tensors)
         self._state = owner.optimizer.state
         self._adam = type(owner.optimizer) is torch.optim.Adam
+        self.values = parameters.values
         self.gradients = aligned_zeros(4, len(parameters.values))
-        self._moments = aligned_zeros(2, len(parameters.values))
-        self._steps = np.zeros(len(parameters.tensors), np.float32)
+        self.moments = aligned_zeros(2, len(parameters.values))
+        self.steps = np.zeros(len(parameters.tensors), np.float32)
         self._squares = np.zeros(parameters.lanes)
         rows = {"exp_avg": 0, "exp_avg_sq": 1} if self._adam else {"square_avg": 1}
         for index, tensor in enumerate(parameters.tensors):
-            views = {"step": torch.from_numpy(self._steps[index : index + 1]).view(())}
-            views |= {key: parameters.view(self._moments[row], tensor) for key, row in rows.items()}
+            views = {"step": torch.from_numpy(self.steps[index : index + 1]).view(())}
+            views |= {key: parameters.view(self.moments[row], tensor) for key, row in rows.items()}
             for key, value in self._state[tensor].items():
                 views[key].copy_(value)
             self._state[tensor] = views
@@ -83,8 +87,8 @@ class FlatOptimizer:
 
     def step(self, lanes: int, max_grad_norm: float) -> None:
         """Descend the sum of the first `lanes` gradients, clipped to `max_grad_norm`."""
-        gradients, values = self.gradients[:lanes], self._parameters.values
-        arguments = values, gradients, self._moments, self._squares, self._rule(max_grad_norm)
+        gradients, values = self.gradients[:lanes], self.values
+        arguments = values, gradients, self.moments, self._squares, self._rule(max_grad_norm)
         if self._parameters.lanes == 2:
             self._merge(1, gradients, self._squares)
             self._descend(1, *arguments)
@@ -93,8 +97,8 @@ class FlatOptimizer:
             descent.descend_lane(0, *arguments)
 
     def _rule(self, max_grad_norm: float) -> descent.Rule:
-        count = self._steps.item(0) + 1
-        self._steps.fill(count)
+        count = self.steps.item(0) + 1
+        self.steps.fill(count)
         group = self._owner.optimizer.param_groups[0]
         rate, eps, norm = float(group["lr"]), float(group["eps"]), float(max_grad_norm)
         if not self._adam:

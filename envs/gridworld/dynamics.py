@@ -4,6 +4,8 @@
 the single and the vector env, and `spell_out` writes the same table as an exact sparse model.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from rlsuite.envs.kernels import Array, kernel, leaf_kernel
@@ -118,42 +120,54 @@ def step(
     return successor, rewards[state, way]
 
 
+class Copies(NamedTuple):
+    """A map's tables, and the state of some copies of an env on it."""
+
+    successors: Array
+    rewards: Array
+    turn_chances: Array
+    starts: Array
+    terminal: Array
+    first_cells: Array
+    time_limit: int
+    autoreset: int
+    streams: Array
+    states: Array
+    elapsed: Array
+
+
+@leaf_kernel
+def step_copy(copies: Copies, copy: int, action: int) -> tuple[int, float, bool, bool]:
+    """Step one copy in place. Returns the state reached, the reward, terminated and truncated."""
+    successors, rewards, turn_chances, starts, terminal, first_cells = copies[:6]
+    time_limit, autoreset, streams, states, elapsed = copies[6:]
+    state, earned, terminated, truncated = states[copy], 0.0, False, False
+    over = terminal[state] or elapsed[copy] >= time_limit
+    if not over:
+        state, earned = step(
+            successors, rewards, turn_chances, starts, streams, copy, state, action
+        )
+        elapsed[copy] += 1
+    if not over or autoreset == NEVER:
+        terminated, truncated = terminal[state], elapsed[copy] >= time_limit
+    states[copy] = state
+    if (over and autoreset == NEXT_STEP) or ((terminated or truncated) and autoreset == SAME_STEP):
+        states[copy], elapsed[copy] = draw(first_cells, streams, copy), 0
+    return state, earned, terminated, truncated
+
+
 @kernel
-def step_all(
-    successors: Array,
-    rewards: Array,
-    turn_chances: Array,
-    starts: Array,
-    terminal: Array,
-    first_cells: Array,
-    time_limit: int,
-    autoreset: int,
-    streams: Array,
-    states: Array,
-    elapsed: Array,
-    actions: Array,
-) -> tuple[Array, Array, Array, Array]:
-    """Step every copy in place. Returns the states reached, rewards, terminated and truncated."""
+def step_all(actions: Array, *parts: Any) -> tuple[Array, Array, Array, Array]:
+    """`step_copy` for each. `parts` are those of a `Copies`, which Numba takes faster apart."""
+    copies, count = Copies(*parts), len(actions)
     for action in actions:
-        if not 0 <= action < len(turn_chances):
+        if not 0 <= action < len(copies.turn_chances):
             raise ValueError("An action is outside the action space.")
-    reached, earned = np.empty(len(states), np.int64), np.zeros(len(states))
-    terminated, truncated = np.zeros(len(states), np.bool_), np.zeros(len(states), np.bool_)
-    for copy in range(len(states)):
-        state = states[copy]
-        over = terminal[state] or elapsed[copy] >= time_limit
-        if not over:
-            state, earned[copy] = step(
-                successors, rewards, turn_chances, starts, streams, copy, state, actions[copy]
-            )
-            elapsed[copy] += 1
-        if not over or autoreset == NEVER:
-            terminated[copy], truncated[copy] = terminal[state], elapsed[copy] >= time_limit
-        reached[copy] = state
-        ended = terminated[copy] or truncated[copy]
-        if (over and autoreset == NEXT_STEP) or (ended and autoreset == SAME_STEP):
-            state, elapsed[copy] = draw(first_cells, streams, copy), 0
-        states[copy] = state
+    reached, earned = np.empty(count, np.int64), np.empty(count)
+    terminated, truncated = np.empty(count, np.bool_), np.empty(count, np.bool_)
+    for copy in range(count):
+        outcome = step_copy(copies, copy, actions[copy])
+        reached[copy], earned[copy], terminated[copy], truncated[copy] = outcome
     return reached, earned, terminated, truncated
 
 

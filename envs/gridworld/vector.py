@@ -49,10 +49,15 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
         self.action_space = batch_space(single.action_space, num_envs)
         self._autoreset = _AUTORESET[AutoresetMode(autoreset_mode)]
         unlimited = max_episode_steps is None or max_episode_steps < 0
-        self._time_limit = 2**62 if unlimited else int(max_episode_steps or 0)
+        time_limit = 2**62 if unlimited else int(max_episode_steps or 0)
         self.states = np.full(num_envs, single.state)
         self._elapsed = np.zeros(num_envs, np.int64)
         self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
+        world, moving = self.world, (self._streams, self.states, self._elapsed)
+        tables = world.successors, world.rewards, world.turn_chances, world.starts, world.terminal
+        self.copies = dynamics.Copies(
+            *tables, single.first_cells, time_limit, self._autoreset, *moving
+        )
 
     def reset(
         self,
@@ -73,18 +78,7 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
         reached, rewards, terminated, truncated = dynamics.step_all(
-            world.successors,
-            world.rewards,
-            world.turn_chances,
-            world.starts,
-            world.terminal,
-            self._single.first_cells,
-            self._time_limit,
-            self._autoreset,
-            self._streams,
-            self.states,
-            self._elapsed,
-            np.ascontiguousarray(actions, np.int64),
+            np.ascontiguousarray(actions, np.int64), *self.copies
         )
         infos: dict[str, Any] = {}
         if self._autoreset == dynamics.SAME_STEP and np.count_nonzero(self._elapsed) < len(actions):

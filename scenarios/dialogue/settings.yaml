@@ -1,9 +1,9 @@
 # The agent's own defaults, in agents/dialogue/settings.py, are those for the default model.
 every model:
   algo: dialogue
-  steps: 8000
+  steps: 5600
   env_kwargs: {partner: self}
-  evaluation: {times: 4, episodes: 24, final_episodes: 64}
+  evaluation: {times: 4, episodes: 20, final_episodes: 64}
 
 tiny:
   steps: 160000
@@ -15,5 +15,5 @@ tiny:
     information_share: 0.02
     supervised_learning_rate: 3e-3
     supervised_batch: 64
-    learning_rate: 1e-4
+    learning_rate: 3e-4
     conversations: 24

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.tabular import PREDICTION
 from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.observations import PARTIAL
 from rlsuite.envs.gridworld.readers import map_file
 from rlsuite.envs.kernels import Array
+from rlsuite.scenarios import exact
 from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training import evaluation
 from rlsuite.training.config import Config, merge
@@ -67,6 +69,9 @@ class GridworldScenario(Scenario):
         self.title = Path(problem.layout.name).name
         self._partial = problem.layout.rules.observation in PARTIAL
         self._optimal = problem.optimal  # refuses a problem with no finite value, before training
+        self._predicts = config.algo in PREDICTION and problem.layout.rules.observation == "index"
+        if self._predicts:
+            self.measure_name = exact.PREDICTION_MEASURE
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         """With the whole state in view, some greedy policy is optimal."""
@@ -90,6 +95,8 @@ class GridworldScenario(Scenario):
         return evaluation.play_episodes(env, act, count, seed, self.problem.gamma).discounted
 
     def measure(self, learner: Learner, greedy: bool) -> float:
+        if self._predicts:
+            return exact.prediction_measure(self.config, learner, self.problem.model)
         if not learner.has_memory:
             return self.problem.evaluate(self._policy(learner, greedy)).start_value
         count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
@@ -125,9 +132,13 @@ class GridworldScenario(Scenario):
             "optimal_route_steps": problem.expected_steps(self._optimal.policy),
             **learned,
         }
+        if exact.is_table(learner):
+            result |= exact.value_errors(self.config, learner, problem.model)
         return result | {"score": problem.score(result["policy_value"])}
 
     def levels(self, result: Result) -> dict[str, float]:
+        if self._predicts:
+            return {"Exact": 0}
         levels = {"Optimal": result["optimal_value"], "Random": result["random_value"]}
         return {name: level for name, level in levels.items() if math.isfinite(level)}
 
@@ -146,7 +157,7 @@ class GridworldScenario(Scenario):
         if math.isfinite(steps := result.get("route_steps", math.inf)):
             optimal = number(result["optimal_route_steps"])
             lines["Route"] = f"{number(steps)} steps on average; the optimal policy takes {optimal}"
-        return lines
+        return lines | exact.describe(result)
 
     def picture(self, result: Result) -> str | None:
         return result.get("route")

@@ -70,6 +70,36 @@ algorithms:
   ars:
     n_envs: 1
     hyperparameters: {policy: LinearPolicy, n_eval_episodes: 4}
+  q-learning: &table
+    steps: 5000000
+    n_envs: 1
+    # Only a policy that keeps exploring corrects the values off its route.
+    hyperparameters: {epsilon: 0.5}
+  double-q-learning: *table
+  dyna-q: &planning
+    <<: *table
+    steps: 1000000
+  model-based: *planning
+  sarsa: &on_policy_table
+    steps: 5000000
+    n_envs: 1
+  expected-sarsa: *on_policy_table
+  td-prediction: *on_policy_table
+  mc-prediction:
+    <<: *on_policy_table
+    train_env_kwargs: {max_episode_steps: 10000}
+    hyperparameters: {learning_rate: {start: 2e-3, end: 0}}
+  reinforce:
+    steps: 2000000
+    n_envs: 64
+    hyperparameters: {ent_coef: 0.0075, learning_rate: {start: 5e-3, end: 0}}
+  actor-critic:
+    steps: 1000000
+    n_envs: 64
+    hyperparameters: {ent_coef: 0.0075}
+  a3c:
+    steps: 2000000
+    hyperparameters: {ent_coef: 0.0075, n_steps: 8, learning_rate: {start: 3e-3, end: 0}}
 
 # In place of `algorithms` for images, where a step costs a thousand times as much.
 algorithms on images:

@@ -16,6 +16,18 @@ CartPole-v1:
   a2c:
     steps: 500000
     n_envs: 8
+  # The classical methods' settings are ours.
+  reinforce:
+    steps: 1000000
+    n_envs: 8
+    reward_scale: 0.05
+  actor-critic:
+    steps: 300000
+    n_envs: 16
+    reward_scale: 0.1
+  a3c:
+    steps: 500000
+    reward_scale: 0.05
   dqn:
     steps: 50000
     hyperparameters:

@@ -22,12 +22,12 @@ def test_the_baseline_leaves_its_own_sample_out():
     np.testing.assert_allclose(found, [[-3, -1.5, 4.5], [5, 0, 0]])
 
 
-def test_repeats_and_stock_phrases_cost_and_ending_does_not():
+def test_repeats_and_stock_phrases_cost_and_so_does_ending():
     costs = TokenCosts([(1, 2, 0), (1, 3, 0)], {0}, repeat=10, phrase=1)
     first, second, third, fourth = costs.along([(7, 1, 2, 0)], (1, 2, 1, 0))
-    assert first == {1: pytest.approx(np.log(3)), 7: 20}
-    assert second == pytest.approx({2: 10 + np.log(2), 3: np.log(2)})
-    assert (third, fourth) == ({}, {2: 10})
+    assert first == {1: pytest.approx(np.log(3)), 7: 20, 0: 20}
+    assert second == pytest.approx({2: 10 + np.log(2), 3: np.log(2), 0: 40 / 3})
+    assert (third, fourth) == ({0: 10}, {2: 10, 0: 8})
 
 
 def test_the_policys_delta_is_autograds():

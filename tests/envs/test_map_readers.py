@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -139,3 +139,48 @@ def test_any_text_is_a_map_or_an_input_error(text):
     except InputError:
         return
     assert env.world.reachable[env.world.layout.where("goal").ravel()].any()
+
+
+FUZZED = {
+    "a.yaml": "slip: 0.1\nmoves: 8\nlegend:\n  A: {teleport: B, reward: 2}\n"
+    "  B: {wind: up}\nmap: |\n  S.A\n  B#G\n",
+    "a.map": "type octile\nheight 2\nwidth 3\nmap\n..@\nT..\n",
+    "a.txt": "My map\n\nS,.,#\nH,.,G\n",
+}
+JUNK = [
+    "",
+    "\n",
+    " ",
+    ": ",
+    "-1",
+    "1e999",
+    "9" * 30,
+    ".nan",
+    "[",
+    "{",
+    "&a",
+    "*a",
+    "!!set",
+    "null",
+    "²",
+    "\0",
+]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(sorted(FUZZED)),
+    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 4), st.sampled_from(JUNK)), max_size=3),
+)
+def test_a_damaged_file_is_a_map_or_an_input_error(tmp_path_factory, name, changes):
+    text, file = FUZZED[name], tmp_path_factory.getbasetemp() / name
+    for place, length, junk in changes:
+        text = text[: place % len(text)] + junk + text[place % len(text) + length :]
+    file.write_text(text, encoding="utf-8")
+    try:
+        env = GridworldEnv(file, **({"start": (0, 0), "goal": (2, 1)} if name == "a.map" else {}))
+    except InputError:
+        return
+    env.reset(seed=0)
+    assert np.isfinite(env.step(0)[1])
+    assert np.isfinite(env.model().rewards).all()

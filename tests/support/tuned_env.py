@@ -1,4 +1,4 @@
-"""A one-step env whose best settings are known. It is one file, so that a cluster can be sent it."""
+"""A one-step env whose best settings are known. It is one file, so a cluster can be sent it."""
 
 import os
 import signal

@@ -35,6 +35,7 @@ Q_LEARNING = {"hyperparameters": REPLAY | {"target_update_interval": 28, "n_step
 CRITICS = {"hyperparameters": REPLAY | {"policy_kwargs": {"net_arch": [16]}}}
 WANDERING = {"hyperparameters": {"action_noise": {"kind": "ornstein-uhlenbeck", "sigma": 0.3}}}
 SWITCHES = dict.fromkeys(["double_q", "dueling", "prioritized_replay", "use_masks"], True)
+TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
 
 CASES = {
     "ppo": [GRID, ROLLOUTS, {"hyperparameters": {"use_masks": True}}],
@@ -57,10 +58,14 @@ CASES = {
     "trpo": [GRID, ROLLOUTS],
     "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
     "dialogue": [toy_envs.TINY_DIALOGUE],
+    **dict.fromkeys(TABLES, (GRID, {"n_envs": 1})),
+    "reinforce": [GRID],
+    "actor-critic": [DRIFT, {"normalize": {"rewards": False}}],
+    "pomdp": [{"env": "rlsuite/POMDP-v0", "algo": "ppo", "gamma": 0.5}, ROLLOUTS],
     "ladder": [BIDDING, Q_LEARNING],
 }
-RACING = ["ladder"]
-"""Asynchronous learners, of which no two runs are alike."""
+RACING = ["ladder", "a3c"]
+"""Asynchronous learners, of which no two runs are alike. A3C is tested with its kin."""
 
 
 def end_of(run):
@@ -87,7 +92,9 @@ def _quick(monkeypatch):
     monkeypatch.setattr("rlsuite.training.report.write_report", lambda *_: None)
 
 
-@pytest.mark.parametrize("case", [*(each for each in ALGORITHMS if each not in RACING), "bidding"])
+@pytest.mark.parametrize(
+    "case", [*(each for each in ALGORITHMS if each not in RACING), "bidding", "pomdp"]
+)
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     settings = merge(QUICK, {"algo": case}, *CASES[case])
     unbroken = runs.train(settings, out=tmp_path / "unbroken").result
@@ -100,9 +107,10 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     assert resumed["mean_return"] == unbroken["mean_return"]
 
 
-@pytest.mark.parametrize("algo", RACING)
-def test_an_asynchronous_learner_goes_on_with_its_buffer_and_schedules(tmp_path, algo):
-    settings = merge(QUICK, {"algo": algo}, *CASES[algo], {"hyperparameters": {"buffer_size": 999}})
+def test_an_asynchronous_learner_goes_on_with_its_buffer_and_schedules(tmp_path):
+    settings = merge(
+        QUICK, {"algo": "ladder"}, *CASES["ladder"], {"hyperparameters": {"buffer_size": 999}}
+    )
     with pytest.raises(SystemExit):
         runs.train(settings, out=tmp_path, progress=crash_at(250))
     before = end_of(tmp_path)[0][0]["learner"]

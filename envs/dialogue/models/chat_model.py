@@ -99,13 +99,10 @@ class ChatModel:
         """Write an ordinary Hugging Face folder."""
         model = self.network.model
         model.generation_config.eos_token_id = sorted(self.template.stops)
-        weights = {name: each.contiguous() for name, each in model.named_parameters()}
-        buffers = {
-            name: each
-            for name, each in model.state_dict().items()
-            if name in dict(model.named_buffers())
-        }
-        model.save_pretrained(folder, state_dict=weights | buffers)
+        # Tied weights are stored once, under the first of their names.
+        distinct = dict(model.named_parameters()) | dict(model.named_buffers())
+        weights = {k: v.contiguous() for k, v in model.state_dict().items() if k in distinct}
+        model.save_pretrained(folder, state_dict=weights)
         self.template.tokenizer.save_pretrained(folder)
 
 

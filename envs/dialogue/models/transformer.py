@@ -19,6 +19,7 @@ from rlsuite.envs.kernels import Array
 Attention = Callable[[Tensor, Tensor, Tensor, float, int | None], Tensor]
 """From queries, keys and values [tokens, heads, D], a scale and a window. Called once a layer."""
 
+_FEED_FORWARD = {"mlp", "feed_forward", "ffn", "fc1", "fc2", "block_sparse_moe"}
 _REMEMBERED_TOKENS = 50_000
 _attention: ContextVar[Attention] = ContextVar("attention")
 
@@ -47,10 +48,10 @@ def _bypassed(layers: Sequence[nn.Module], output: Tensor | None = None) -> Iter
 
 
 class Transformer:
-    """Its top `layers` can be trained; None means all weights. Forks share the rest, the trunk.
+    """Its top `layers` can be trained, but for their feed-forward parts. None means all weights.
 
-    The trunk's outputs for recent sequences are remembered, so that scoring or learning from what
-    one fork has generated costs another only its top.
+    Forks share the frozen weights. The layers below the top are the trunk. Its outputs for recent
+    sequences are remembered, so what one fork has generated costs another only its top.
 
     `packed` is false for an architecture that packed tokens do not suit, such as a recurrent one.
     That runs whole padded sequences, with the same results.
@@ -65,7 +66,8 @@ class Transformer:
         self._cut = 0 if layers is None else max(len(self._layers) - layers, 0)
         if layers is not None and self._layers:
             model.requires_grad_(False)
-            nn.ModuleList(self._layers[self._cut :]).requires_grad_(True)
+            for name, weight in nn.ModuleList(self._layers[self._cut :]).named_parameters():
+                weight.requires_grad_(_FEED_FORWARD.isdisjoint(name.split(".")))
         self.packed = True
         self.packed = self._packing_changes_nothing()
         if device.type == "cpu" and not bfloat16:

@@ -1,0 +1,1 @@
+"""The classical policy-gradient methods, on compiled networks (Sutton and Barto, chapter 13)."""

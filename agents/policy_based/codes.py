@@ -1,0 +1,78 @@
+"""Any observation as a network's input, and a network's choice as any action."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents.networks.inputs import Features
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+
+MAX_CHOICES = 4096
+
+_SAMPLE_STEPS = 2000
+
+
+def _features(space: spaces.Space[Any]) -> Features:
+    parts = {"features_extractor": FlattenExtractor(space), "normalize_images": True}
+    return Features(SimpleNamespace(observation_space=space, **parts))  # type: ignore[arg-type]
+
+
+class Observations:
+    """Flat, with discrete parts one-hot. A lone `Discrete` stays an index, for `features`."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        parts = space.items() if isinstance(space, spaces.Dict) else [(None, space)]
+        self._parts = {key: _features(part) for key, part in parts}
+        self.width = sum(each.width for each in self._parts.values())
+        self.features = self._parts[None] if isinstance(space, spaces.Discrete) else None
+        self.scale = np.empty((2, 0), np.float32)
+        """The mean and the standard deviation of each input, if they have been fitted."""
+
+    def __call__(self, observations: Any) -> Array:
+        if self.features:
+            return np.asarray(observations, np.int64)
+        if None in self._parts:
+            flat = self._parts[None](observations)
+        else:
+            flat = np.hstack([code(observations[key]) for key, code in self._parts.items()])
+        return ((flat - self.scale[0]) / self.scale[1]).clip(-10, 10) if self.scale.size else flat
+
+    def fit(self, env: VecEnv, seed: int) -> None:
+        """Normalise by what random actions meet. Fixed statistics need no sharing among workers."""
+        if not self.features:
+            env.action_space.seed(seed)
+            seen = [self(env.reset())]
+            for _ in range(-(-_SAMPLE_STEPS // env.num_envs)):
+                actions = np.array([env.action_space.sample() for _ in range(env.num_envs)])
+                seen.append(self(env.step(actions)[0]))
+            mean, spread = np.vstack(seen).mean(axis=0), np.vstack(seen).std(axis=0)
+            self.scale = np.array([mean, np.where(spread > 1e-6, spread, 1)], np.float32)
+
+
+class Actions:
+    """A Gaussian for a `Box`. Otherwise one choice among all the combinations."""
+
+    def __init__(self, space: Any) -> None:
+        self._space, self.is_gaussian = space, isinstance(space, spaces.Box)
+        self._sizes = getattr(space, "nvec", np.full(space.shape or (), 2)).ravel()
+        if self.is_gaussian:
+            self.width = int(np.prod(space.shape))
+        elif isinstance(space, spaces.Discrete):
+            self.width = int(space.n)
+        elif space.shape and (count := self._sizes.prod(dtype=float)) <= MAX_CHOICES:
+            self.width = int(count)
+        else:
+            raise InputError(f"{space} is no Box, and no choice of up to {MAX_CHOICES:,}. Use ppo.")
+
+    def for_env(self, actions: Array) -> Array:
+        space = self._space
+        if self.is_gaussian:
+            return np.asarray(actions.reshape(-1, *space.shape).clip(space.low, space.high))
+        if not space.shape:
+            return actions
+        return np.stack(np.unravel_index(actions, self._sizes), 1).reshape(-1, *space.shape)

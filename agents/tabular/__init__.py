@@ -1,0 +1,7 @@
+"""Learners that keep a table of values (Sutton and Barto, chapters 5, 6 and 8).
+
+`updates` has the equations. `steps` strings them together, and `learner` joins the pipeline.
+"""
+
+PREDICTION = ("td-prediction", "mc-prediction")
+"""The algorithms that evaluate a fixed policy, and do not improve it."""

@@ -1,0 +1,249 @@
+"""The tabular algorithms as `Learner`s."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+from rlsuite.agents import planning
+from rlsuite.agents.learner import Setup, draw_actions
+from rlsuite.agents.schedules import value_at
+from rlsuite.agents.tabular import settings, steps
+from rlsuite.agents.tabular.experience import Experience, estimated_model, no_experience, with_room
+from rlsuite.agents.tabular.states import Rows
+from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.gridworld.vector import GridworldVectorEnv
+from rlsuite.envs.kernels import Array
+from rlsuite.envs.random_streams import random_stream
+
+_LEGS, _LONGEST_LEG = 1000, 200_000
+"""Schedules move, and the pipeline gets its turn, between legs."""
+
+
+class Tabular:
+    """`memory.q` is the table, and `rows` says which row an observation is."""
+
+    method: ClassVar[int]
+    Settings: ClassVar[Any] = settings.Control
+    uses_masks = has_memory = can_sample = False
+    export_name = "table.csv"
+
+    def __init__(self, env: EpisodeMonitor, setup: Setup) -> None:
+        self.settings = setup.checked(self.Settings)
+        self.hyperparameters = self.settings.model_dump(mode="json")
+        if not isinstance(env.action_space, spaces.Discrete):
+            raise InputError(f"A table needs discrete actions, not {env.action_space}. Use ppo.")
+        if env.num_envs != 1 or setup.normalize_observations or setup.normalize_rewards:
+            raise InputError(
+                "A table learns from one env as it is: leave out n_envs and normalize."
+            )
+        self.rows, self.steps, self._env = Rows(env.observation_space), 0, env
+        self._seed, self._shape = setup.seed, (self.rows.capacity, int(env.action_space.n))
+        self.memory, self.experience = self._blank()
+        native = getattr(env.venv, "env", None)
+        self._grid = native if type(native) is GridworldVectorEnv and self.rows.is_direct else None
+        self.path = "compiled" if self._grid else "table"
+        self._state: int | None = None
+        self._earned = 0.0
+        env.seed(setup.seed)
+
+    def _blank(self) -> tuple[steps.Memory, Experience]:
+        q = np.full(self._shape, first := self.settings.initial_value * self._env.reward_scale)
+        memory = steps.Memory(
+            q=q,
+            other=q.copy() if self.method == steps.DOUBLE_Q else q,
+            v=np.full(len(q), first),
+            visited=np.zeros(len(q), bool),
+            stream=np.array([random_stream(self._seed + 1)]),
+            counters=np.array([-1, 0, 0]),
+            states=np.zeros(0, np.int64),
+            rewards=np.zeros(0),
+        )
+        return memory, no_experience(q.size if self.method >= steps.DYNA_Q else 0)
+
+    def _rule(self, progress: float) -> steps.Rule:
+        own = self.settings
+        alpha = value_at(getattr(own, "learning_rate", 0), progress)
+        epsilon = value_at(getattr(own, "epsilon", 0), progress)
+        return steps.Rule(self.method, own.gamma, alpha, epsilon, getattr(own, "planning_steps", 0))
+
+    def _make_room(self, count: int) -> None:
+        if self.method >= steps.DYNA_Q:
+            self.experience = with_room(self.experience, count)
+        memory, length = self.memory, self.memory.counters[steps.LENGTH]
+        if self.method == steps.MONTE_CARLO and length + count > len(memory.states):
+            more = (0, length + count)
+            states, rewards = np.pad(memory.states, more), np.pad(memory.rewards, more)
+            self.memory = memory._replace(states=states, rewards=rewards)
+
+    def _step_env(self, rule: steps.Rule, count: int) -> float:
+        memory, experience, rows, total = self.memory, self.experience, self.rows, 0.0
+        for _ in range(count):
+            state = self._state
+            action = steps.act(rule, memory, state)  # type: ignore[arg-type]
+            [observation], rewards, [done], [info] = self._env.step(np.array([action]))  # type: ignore[misc]
+            self._state = after = rows.meet(observation)
+            cut, reward = bool(done and info["TimeLimit.truncated"]), float(rewards[0])
+            after = rows.meet(info["terminal_observation"]) if cut else after
+            ended = bool(done) and not cut
+            steps.learn(rule, memory, experience, state, action, reward, after, ended, cut)  # type: ignore[arg-type]
+            total += reward
+        return total
+
+    def _leg(self, count: int, total_steps: int) -> None:
+        self._make_room(count)
+        rule = self._rule(self.steps / total_steps)
+        if self._grid:
+            arguments = count, self._env.reward_scale, self._grid.copies
+            self._earned += steps.on_gridworld(rule, self.memory, self.experience, *arguments)
+            self._state = int(self._grid.states[0])
+        else:
+            self._earned += self._step_env(rule, count)
+        self.steps += count
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        if self._state is None:
+            self._state = self.rows.meet(self._env.reset()[0])
+        leg = min(-(-total_steps // _LEGS), _LONGEST_LEG)
+        while self.steps < total_steps:
+            between_updates()
+            self._leg(min(leg, total_steps - self.steps), total_steps)
+
+    @property
+    def episodes(self) -> int:
+        return int(self.memory.counters[steps.EPISODES])
+
+    def action_values(self) -> Array:
+        """[rows, A], in the env's own units."""
+        q, other = (each[: self.rows.used] for each in self.memory[:2])
+        return np.asarray((q + other) / 2 / self._env.reward_scale)
+
+    def state_values(self) -> Array:
+        return np.asarray(self.action_values().max(axis=1))
+
+    def metrics(self) -> dict[str, float]:
+        """The return is the mean since the start: what has been earned while learning."""
+        if not np.isfinite(self.state_values()).all():
+            raise FloatingPointError("The table's values are not finite.")
+        mean = self._earned / self._env.reward_scale / max(self.episodes, 1)
+        return {"rollout/episodes": self.episodes, "rollout/return_while_learning": mean}
+
+    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+        rows = self.rows.find(observations)
+        best = (self.memory.q[rows] + self.memory.other[rows]).argmax(axis=1)
+        return np.asarray(np.eye(self.memory.q.shape[1])[best])
+
+    def predict(self, observations: Any, **_: Any) -> tuple[Array, None]:
+        return draw_actions(self.action_probabilities(observations)), None
+
+    def get_state(self) -> dict[str, Any]:
+        memory, used, length = self.memory, self.rows.used, self.memory.counters[steps.LENGTH]
+        pairs, outcomes = used * memory.q.shape[1], self.experience.sizes[1] + 1
+        ends = [used] * 4 + [None, None, length, length] + [pairs] * 3 + [outcomes, outcomes, None]
+        arrays = zip([*memory, *self.experience], ends, strict=True)
+        return {
+            "steps": self.steps,
+            "state": self._state,
+            "earned": self._earned,
+            "observations": np.array([*self.rows.known], np.int64),
+            "arrays": [array[:end] for array, end in arrays],
+        }
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        saved, count = state["arrays"], len(self.memory)
+        self.rows.known = {
+            tuple(key): n + 1 for n, key in enumerate(state["observations"].tolist())
+        }
+        self.memory, self.experience = self._blank()
+        self._make_room(max(len(saved[6]), len(Experience(*saved[count:]).rewards)))
+        for array, values in zip([*self.memory, *self.experience], saved, strict=True):
+            array[: len(values)] = values
+        self.steps, self._earned = state["steps"], state["earned"]
+        self._state = state["state"] if env_restored else None
+        if not env_restored:
+            self.memory.counters[[steps.ACTION, steps.LENGTH]] = -1, 0
+
+    def _table(self) -> tuple[list[str], Array]:
+        values = self.action_values()
+        return [f"action {action}" for action in range(values.shape[1])], values
+
+    def export(self, path: Path) -> None:
+        """The table as CSV, a row for each observation."""
+        (names, values), known = self._table(), self.rows.known
+        labels = {" ".join(map(str, key)): row for key, row in known.items()}
+        with path.open("x", newline="", encoding="utf-8") as file:
+            (writer := csv.writer(file)).writerow(["observation", *names])
+            for label, row in labels.items() if known else enumerate(range(len(values))):
+                writer.writerow([label, *values[row].tolist()])
+
+
+class Sarsa(Tabular):
+    method = steps.SARSA
+
+
+class ExpectedSarsa(Tabular):
+    method = steps.EXPECTED_SARSA
+
+
+class QLearning(Tabular):
+    method = steps.Q_LEARNING
+
+
+class DoubleQLearning(Tabular):
+    method = steps.DOUBLE_Q
+
+
+class DynaQ(Tabular):
+    method, Settings = steps.DYNA_Q, settings.Dyna
+
+
+class ModelBased(Tabular):
+    """Certainty equivalence: act on the exact solution of the model estimated so far."""
+
+    method, Settings = steps.MODEL_BASED, settings.Planned
+
+    def _leg(self, count: int, total_steps: int) -> None:
+        super()._leg(count, total_steps)
+        plans = self.settings.plans
+        if self.steps * plans // total_steps > (self.steps - count) * plans // total_steps:
+            q, untried = self.memory.q[: self.rows.used], self.settings.initial_value
+            model = estimated_model(self.experience, *q.shape, untried * self._env.reward_scale)
+            gamma = min(self.settings.gamma, 1 - 1e-9)  # an estimate may have endless loops
+            q[:] = planning.action_values(
+                model, planning.value_iteration(model, gamma).values, gamma
+            )
+
+
+class TDPrediction(Tabular):
+    """Estimates the values of a fixed policy, whose probabilities `memory.q` holds."""
+
+    method, Settings = steps.TD_ZERO, settings.Prediction
+
+    def _blank(self) -> tuple[steps.Memory, Experience]:
+        memory, experience = super()._blank()
+        q, policy = memory.q, self.settings.policy
+        q[:] = 1 / q.shape[1]
+        if policy != "random":
+            rows = [np.arange(q.shape[1]) == each if type(each) is int else each for each in policy]
+            fits = len(rows) == len(q) and all(len(each) == q.shape[1] for each in rows)
+            if not fits or np.min(rows) < 0 or not np.allclose(np.sum(rows, axis=1), 1):
+                raise InputError(f"policy: expected {len(q)} actions, or rows of probabilities.")
+            q[:] = rows
+        return memory, experience
+
+    def state_values(self) -> Array:
+        return np.asarray(self.memory.v[: self.rows.used] / self._env.reward_scale)
+
+    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+        return np.asarray(self.memory.q[self.rows.find(observations)])
+
+    def _table(self) -> tuple[list[str], Array]:
+        return ["value"], self.state_values()[:, None]
+
+
+class MonteCarloPrediction(TDPrediction):
+    method = steps.MONTE_CARLO

@@ -1,0 +1,74 @@
+"""Solve a POMDP, or train agents on it. The same as `rlsuite pomdp`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rlsuite.apps import console, options
+from rlsuite.apps.runs import given, train_and_show
+
+app = console.application("Solve a POMDP, or train agents with and without memory on it.")
+
+
+class Memory(StrEnum):
+    all = "all"
+    belief = "belief"
+    lstm = "lstm"
+    none = "none"
+
+
+File = Annotated[str, Argument(help="A .POMDP file, or tiger.")]
+Gamma = Annotated[float | None, Option(help="The discount. Default: the file's.")]
+
+
+@app.command()
+def solve(
+    file: File = "tiger",
+    gamma: Gamma = None,
+    points: Annotated[int, Option(min=1, max=10_000, help="The most beliefs to plan at.")] = 512,
+    seconds: Annotated[float, Option(min=0, help="The longest to plan for.")] = 60,
+    as_json: options.Json = False,
+) -> None:
+    """Bound the optimal value by point-based value iteration and by QMDP."""
+    from rlsuite.envs.pomdp.reader import load_pomdp
+    from rlsuite.scenarios.pomdp import solving
+
+    model = load_pomdp(file)
+    result = solving.solve(model, model.discount if gamma is None else gamma, points, seconds)
+    console.show(result, solving.describe(result), as_json)
+
+
+@app.command()
+def train(
+    file: Annotated[str | None, Argument(help="A .POMDP file. Default: tiger.")] = None,
+    memory: Annotated[Memory, Option(help="Train one agent, or compare all three.")] = Memory.all,
+    gamma: Gamma = None,
+    algo: options.Algo = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train with no memory, an LSTM and exact beliefs, and set each against the solution."""
+    from rlsuite.scenarios.pomdp.comparison import MEMORIES, compare_memories
+    from rlsuite.training.config import merge, parse_assignments
+
+    flags = given(
+        env="rlsuite/POMDP-v0", gamma=gamma, algo=algo, steps=steps, seed=seed, device=device
+    )
+    flags["env_kwargs"] = given(model=file)
+    if memory is not Memory.all:
+        train_and_show(merge(flags, MEMORIES[memory]), config, assignments, out, None, as_json)
+        return
+    with console.working() as progress:
+        settings = merge(flags, parse_assignments(assignments or ()))
+        outcome = compare_memories(settings, config, out, progress)
+    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
+
+
+if __name__ == "__main__":
+    console.run(app)

@@ -1,0 +1,134 @@
+"""Many copies of a POMDP, stepped by one kernel call."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from rlsuite.envs.documents import Schema, validate
+from rlsuite.envs.kernels import Array
+from rlsuite.envs.pomdp import dynamics
+from rlsuite.envs.pomdp.reader import load_pomdp
+from rlsuite.envs.random_streams import random_stream
+from rlsuite.envs.resets import copies_to_reset
+
+
+class Options(Schema):
+    """The env's arguments. `PomdpEnv` describes them."""
+
+    model: Any = "tiger"
+    observation: Literal["last", "with-action", "belief"] = "last"
+    expected_rewards: bool = False
+    render_mode: Literal["ansi"] | None = None
+
+
+class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
+    """`num_envs` copies of `PomdpEnv`, whose other arguments it takes.
+
+    After `reset(seed=s)`, copy i behaves as a single env reset with seed s + i. All three autoreset
+    modes work, and so does the `reset_mask` option.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012
+    supports_reset_mask = True
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> None:
+        self.options = options = validate(Options, arguments, "POMDP")
+        self.model = model = load_pomdp(options.model)
+        self.num_envs, self.render_mode = num_envs, options.render_mode
+        self._mode, self._limit = AutoresetMode(autoreset_mode), max_episode_steps or -1
+        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
+        kinds = len(model.observations) * (
+            len(model.actions) if options.observation != "last" else 1
+        )
+        self.single_observation_space = spaces.Discrete(kinds + 1)
+        if options.observation == "belief":
+            self.single_observation_space = spaces.Box(0, 1, model.start.shape)
+        self.single_action_space = spaces.Discrete(len(model.actions))
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._filters = options.observation == "belief" or options.expected_rewards
+        self.states, self._elapsed, self._actions, self._seen = np.zeros((4, num_envs), np.int64)
+        self._beliefs = np.zeros((num_envs, len(model.start) * self._filters))
+        self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
+
+    def _observe(self) -> Array:
+        if self.options.observation == "belief":
+            return self._beliefs.astype(np.float32)
+        seen = self._seen
+        if self.options.observation == "with-action":
+            seen = seen + self._actions * len(self.model.observations)
+        return np.where(self._elapsed, seen, self.single_observation_space.n - 1)  # type: ignore[attr-defined]
+
+    def _begin(self, chosen: Array) -> None:
+        dynamics.begin(self.model.start, chosen, self._streams, self.states)
+        self._elapsed[chosen] = 0
+        if self._filters:
+            self._beliefs[chosen] = self.model.start
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        chosen, seeds = copies_to_reset(self, seed, options)
+        for copy, own_seed in seeds.items():
+            self._streams[copy] = random_stream(own_seed)
+        self._begin(chosen)
+        return self._observe(), {}
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        actions, model, live = np.asarray(actions), self.model, self._elapsed != self._limit
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        tables, self._actions[:] = (model.transitions, model.sightings), actions
+        self._seen[:], rewards = dynamics.step(
+            *tables, model.rewards, self._streams, self.states, self._actions, live
+        )
+        if self.options.expected_rewards:
+            rewards = live * np.einsum(
+                "ns,sn->n", self._beliefs, model.expected_rewards[:, actions]
+            )
+        if self._filters:
+            self._beliefs[:] = dynamics.next_beliefs(
+                *tables, self._beliefs, self._actions, self._seen
+            )
+        self._elapsed += live
+        ended, infos = live & (self._elapsed == self._limit), {}
+        if self._mode is AutoresetMode.NEXT_STEP and not live.all():
+            self._begin(~live)
+        elif self._mode is AutoresetMode.SAME_STEP and ended.any():
+            infos = {"final_obs": self._observe(), "_final_obs": ended}
+            self._begin(ended)
+        return self._observe(), rewards, np.zeros_like(ended), ended, infos
+
+    def _parts(self) -> list[Array]:
+        return [self.states, self._elapsed, self._actions, self._seen, self._beliefs, self._streams]
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that `set_state` needs to continue exactly from here."""
+        return {"parts": [each.copy() for each in self._parts()]}
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        if not np.isin(saved["parts"][0], range(len(self.model.states))).all():
+            raise ValueError("a saved state is not in this model")
+        for part, values in zip(self._parts(), saved["parts"], strict=True):
+            part[:] = values
+
+    def render(self) -> tuple[Any, ...] | None:
+        model, lines = self.model, []
+        for state, elapsed, action, seen in zip(*self._parts()[:4], strict=True):
+            step = f"{model.actions[action]}, and observe {model.observations[seen]}"
+            lines.append(f"{step if elapsed else 'Begin'} (the state is {model.states[state]})")
+        return tuple(lines) if self.render_mode else None

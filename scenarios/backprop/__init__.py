@@ -1,0 +1,1 @@
+"""A lesson, computed from real runs: backpropagation beside temporal difference."""

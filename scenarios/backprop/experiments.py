@@ -1,0 +1,122 @@
+"""The experiments. As in the textbooks, δ is target − output, and weights move by +α·δ·o."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from rlsuite.agents import torch_state
+from rlsuite.agents.networks.compiled import CompiledNetwork
+from rlsuite.agents.networks.parameters import FlatParameters
+from rlsuite.agents.planning import random_policy
+from rlsuite.agents.policy_based.base import perceptron
+from rlsuite.agents.tabular.updates import td_zero
+from rlsuite.envs.kernels import Array
+from rlsuite.scenarios.gridworld.problem import Problem
+
+TARGET, RATES = 3.0, (0.1, 0.6, 1.7, 2.1)
+WIDTHS = [3, 5, 4, 2]
+MAP = "sutton-barto"
+
+_CURVE_POINTS = 100
+
+
+class Descent:
+    """A compiled network that learns by plain gradient descent, one example at a time."""
+
+    def __init__(self, layers: nn.Sequential, biases: bool = True) -> None:
+        self.layers, self.flat = layers, FlatParameters(layers)
+        self.network = CompiledNetwork(self.flat, [layers])
+        self._trained = np.ones_like(self.flat.values)
+        for layer in () if biases else layers[::2]:
+            self.flat.view(self._trained, layer.bias).zero_()
+
+    def __call__(self, inputs: Array) -> Array:
+        return self.network.infer(inputs.reshape(-1, inputs.shape[-1]))
+
+    def changes(self, inputs: Array, target: Array | float) -> Array:
+        """δ·o for every weight: minus the gradient of ½·(target − output)²."""
+        output = self.network.forward(inputs[None])
+        return self.network.gradient((target - output).astype(np.float32))
+
+    def learn(self, inputs: Array, target: float, alpha: float) -> None:
+        """W += α·δ·o."""
+        self.flat.values += np.float32(alpha) * self._trained * self.changes(inputs, target)
+
+
+def _linear(inputs: int) -> Descent:
+    layer = nn.Linear(inputs, 1)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return Descent(nn.Sequential(layer), biases=False)
+
+
+def one_parameter(rate: float, steps: int = 12) -> Array:
+    """The values that w takes in descending ½·(TARGET − w)² from 0."""
+    model, one = _linear(1), np.ones(1, np.float32)
+    path = [model(one).item()]
+    for _ in range(steps):
+        model.learn(one, TARGET, rate)
+        path.append(model(one).item())
+    return np.array(path)
+
+
+class Deltas(NamedTuple):
+    """For each layer, from the first."""
+
+    ours: list[Array]
+    autograd: list[Array]
+
+
+def layer_deltas(seed: int) -> Deltas:
+    """On one random example. A bias has an input of 1, so its change is its unit's δ."""
+    with torch_state.seeded(seed):
+        model, inputs, target = (
+            Descent(perceptron(WIDTHS)),
+            torch.randn(WIDTHS[0]),
+            torch.randn(WIDTHS[-1]),
+        )
+    changes, signal, sums = model.changes(inputs.numpy(), target.numpy()), inputs, []
+    for layer in model.layers:
+        signal = layer(signal)
+        sums += [signal] if isinstance(layer, nn.Linear) else []
+    slopes = torch.autograd.grad(0.5 * ((target - signal) ** 2).sum(), sums)
+    ours = [model.flat.view(changes, layer.bias).numpy() for layer in model.layers[::2]]
+    return Deltas(ours, [-each.numpy() for each in slopes])
+
+
+class Values(NamedTuple):
+    problem: Problem
+    true: Array
+    steps: Array
+    curves: dict[str, Array]
+    """Each learner's estimates [len(steps), S]."""
+
+
+def learn_values(steps: int, seed: int) -> Values:
+    """The random policy's values, from one walk that every learner sees."""
+    problem, random = Problem(layout=MAP), np.random.default_rng(seed)
+    true, gamma = problem.evaluate(random_policy(problem.model)).values, problem.gamma
+    codes, table = np.eye(len(true), dtype=np.float32), np.zeros(len(true))
+    with torch_state.seeded(seed):
+        regression, deep = (Descent(perceptron([len(true), 32, 1], 0.1)) for _ in range(2))
+        linear = _linear(len(true))
+    marks, state = (
+        np.linspace(0, steps, _CURVE_POINTS + 1).astype(int),
+        problem.env.reset(seed=seed)[0],
+    )
+    names = ("Regression", "Tabular TD", "TD through a network", "TD through a linear network")
+    curves: list[list[Array]] = []
+    for step in range(steps + 1):
+        if step == marks[len(curves)]:
+            estimates = [each(codes)[:, 0] for each in (regression, deep, linear)]
+            curves.append([estimates[0], table.copy(), *estimates[1:]])
+        after, reward, *_ = problem.env.step(random.integers(4))
+        alpha, code = 0.2 * (1 - step / steps) ** 2, codes[state]
+        regression.learn(code, true[state], alpha / 20)
+        td_zero(table, state, reward, after, gamma, alpha)
+        deep.learn(code, reward + gamma * deep(codes[after]).item(), alpha / 20)
+        linear.learn(code, reward + gamma * linear(codes[after]).item(), alpha)
+        state = after
+    return Values(problem, true, marks, dict(zip(names, np.swapaxes(curves, 0, 1), strict=True)))

@@ -1,0 +1,1 @@
+"""POMDPs: the point-based solution is the yardstick."""

@@ -1,0 +1,96 @@
+"""Training on a POMDP, against its point-based solution."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlsuite.agents.learner import Learner
+from rlsuite.agents.planning import beliefs, evaluate_policy, random_policy
+from rlsuite.agents.random_state import separate_stream
+from rlsuite.envs.documents import read_mapping
+from rlsuite.envs.kernels import Array
+from rlsuite.envs.pomdp.reader import load_pomdp, model_file
+from rlsuite.envs.pomdp.vector import PomdpVectorEnv
+from rlsuite.scenarios.pomdp.solving import discounted_returns
+from rlsuite.training.config import Config, Stream, merge
+from rlsuite.training.evaluation import Episodes
+from rlsuite.training.results import Result, interval, number, with_interval
+from rlsuite.training.scenario import Scenario
+
+
+class POMDPScenario(Scenario):
+    measure_name = "Value at the start"
+
+    @classmethod
+    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        model = load_pomdp(given.get("env_kwargs", {}).get("model", "tiger"))
+        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        algorithm = table["algorithms"].get(given.get("algo", "ppo"), {})
+        size = float(np.abs(model.expected_rewards).max()) or 1.0
+        sized = {"gamma": model.discount, "reward_scale": float(f"{1 / size:.2g}")}
+        return merge(table["every model"], algorithm, sized)
+
+    @classmethod
+    def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
+        return {"model": file} if (file := model_file(env_kwargs.get("model"))) else {}
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._arguments = {k: v for k, v in config.env_kwargs.items() if k != "max_episode_steps"}
+        self.model = PomdpVectorEnv(**self._arguments).model  # type: ignore[arg-type]
+        self.title = self.model.name
+        self._gamma = self.model.discount if config.gamma is None else config.gamma
+        self._upper = beliefs.qmdp(self.model, self._gamma)  # refuses γ = 1 before any training
+
+    def _values(self, learner: Learner, greedy: bool, count: int, stream: Stream) -> Array:
+        """Each step pays its expected reward, which has the same mean and far less noise."""
+        arguments: dict[str, Any] = self._arguments | {
+            "model": self.model,
+            "expected_rewards": True,
+        }
+        memory, seed = None, self.config.seed_for(stream)
+
+        def act(observations: Array) -> Array:
+            nonlocal memory
+            actions, memory = learner.predict(observations, greedy=greedy, memory=memory)
+            return actions
+
+        with separate_stream(seed):
+            return discounted_returns(PomdpVectorEnv(count, **arguments), act, self._gamma, seed)
+
+    def measure(self, learner: Learner, greedy: bool) -> float:
+        count = self.config.evaluation.episodes
+        return float(self._values(learner, greedy, count, "selection").mean())
+
+    def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
+        return float(self._values(learner, greedy, len(played.returns), "test").mean())
+
+    @functools.cached_property
+    def _bounds(self) -> Result:
+        model, gamma, observed = self.model, self._gamma, self.model.fully_observed()
+        solution = beliefs.point_based_value_iteration(model, gamma).policy
+        return {
+            "gamma": gamma,
+            "optimal_value": float(solution.values(model.start)),
+            "qmdp_bound": float(self._upper.values(model.start)),
+            "random_value": evaluate_policy(observed, random_policy(observed), gamma).start_value,
+        }
+
+    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
+        values = self._values(learner, greedy, episodes, "test")
+        learned = {"policy_value": float(values.mean()), "policy_value_ci": interval(values)}
+        return learned | self._bounds
+
+    def levels(self, result: Result) -> dict[str, float]:
+        return {"Point-based": result["optimal_value"], "Random": result["random_value"]}
+
+    def summary(self, result: Result) -> dict[str, str]:
+        learned = with_interval(result["policy_value"], result["policy_value_ci"])
+        return {
+            "Policy value": f"{learned}, γ = {result['gamma']:g}",
+            "Optimal value": f"at least {number(result['optimal_value'])}, by point-based planning",
+            "Random value": number(result["random_value"]),
+        }

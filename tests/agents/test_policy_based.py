@@ -1,0 +1,154 @@
+import itertools
+import multiprocessing
+import os
+import signal
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import toy_envs
+from gymnasium import spaces
+
+from rlsuite.agents.learner import Setup
+from rlsuite.agents.policy_based.base import Step
+from rlsuite.agents.policy_based.returns import discounted_returns
+from rlsuite.agents.registry import make_learner
+from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios import runs
+from rlsuite.scenarios.gridworld.problem import Problem
+from rlsuite.training.environments import SerialVecEnv
+
+METHODS = [("reinforce", {"baseline": False}), ("reinforce", {}), ("actor-critic", {}), ("a3c", {})]
+
+
+def learner_on(make, algo, copies=8, **settings):
+    env = EpisodeMonitor(SerialVecEnv([make] * copies))
+    return make_learner(algo, env, Setup(hyperparameters=settings, seed=0))
+
+
+def test_returns_stop_at_episode_ends_and_take_the_tail_there():
+    dones = [False, True, False, False]
+    steps = [Step(*[None] * 3, np.ones(1, np.float32), None, None, np.array([d])) for d in dones]
+    tails = np.array([[100], [8], [100], [4]], np.float32)
+    np.testing.assert_allclose(discounted_returns(steps, tails, 0.5)[:, 0], [3.5, 5, 2.5, 3])
+
+
+class Echo(gym.Env):
+    """Pays for repeating the bit that it shows, in each part of the action."""
+
+    def __init__(self, action_space):
+        self.observation_space = spaces.Dict(bit=spaces.Discrete(2), noise=spaces.Box(0, 1, (2,)))
+        self.action_space = action_space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._seen = {
+            "bit": self.np_random.integers(2),
+            "noise": self.np_random.random(2, np.float32),
+        }
+        return self._seen, {}
+
+    def step(self, action):
+        assert np.asarray(action, self.action_space.dtype) in self.action_space
+        return self._seen, -float(np.mean((action - self._seen["bit"]) ** 2)), True, False, {}
+
+
+@pytest.mark.parametrize("space", [spaces.Box(-2, 2, (2,)), spaces.MultiDiscrete([2, 3])])
+@pytest.mark.parametrize(("algo", "settings"), METHODS)
+def test_each_learns_in_other_spaces(algo, settings, space):
+    own = settings | ({"n_steps": 1} if algo == "a3c" else {})
+    learner = learner_on(lambda: Echo(space), algo, learning_rate={"start": 2e-3, "end": 0}, **own)
+    learner.learn(8000, lambda: None)
+    seen = {"bit": np.array([0, 1]), "noise": np.full((2, 2), 0.5, np.float32)}
+    np.testing.assert_allclose(learner.predict(seen, greedy=True)[0], [[0, 0], [1, 1]], atol=0.3)
+
+
+@pytest.mark.parametrize(("algo", "settings"), METHODS)
+def test_each_balances_the_pole(algo, settings, tmp_path):
+    own = {"env": "CartPole-v1", "algo": algo, "hyperparameters": settings, "steps": 200_000}
+    own["evaluation"] = {"episodes": 3, "final_episodes": 10, "mode": "greedy"}
+    assert runs.train(own, out=tmp_path).result["mean_return"] > 200
+
+
+def test_on_the_aliased_map_it_learns_to_toss_a_coin_and_beats_every_fixed_policy(tmp_path):
+    settings = {
+        "env": "rlsuite/Gridworld-v0",
+        "env_kwargs": {"layout": "aliased"},
+        "steps": 300_000,
+    }
+    result = runs.train(settings | {"algo": "reinforce"}, out=tmp_path).result
+    problem = Problem(layout="aliased")
+    views = problem.env.observe(np.arange(5))
+    kinds = np.unique(views, axis=0, return_inverse=True)[1]
+    fixed = (
+        np.pad(np.array(each)[kinds], (0, 5)) for each in itertools.product(range(4), repeat=4)
+    )
+    assert result["policy_value"] > max(problem.evaluate(each).start_value for each in fixed) + 0.3
+    with runs.load(tmp_path) as run:
+        left, _, right, _ = run.learner.action_probabilities(views[1:2], greedy=False)[0]
+    assert (left, right) == pytest.approx((0.5, 0.5), abs=0.1)
+
+
+class Failing(toy_envs.Noise):
+    """Only the first worker to come fails. The other would go on for ever."""
+
+    def __init__(self, marker, fail):
+        super().__init__()
+        self._marker, self._fail = marker, fail
+
+    def step(self, action):
+        if not self._marker.exists():
+            self._marker.touch()
+            self._fail()
+        return super().step(action)
+
+
+@pytest.mark.parametrize(
+    ("fail", "error", "message"),
+    [
+        (lambda: {}["lever"], KeyError, "lever"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), InputError, "exit status -9"),
+    ],
+)
+def test_a_failing_a3c_worker_stops_the_run_and_leaves_no_process(tmp_path, fail, error, message):
+    learner = learner_on(lambda: Failing(tmp_path / "failed", fail), "a3c", copies=1)
+    with pytest.raises(error, match=message):
+        learner.learn(10**12, lambda: None)
+    assert not multiprocessing.active_children()
+
+
+def test_a3cs_workers_do_not_wait_for_each_other(tmp_path):
+    class Stuck(toy_envs.Noise):
+        def step(self, action):
+            try:
+                (tmp_path / "first").touch(exist_ok=False)
+            except FileExistsError:
+                return super().step(action)
+            return signal.pause()
+
+    learner = learner_on(Stuck, "a3c", copies=1)
+    learner.learn(640, lambda: None)
+    assert learner.policy.arrays()[2][0] == learner.steps / 32 == 20
+    assert not multiprocessing.active_children()
+
+
+def test_a3c_goes_on_from_its_checkpoint(tmp_path):
+    def crash(steps, *_):
+        if steps > 4000:
+            raise SystemExit
+
+    settings = {
+        "env": "CartPole-v1",
+        "algo": "a3c",
+        "steps": 100_000,
+        "evaluation": {"times": 50, "episodes": 1},
+    }
+    with pytest.raises(SystemExit):
+        runs.train(settings, out=tmp_path, progress=crash)
+    assert not multiprocessing.active_children()
+    with runs.load(tmp_path, checkpoint="latest") as run:
+        assert 0 < run.learner.steps < 100_000
+    assert runs.resume(tmp_path).result["steps"] == pytest.approx(100_000, abs=64)
+    with runs.load(tmp_path, checkpoint="latest") as run:
+        assert run.learner.policy.arrays()[2][0] == pytest.approx(100_000 / 32, rel=0.02)
