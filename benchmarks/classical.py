@@ -75,7 +75,7 @@ def textbook():
         ]
         earned = [each.metrics()["rollout/return_while_learning"] for each in tables]
         row(algo, f"{np.median(steps):.0f} steps", spread(earned))
-    header("Dyna's planning steps", "Episodes to a short route")
+    header("Dyna's planning steps", "Episodes finished before the route is short")
     for count in (0, 5, 50):
         found = [episodes_to_a_short_route(count, seed) for seed in range(30)]
         row(count, f"{np.median(found):.0f}, the median of 30")

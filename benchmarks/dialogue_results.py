@@ -1,7 +1,9 @@
 """A dialogue run against its baselines and controls, and the checks that it games nothing.
 
 rlsuite dialogue train --out RUN
-python benchmarks/dialogue_results.py RUN [OPENERS]
+python benchmarks/dialogue_results.py RUN [OPENERS] [bfloat16]
+
+It writes every conversation to transcripts.txt. bfloat16 saves time on a CPU that has it.
 """
 
 import sys
@@ -99,15 +101,18 @@ def gaming_checks(room, talks):
         row(name, fluency, "{:.2f} ({:.2f} to {:.2f})".format(*cosine), f"{unrelated:.2f}")
 
 
-def main(run, count=200):
+def main(run, count=200, precision="float32"):
     with runs.load(run) as loaded:
         agent, room = loaded.learner, loaded.scenario.room
     greedy, openers = agent.decoding(greedy=True), room.corpus.openers("test")[: int(count)]
+    pretrained = ChatModel(*load_pretrained(agent.settings.model))
+    for model in (pretrained, agent.policy, agent.supervised, agent.backward):
+        if precision == "bfloat16":
+            model.network.use_bfloat16()
     tuning = room.corpus.openers("validation")[:12]
     weight = max(
         (0.5, 0.8), key=lambda w: converse(room, reranker(agent, w), tuning, False).turns.sum()
     )
-    pretrained = ChatModel(*load_pretrained(agent.settings.model))
     speakers = {
         "Pretrained": speaker(pretrained, greedy),
         f"Mutual-information reranking (backward weight {weight})": reranker(agent, weight),

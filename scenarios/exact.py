@@ -22,7 +22,7 @@ def is_table(learner: Learner) -> bool:
 
 def value_errors(config: Config, table: Any, model: FiniteModel) -> Result:
     """Against the fixed policy's values for prediction, and otherwise the optimal ones."""
-    gamma, visited = table.settings.gamma, table.memory.visited
+    gamma, visited = table.settings.gamma, table.memory.visits.any(axis=1)
     if config.algo in PREDICTION:
         exact = planning.evaluate_policy(model, table.memory.q, gamma).values
     else:

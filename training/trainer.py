@@ -1,6 +1,8 @@
 """The training loop: logs, measures and checkpoints between a learner's updates."""
 
+import ctypes
 import math
+import platform
 import shlex
 import signal
 import threading
@@ -24,6 +26,12 @@ _REFRESH_SECONDS = 0.2
 
 class Interrupted(KeyboardInterrupt):
     """Training was stopped by a signal, and a checkpoint was written first."""
+
+
+def _release_freed_memory() -> None:
+    """Tensors of ever different sizes leave holes in glibc's heap: gigabytes, in a long run."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Trainer:
@@ -93,6 +101,7 @@ class Trainer:
         if as_best:
             save_tree(self._run.checkpoint("best"), state)
         save_tree(self._run.checkpoint("latest"), state)
+        _release_freed_memory()
         self._saved_at = time.monotonic()
 
     def _show(self) -> None:

@@ -57,11 +57,12 @@ class Tabular:
             q=q,
             other=q.copy() if self.method == steps.DOUBLE_Q else q,
             v=np.full(len(q), first),
-            visited=np.zeros(len(q), bool),
+            visits=np.zeros(q.shape, np.int64),
             stream=np.array([random_stream(self._seed + 1)]),
             counters=np.array([-1, 0, 0]),
             states=np.zeros(0, np.int64),
             rewards=np.zeros(0),
+            alphas=np.zeros(0),
         )
         return memory, no_experience(q.size if self.method >= steps.DYNA_Q else 0)
 
@@ -69,16 +70,19 @@ class Tabular:
         own = self.settings
         alpha = value_at(getattr(own, "learning_rate", 0), progress)
         epsilon = value_at(getattr(own, "epsilon", 0), progress)
-        return steps.Rule(self.method, own.gamma, alpha, epsilon, getattr(own, "planning_steps", 0))
+        patience, planning = (
+            getattr(own, "patience", 0) or np.inf,
+            getattr(own, "planning_steps", 0),
+        )
+        return steps.Rule(self.method, own.gamma, alpha, float(patience), epsilon, planning)
 
     def _make_room(self, count: int) -> None:
         if self.method >= steps.DYNA_Q:
             self.experience = with_room(self.experience, count)
         memory, length = self.memory, self.memory.counters[steps.LENGTH]
         if self.method == steps.MONTE_CARLO and length + count > len(memory.states):
-            more = (0, length + count)
-            states, rewards = np.pad(memory.states, more), np.pad(memory.rewards, more)
-            self.memory = memory._replace(states=states, rewards=rewards)
+            longer = (np.pad(each, (0, length + count)) for each in memory[-3:])
+            self.memory = steps.Memory(*memory[:-3], *longer)
 
     def _step_env(self, rule: steps.Rule, count: int) -> float:
         memory, experience, rows, total = self.memory, self.experience, self.rows, 0.0
@@ -143,7 +147,7 @@ class Tabular:
     def get_state(self) -> dict[str, Any]:
         memory, used, length = self.memory, self.rows.used, self.memory.counters[steps.LENGTH]
         pairs, outcomes = used * memory.q.shape[1], self.experience.sizes[1] + 1
-        ends = [used] * 4 + [None, None, length, length] + [pairs] * 3 + [outcomes, outcomes, None]
+        ends = [used] * 4 + [None, None] + [length] * 3 + [pairs] * 3 + [outcomes, outcomes, None]
         arrays = zip([*memory, *self.experience], ends, strict=True)
         return {
             "steps": self.steps,
@@ -182,11 +186,11 @@ class Tabular:
 
 
 class Sarsa(Tabular):
-    method = steps.SARSA
+    method, Settings = steps.SARSA, settings.OnPolicy
 
 
 class ExpectedSarsa(Tabular):
-    method = steps.EXPECTED_SARSA
+    method, Settings = steps.EXPECTED_SARSA, settings.OnPolicy
 
 
 class QLearning(Tabular):

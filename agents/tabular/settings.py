@@ -14,15 +14,25 @@ class Values(Schema):
     """A high one makes untried actions look good."""
 
 
-class Prediction(Values):
+class Stepwise(Values):
+    patience: int | None = Field(default=1000, ge=1)
+    """The visits to a state and action after which its step size has halved. None keeps it."""
+
+
+class Prediction(Stepwise):
     learning_rate: Share = Linear(start=0.05, end=0)
     policy: Literal["random"] | list[int] | list[list[float]] = "random"
     """For each state, an action or the actions' probabilities."""
 
 
-class Control(Values):
+class Control(Stepwise):
     learning_rate: Share = Linear(start=0.3, end=0)
     epsilon: Share = Linear(start=1, end=0)
+
+
+class OnPolicy(Control):
+    patience: int | None = Field(default=None, ge=1)
+    """None, because the values to be learned move as ε falls."""
 
 
 class Dyna(Control):

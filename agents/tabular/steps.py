@@ -20,6 +20,7 @@ class Rule(NamedTuple):
     method: int
     gamma: float
     alpha: float
+    patience: float
     epsilon: float
     planning_steps: int
 
@@ -31,13 +32,14 @@ class Memory(NamedTuple):
     """Double Q-learning's second table. For the rest it is `q` itself."""
     v: Array
     """[S], for prediction."""
-    visited: Array
-    """[S]."""
+    visits: Array
+    """[S, A]."""
     stream: Array
     counters: Array
     states: Array
     rewards: Array
-    """This episode's, for Monte Carlo."""
+    alphas: Array
+    """These three are for Monte Carlo, and hold this episode's steps."""
 
 
 @leaf_kernel
@@ -62,12 +64,19 @@ def act(rule: Rule, memory: Memory, state: int) -> int:
 
 
 @leaf_kernel
+def step_size(rule: Rule, memory: Memory, s: int, a: int) -> float:
+    """α / (1 + N(s, a) / patience). Falling as 1 / N averages the noise away."""
+    return rule.alpha / (1 + memory.visits[s, a] / rule.patience)  # type: ignore[no-any-return]
+
+
+@leaf_kernel
 def plan(rule: Rule, memory: Memory, experience: Experience) -> None:
     """Dyna: Q-learning on steps that the model imagines."""
     for _ in range(rule.planning_steps):
         pair, reward, after = imagine(experience, memory.stream)
         s, a = divmod(pair, memory.q.shape[1])
-        updates.q_learning(memory.q, s, a, reward, after, rule.gamma * (after != ENDED), rule.alpha)
+        discount, alpha = rule.gamma * (after != ENDED), step_size(rule, memory, s, a)
+        updates.q_learning(memory.q, s, a, reward, after, discount, alpha)
 
 
 @leaf_kernel
@@ -76,18 +85,23 @@ def learn(
     terminated: bool, truncated: bool,
 ) -> None:  # fmt: skip
     """An episode cut short by the clock would have gone on: its last state keeps its value."""
-    q, other, v, visited, stream, counters, states, rewards = memory
-    method, alpha, discount = rule.method, rule.alpha, 0.0 if terminated else rule.gamma
-    visited[s], ended, length = True, terminated or truncated, counters[LENGTH] + 1
+    q, other, v, visits, stream, counters, states, rewards, alphas = memory
+    method, discount = rule.method, 0.0 if terminated else rule.gamma
+    alpha, ended, length = (
+        step_size(rule, memory, s, a),
+        terminated or truncated,
+        counters[LENGTH] + 1,
+    )
+    visits[s, a] += 1
     if method == TD_ZERO:
         updates.td_zero(v, s, reward, after, discount, alpha)
     elif method == MONTE_CARLO:
-        states[length - 1], rewards[length - 1] = s, reward
+        states[length - 1], rewards[length - 1], alphas[length - 1] = s, reward, alpha
         if ended:
             tail = 0.0 if terminated else v[after]
-            updates.monte_carlo(v, states[:length], rewards[:length], tail, rule.gamma, alpha)
+            updates.monte_carlo(v, states[:length], rewards, tail, rule.gamma, alphas)
     elif method == SARSA:
-        counters[ACTION] = choose(rule, memory, after)
+        counters[ACTION] = 0 if terminated else choose(rule, memory, after)
         updates.sarsa(q, s, a, reward, after, counters[ACTION], discount, alpha)
     elif method == EXPECTED_SARSA:
         updates.expected_sarsa(q, s, a, reward, after, rule.epsilon, discount, alpha)

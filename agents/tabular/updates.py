@@ -38,13 +38,13 @@ def td_zero(v: Array, s: int, reward: float, after: int, discount: float, alpha:
 
 @leaf_kernel
 def monte_carlo(
-    v: Array, states: Array, rewards: Array, tail: float, gamma: float, alpha: float
+    v: Array, states: Array, rewards: Array, tail: float, gamma: float, alphas: Array
 ) -> None:
     """V(s) += α·(G − V(s)) at every visit of an episode. `tail` is the return after its end."""
     total = tail
     for step in range(len(states) - 1, -1, -1):
         total = rewards[step] + gamma * total
-        v[states[step]] += alpha * (total - v[states[step]])
+        v[states[step]] += alphas[step] * (total - v[states[step]])
 
 
 @leaf_kernel

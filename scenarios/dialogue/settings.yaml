@@ -6,12 +6,12 @@ every model:
   evaluation: {times: 4, episodes: 20, final_episodes: 64}
 
 tiny:
-  steps: 160000
-  evaluation: {times: 20, episodes: 64}
+  steps: 90000
+  evaluation: {times: 16, episodes: 64}
   hyperparameters:
     layers: all
-    supervised_share: 0.55
-    backward_share: 0.2
+    supervised_share: 0.6
+    backward_share: 0.17
     information_share: 0.02
     supervised_learning_rate: 3e-3
     supervised_batch: 64

@@ -88,7 +88,7 @@ algorithms:
   mc-prediction:
     <<: *on_policy_table
     train_env_kwargs: {max_episode_steps: 10000}
-    hyperparameters: {learning_rate: {start: 2e-3, end: 0}}
+    hyperparameters: {patience: 30}
   reinforce:
     steps: 2000000
     n_envs: 64

@@ -48,7 +48,7 @@ def test_double_q_chooses_with_one_table_and_values_with_the_other():
 
 def test_monte_carlo_moves_toward_each_whole_return():
     v = np.zeros(3)
-    updates.monte_carlo(v, np.array([0, 1]), np.array([1.0, 2.0]), 4.0, 0.5, 0.1)
+    updates.monte_carlo(v, np.array([0, 1]), np.array([1.0, 2.0]), 4.0, 0.5, np.full(2, 0.1))
     np.testing.assert_allclose(v, [0.3, 0.4, 0])
 
 
@@ -85,7 +85,7 @@ def test_values_converge_to_the_planners(algo, tmp_path):
     settings = {"env": "rlsuite/Gridworld-v0", "env_kwargs": {"layout": "russell-norvig"}}
     result = runs.train(settings | {"algo": algo}, out=tmp_path).result
     assert result["states_visited"] == 9
-    assert result["largest_value_error"] < 0.04
+    assert result["largest_value_error"] < (0.04 if "sarsa" in algo else 0.02)
     published = result["random_value"] if algo in PREDICTION else 0.7053
     assert result["estimated_value"] == pytest.approx(published, abs=0.04)
     assert result["policy_value"] == pytest.approx(published, abs=0.005)
@@ -114,17 +114,16 @@ def test_on_the_cliff_q_learning_takes_the_edge_and_sarsa_earns_more():
     assert found["sarsa"][1] > found["q-learning"][1] + 10
 
 
-def test_planning_cuts_dynas_steps_on_the_maze():
-    def episodes_in_3000_steps(planning_steps):
+def test_planning_shortens_dynas_episodes_on_the_maze():
+    def second_to_fourth(planning_steps, seed):
         options = {"gamma": 0.95, "epsilon": 0.1, "learning_rate": 0.1}
-        learners = (
-            trained("dyna-q", 3000, seed=s, planning_steps=planning_steps, **options)
-            for s in range(8)
-        )
-        return np.mean([each.episodes for each in learners])
+        options["env_kwargs"] = {"max_episode_steps": 10**6}
+        dyna, episodes = table("dyna-q", seed, planning_steps=planning_steps, **options), []
+        dyna.learn(8000, lambda: episodes.append(dyna.episodes))
+        return np.isin(episodes, [1, 2, 3]).sum()
 
-    none, some, many = map(episodes_in_3000_steps, (0, 5, 50))
-    assert 3 * none < some < many
+    none, some, many = (sum(second_to_fourth(n, seed) for seed in range(8)) for n in (0, 5, 50))
+    assert none / 3 > some > many
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def test_beliefs_equal_a_sum_over_every_path_of_states():
 
 
 def test_a_gridworlds_beliefs_are_calibrated():
-    layout = ["S...S", ".#.#.", "S...G"]
+    layout = [".....", ".S.S.", ".....", "....G"]
     env = Beliefs(gym.make("rlsuite/Gridworld-v0", layout=layout, slip=0.4, observation="walls"))
     env.reset(seed=0)
     chances, hits = [], []
@@ -221,7 +221,7 @@ def test_a_gridworlds_beliefs_are_calibrated():
         belief = env.reset()[0] if terminated or truncated else belief
         assert belief[env.unwrapped.state] > 0
         chances += belief.tolist()
-        hits += (np.arange(15) == env.unwrapped.state).tolist()
+        hits += (np.arange(20) == env.unwrapped.state).tolist()
     chances, hits = np.array(chances), np.array(hits)
     for unsure in (chances > 0.02) & (chances < 0.5), (chances >= 0.5) & (chances < 0.98):
         assert unsure.sum() > 200

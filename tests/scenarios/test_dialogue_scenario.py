@@ -10,6 +10,7 @@ from toy_models import plain_model
 
 from rlsuite.agents.dialogue import tiny
 from rlsuite.envs.dialogue.env import DialogueEnv
+from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, REWARDS
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct
@@ -43,9 +44,20 @@ def trained(tmp_path_factory):
 def test_self_play_lengthens_conversations(trained):
     before, after = trained[1]["before"], trained[1]["after"]
     assert after["turns_ci"][0] > before["turns_ci"][1]
-    assert after["endings"]["dull"] < before["endings"]["dull"]
+    assert after["mean_return"] > before["mean_return"]
     assert after.keys() >= {"turns", "distinct_1", "distinct_2"}
     assert runs.evaluate(trained[0]).result["after"] == after
+
+
+def test_reinforce_alone_learns_a_users_own_reward(tmp_path, monkeypatch):
+    monkeypatch.setitem(REWARDS, "owls", lambda turns, reply: "owls" in reply)
+    own = {"kl_penalty": 0, "conversations": 8, "replies": 4, "max_reply_tokens": 8}
+    rewards = dict.fromkeys(DEFAULT_REWARDS, 0) | {"owls": 1}
+    settings = {"steps": 2500, "hyperparameters": own | {"temperature": 1, "backward_share": 0}}
+    settings["env_kwargs"] = {"rewards": rewards, "normalize": False}
+    result = runs.train(merge(TINY_DIALOGUE, QUICK, settings), out=tmp_path).result
+    assert result["before"]["rewards"]["owls"] < 0.5
+    assert result["after"]["rewards"] == {"owls": 1}
 
 
 def test_the_report_has_the_first_openers_as_text(trained):

@@ -101,7 +101,9 @@ class ChatModel:
         model.generation_config.eos_token_id = sorted(self.template.stops)
         # Tied weights are stored once, under the first of their names.
         distinct = dict(model.named_parameters()) | dict(model.named_buffers())
-        weights = {k: v.contiguous() for k, v in model.state_dict().items() if k in distinct}
+        weights = {k: v for k, v in model.state_dict().items() if k in distinct}
+        weights = {k: v.float() if v.is_floating_point() else v for k, v in weights.items()}
+        weights = {name: each.contiguous() for name, each in weights.items()}
         model.save_pretrained(folder, state_dict=weights)
         self.template.tokenizer.save_pretrained(folder)
 

@@ -12,7 +12,7 @@ from rlsuite.envs.dialogue.models.tree import Tokens, Tree, shared_length
 from rlsuite.envs.kernels import Array
 
 # Fresh memory costs more than the arithmetic on it, so tensors stay small enough to be recycled.
-_BATCH_NODES = 1536
+_BATCH_NODES = 640
 _BATCH_LOGITS = 5_000_000
 
 

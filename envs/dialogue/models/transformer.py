@@ -1,7 +1,6 @@
 """A Hugging Face model as a frozen trunk and a top, run on packed tokens."""
 
 import copy
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
+from transformers.pytorch_utils import Conv1D
 
 from rlsuite.envs.dialogue.models import linear
 from rlsuite.envs.dialogue.models.tree import Tokens, Tree, TreeAttention
@@ -70,9 +70,20 @@ class Transformer:
                 weight.requires_grad_(_FEED_FORWARD.isdisjoint(name.split(".")))
         self.packed = True
         self.packed = self._packing_changes_nothing()
-        if device.type == "cpu" and not bfloat16:
+        frozen = (each for each in model.parameters() if not each.requires_grad and each.dim())
+        self.fingerprint = sum(float(each[:4].cpu().double().abs().sum()) for each in frozen)
+        """From a sample of the frozen weights, to tell one pretrained model from another."""
+        if bfloat16:
+            self.use_bfloat16()
+        elif device.type == "cpu":
             linear.accelerate(model)
-        self.bfloat16 = bfloat16
+
+    def use_bfloat16(self) -> None:
+        """For the products. Trained weights stay in float32, so that small steps are not lost."""
+        self.bfloat16 = True
+        for module in nn.ModuleList(self._layers).modules():
+            if isinstance(module, nn.Linear | Conv1D) and not module.weight.requires_grad:
+                module.weight.data = module.weight.data.bfloat16()
 
     def _find_stack(self) -> str:
         count = getattr(self.model.config.get_text_config(), "num_hidden_layers", None)
@@ -207,9 +218,3 @@ class Transformer:
             output = self.model(tokens, attention_mask=torch.ones_like(tokens), use_cache=False)
         logits: Tensor = output.logits.flatten(0, 1)[places]
         return logits
-
-    @functools.cached_property
-    def fingerprint(self) -> float:
-        """A sum over a sample of the trunk's weights, to tell one pretrained model from another."""
-        frozen = [each for each in self.model.parameters() if not each.requires_grad]
-        return sum(float(each[:4].cpu().double().abs().sum()) for each in frozen if each.dim())
