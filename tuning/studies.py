@@ -82,7 +82,7 @@ def _write_config(path: Path, config: Config) -> str:
 def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
     """Writes the configs that it names."""
     winner, (gain, gain_ci), (helped, verdict) = found.winner, found.gain(), found.verdict()
-    outcomes = Counter(score_of(each).outcome for each in ledger.finished())
+    outcomes = Counter[str](score_of(each).outcome for each in ledger.finished())
     returns = [each.mean_return for each in found.tests[winner.number]]
     front = ledger.study.best_trials if ledger.options.minimize_time else []
     return {

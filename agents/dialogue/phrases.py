@@ -50,7 +50,8 @@ class TokenCosts:
 
     def along(self, turns: Iterable[Tokens], reply: Tokens) -> list[dict[int, float]]:
         """At each place in `reply`, the tokens that would cost something there."""
-        said, costs, steps = _index(turns), [], _continuations(reply)
+        said, steps = _index(turns), _continuations(reply)
+        costs: list[dict[int, float]] = []
         for (one, token), (two, _) in zip(steps, steps, strict=True):
             here = {each: self._phrase * math.log1p(n) for each, n in self._recent[two].items()}
             for before in (one, two):

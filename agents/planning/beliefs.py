@@ -96,7 +96,8 @@ def _more_beliefs(
         met.append(env.step(np.where(explores, chance, policy.act(met[-1])))[0])
     candidates = np.unique(np.concatenate(met), axis=0).astype(float)
     candidates /= candidates.sum(axis=1, keepdims=True)
-    gaps, chosen = distance.cdist(candidates, beliefs, "cityblock").min(axis=1), []
+    gaps = distance.cdist(candidates, beliefs, "cityblock").min(axis=1)
+    chosen: list[Array] = []
     while len(beliefs) + len(chosen) < count and gaps.max() > 1e-5:
         chosen.append(candidates[gaps.argmax()])
         gaps = np.minimum(gaps, np.abs(candidates - chosen[-1]).sum(axis=1))

@@ -29,7 +29,8 @@ class Reinforce(base.PolicyLearner):
 
     def _episodes(self) -> tuple[list[base.Step], Any]:
         """The steps, and which of them [T, N] belong to each copy's first episode."""
-        steps, live = [], [np.ones(self.env.num_envs, bool)]
+        steps: list[base.Step] = []
+        live = [np.ones(self.env.num_envs, bool)]
         while live[-1].any() and len(steps) < self.settings.longest_episode:
             steps.append(self.step())
             live.append(live[-1] & ~steps[-1].dones)

@@ -89,7 +89,7 @@ class Tabular:
         for _ in range(count):
             state = self._state
             action = steps.act(rule, memory, state)  # type: ignore[arg-type]
-            [observation], rewards, [done], [info] = self._env.step(np.array([action]))  # type: ignore[misc]
+            [observation], rewards, [done], [info] = self._env.step(np.array([action]))
             self._state = after = rows.meet(observation)
             cut, reward = bool(done and info["TimeLimit.truncated"]), float(rewards[0])
             after = rows.meet(info["terminal_observation"]) if cut else after
@@ -215,7 +215,9 @@ class ModelBased(Tabular):
         plans = self.settings.plans
         if self.steps * plans // total_steps > (self.steps - count) * plans // total_steps:
             q, untried = self.memory.q[: self.rows.used], self.settings.initial_value
-            model = estimated_model(self.experience, *q.shape, untried * self._env.reward_scale)
+            model = estimated_model(
+                self.experience, len(q), q.shape[1], untried * self._env.reward_scale
+            )
             gamma = min(self.settings.gamma, 1 - 1e-9)  # an estimate may have endless loops
             q[:] = planning.action_values(
                 model, planning.value_iteration(model, gamma).values, gamma

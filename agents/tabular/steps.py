@@ -60,7 +60,7 @@ def choose(rule: Rule, memory: Memory, state: int) -> int:
 def act(rule: Rule, memory: Memory, state: int) -> int:
     """SARSA has chosen already, in its last update."""
     chosen = memory.counters[ACTION]
-    return chosen if chosen >= 0 else choose(rule, memory, state)  # type: ignore[no-any-return]
+    return chosen if chosen >= 0 else choose(rule, memory, state)
 
 
 @leaf_kernel

@@ -1,21 +1,19 @@
 """Many copies of the bidding env, stepped by one kernel call."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.bidding.desk import Desk, Options
 from rlsuite.envs.bidding.exchange import Exchange
 from rlsuite.envs.bidding.venue import open_venue
 from rlsuite.envs.documents import validate
 from rlsuite.envs.kernels import Array
-from rlsuite.envs.resets import copies_to_reset
+from rlsuite.envs.native_vector import NativeVectorEnv
 
 
-class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
+class BiddingVectorEnv(NativeVectorEnv):
     """`num_envs` copies of `BiddingEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i of a market behaves exactly as a single env reset with seed s + i.
@@ -24,7 +22,6 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 6}  # noqa: RUF012
-    supports_reset_mask = True
 
     def __init__(
         self,
@@ -35,36 +32,29 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
         **arguments: Any,
     ) -> None:
         self.options = options = validate(Options, arguments, "Bidding")
-        self.venue, self.num_envs = open_venue(options), num_envs
+        self.venue = open_venue(options)
         self.exchange = Exchange(self.venue, num_envs, self.np_random_seed or 0)
         self.desk = desk = Desk(options, self.venue, self.exchange.accounts)
-        self.render_mode, self._mode = options.render_mode, AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
-        self.single_observation_space = desk.observation_space
-        self.single_action_space = desk.action_space
-        self.observation_space = batch_space(desk.observation_space, num_envs)
-        self.action_space = batch_space(desk.action_space, num_envs)
+        spaces = desk.observation_space, desk.action_space
+        super().__init__(num_envs, autoreset_mode, *spaces, options.render_mode)
         limited = max_episode_steps is not None and max_episode_steps > 0
         self._most_auctions = (max_episode_steps or 0) * options.hold if limited else np.inf
         self.exchange.books.hidden["over"] = 1  # nothing happens before the first reset
 
-    def _begin(self, chosen: Array, stagger: bool = False) -> None:
+    def _open(self, chosen: Array, stagger: bool = False) -> None:
         self.exchange.begin(np.flatnonzero(chosen).tolist())
         if stagger:
             self.exchange.shorten(np.where(chosen, np.linspace(1, 0, self.num_envs, False), 1))
         self.desk.begin(chosen)
 
-    def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
-    ) -> tuple[Any, dict[str, Any]]:
-        chosen, seeds = copies_to_reset(self, seed, options)
-        for copy, own_seed in seeds.items():
-            self.exchange.seed(copy, own_seed)
-        self._begin(chosen, self.options.stagger)
-        return self.desk.observe(), {}
+    def _seed(self, copy: int, seed: int) -> None:
+        self.exchange.seed(copy, seed)
+
+    def _begin(self, chosen: Array) -> None:
+        self._open(chosen, self.options.stagger)
+
+    def _observe(self) -> Any:
+        return self.desk.observe()
 
     def advance(self, actions: Any) -> Array:
         """Hold the auctions of one step, and reset nothing. Returns the rewards."""
@@ -95,7 +85,7 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
         ):
             self.exchange.books.hidden["over"][finished] = 1  # they sit this step out
             rewards = self.advance(actions)
-            self._begin(finished)
+            self._open(finished)
         else:
             rewards = self.advance(actions)
         infos: dict[str, Any] = {}
@@ -105,7 +95,7 @@ class BiddingVectorEnv(VectorEnv[Any, Array, Array]):
             final_info = {"action_mask": self.desk.masks()} if self.has_masks else {}
             infos = {"final_obs": self.desk.observe(), "final_info": final_info}
             infos |= {"_final_obs": ended, "_final_info": ended}
-            self._begin(ended)
+            self._open(ended)
         return self.desk.observe(), rewards, terminated, truncated, infos
 
     @property

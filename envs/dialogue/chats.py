@@ -49,6 +49,7 @@ class Chat:
 
     def __init__(self, *opening: str) -> None:
         self.turns = [one_line(turn, "An opener") for turn in opening]
+        self._opening = len(opening)
         self.ending: Ending | None = None
 
     def add(self, reply: str) -> None:
@@ -56,8 +57,8 @@ class Chat:
         self.turns.append(reply)
 
     def __len__(self) -> int:
-        """The turns after the opener, with the one that ended it."""
-        return len(self.turns) - 1
+        """The turns after the opening, with the one that ended it."""
+        return len(self.turns) - self._opening
 
     def transcript(self) -> str:
         lines = [f"{'AB'[index % 2]}: {turn}" for index, turn in enumerate(self.turns)]

@@ -6,6 +6,7 @@ import importlib.resources
 import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -45,7 +46,7 @@ class Exchange(NamedTuple):
 def _scrubbed(text: str) -> str:
     """On one line, without links, addresses, phone numbers or halves of broken emoji."""
     text = _CONTACT.sub("", text) if _MAY_BE_CONTACT.search(text) else text
-    return " ".join(text.encode(errors="ignore").decode().split())
+    return " ".join(unicodedata.normalize("NFC", text.encode(errors="ignore").decode()).split())
 
 
 def _joined(first: str, second: str) -> str:

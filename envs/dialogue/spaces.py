@@ -25,12 +25,12 @@ class UnicodeText(spaces.Text):
 
 
 @spaces.flatten.register(UnicodeText)
-def _code_points(space: Any, text: str) -> Array:
+def _code_points(space: UnicodeText, text: str) -> Array:  # type: ignore[misc]
     return np.array([*map(ord, text), *[_NOTHING] * (space.max_length - len(text))], np.int32)
 
 
 @spaces.unflatten.register(UnicodeText)
-def _from_code_points(space: Any, codes: Array) -> str:
+def _from_code_points(space: UnicodeText, codes: Array) -> str:  # type: ignore[misc]
     return "".join(map(chr, codes[codes < _NOTHING].tolist()))
 
 

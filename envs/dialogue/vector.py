@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 from gymnasium.utils.seeding import np_random
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
 from rlsuite.envs.dialogue.env import text_spaces
 from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
-from rlsuite.envs.resets import copies_to_reset
+from rlsuite.envs.native_vector import NativeVectorEnv
 
 Texts = tuple[str, ...]
 
 
-class DialogueVectorEnv(VectorEnv[Texts, Sequence[str], Array]):
+class DialogueVectorEnv(NativeVectorEnv):
     """`num_envs` copies of `DialogueEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i behaves as a single env reset with seed s + i. All three autoreset
@@ -26,7 +25,6 @@ class DialogueVectorEnv(VectorEnv[Texts, Sequence[str], Array]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
-    supports_reset_mask = True
 
     def __init__(
         self,
@@ -37,12 +35,8 @@ class DialogueVectorEnv(VectorEnv[Texts, Sequence[str], Array]):
         **arguments: Any,
     ) -> None:
         self.room = Room(options := validate(Options, arguments, "Dialogue"))
-        self.num_envs, self.render_mode = num_envs, options.render_mode
-        self._mode, self._most_steps = AutoresetMode(autoreset_mode), max_episode_steps or -1
-        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
-        self.single_observation_space, self.single_action_space = text_spaces(options)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        super().__init__(num_envs, autoreset_mode, *text_spaces(options), options.render_mode)
+        self._most_steps = max_episode_steps or -1
         self.chats = [Chat("") for _ in range(num_envs)]
         self._randoms = [np_random()[0] for _ in range(num_envs)]
         self._steps, self._over = np.zeros(num_envs, np.int64), np.ones(num_envs, bool)
@@ -55,17 +49,8 @@ class DialogueVectorEnv(VectorEnv[Texts, Sequence[str], Array]):
             self.chats[copy] = self.room.begin(self._randoms[copy])
         self._steps[chosen], self._over[chosen] = 0, False
 
-    def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
-    ) -> tuple[Texts, dict[str, Any]]:
-        chosen, seeds = copies_to_reset(self, seed, options)
-        for copy, own_seed in seeds.items():
-            self._randoms[copy] = np_random(own_seed)[0]
-        self._begin(chosen)
-        return self._observe(), {}
+    def _seed(self, copy: int, seed: int) -> None:
+        self._randoms[copy] = np_random(seed)[0]
 
     def step(self, actions: Sequence[str]) -> tuple[Texts, Array, Array, Array, dict[str, Any]]:
         if isinstance(actions, str) or len(actions) != self.num_envs:

@@ -1,18 +1,16 @@
 """Many copies of the gridworld, stepped by one kernel call."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.native_vector import NativeVectorEnv
 from rlsuite.envs.random_streams import random_stream
-from rlsuite.envs.resets import copies_to_reset
 
 _AUTORESET = {
     AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,
@@ -21,7 +19,7 @@ _AUTORESET = {
 }
 
 
-class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
+class GridworldVectorEnv(NativeVectorEnv):
     """`num_envs` copies of `GridworldEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i behaves exactly as a single env reset with seed s + i. All three
@@ -30,7 +28,6 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
     """
 
     metadata = {**GridworldEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
-    supports_reset_mask = True
 
     def __init__(
         self,
@@ -41,13 +38,9 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
         **arguments: Any,
     ) -> None:
         self._single = single = GridworldEnv(**arguments)
-        self.world, self.render_mode, self.num_envs = single.world, single.render_mode, num_envs
-        self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
-        self.single_observation_space = single.observation_space
-        self.single_action_space = single.action_space
-        self.observation_space = batch_space(single.observation_space, num_envs)
-        self.action_space = batch_space(single.action_space, num_envs)
-        self._autoreset = _AUTORESET[AutoresetMode(autoreset_mode)]
+        spaces = single.observation_space, single.action_space
+        super().__init__(num_envs, autoreset_mode, *spaces, single.render_mode)
+        self.world, self._autoreset = single.world, _AUTORESET[self._mode]
         unlimited = max_episode_steps is None or max_episode_steps < 0
         time_limit = 2**62 if unlimited else int(max_episode_steps or 0)
         self.states = np.full(num_envs, single.state)
@@ -59,19 +52,16 @@ class GridworldVectorEnv(VectorEnv[Array, Array, Array]):
             *tables, single.first_cells, time_limit, self._autoreset, *moving
         )
 
-    def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
-    ) -> tuple[Array, dict[str, Any]]:
-        chosen, seeds = copies_to_reset(self, seed, options)
-        for copy, own_seed in seeds.items():
-            self._streams[copy] = random_stream(own_seed)
+    def _seed(self, copy: int, seed: int) -> None:
+        self._streams[copy] = random_stream(seed)
+
+    def _begin(self, chosen: Array) -> None:
         for copy in np.flatnonzero(chosen).tolist():
             self.states[copy] = dynamics.draw(self._single.first_cells, self._streams, copy)
         self._elapsed[chosen] = 0
-        return self._single.observe(self.states), {}
+
+    def _observe(self) -> Array:
+        return self._single.observe(self.states)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         actions, world = np.asarray(actions), self.world

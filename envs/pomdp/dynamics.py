@@ -19,8 +19,9 @@ def _draw(chances: Array, streams: Array, copy: int) -> int:
 
 @kernel
 def begin(start: Array, chosen: Array, streams: Array, states: Array) -> None:
-    for copy in np.flatnonzero(chosen):
-        states[copy] = _draw(start, streams, copy)
+    for copy in range(len(states)):
+        if chosen[copy]:
+            states[copy] = _draw(start, streams, copy)
 
 
 @kernel
@@ -33,7 +34,9 @@ def step(
         if not 0 <= action < len(transitions):
             raise ValueError("An action is outside the action space.")
     seen, earned = np.zeros(len(states), np.int64), np.zeros(len(states))
-    for copy in np.flatnonzero(live):
+    for copy in range(len(states)):
+        if not live[copy]:
+            continue
         action, state = actions[copy], states[copy]
         states[copy] = after = _draw(transitions[action, state], streams, copy)
         seen[copy] = z = _draw(sightings[action, after], streams, copy)

@@ -52,7 +52,8 @@ class Tokens:
 
     def numbers(self, *shape: int, probabilities: bool) -> tuple[Array, Array]:
         """An array of that shape, and the line of each number."""
-        count, values, lines = math.prod(shape), [], []
+        count, lines = math.prod(shape), []
+        values: list[float] = []
         while len(values) < count and is_number(self.word):
             lines.append(self.line)
             values.append(value := float(self.take()))

@@ -1,19 +1,17 @@
 """Many copies of a POMDP, stepped by one kernel call."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.native_vector import NativeVectorEnv
 from rlsuite.envs.pomdp import dynamics
 from rlsuite.envs.pomdp.reader import load_pomdp
 from rlsuite.envs.random_streams import random_stream
-from rlsuite.envs.resets import copies_to_reset
 
 
 class Options(Schema):
@@ -25,7 +23,7 @@ class Options(Schema):
     render_mode: Literal["ansi"] | None = None
 
 
-class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
+class PomdpVectorEnv(NativeVectorEnv):
     """`num_envs` copies of `PomdpEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i behaves as a single env reset with seed s + i. All three autoreset
@@ -33,7 +31,6 @@ class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012
-    supports_reset_mask = True
 
     def __init__(
         self,
@@ -45,19 +42,15 @@ class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
     ) -> None:
         self.options = options = validate(Options, arguments, "POMDP")
         self.model = model = load_pomdp(options.model)
-        self.num_envs, self.render_mode = num_envs, options.render_mode
-        self._mode, self._limit = AutoresetMode(autoreset_mode), max_episode_steps or -1
-        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
-        kinds = len(model.observations) * (
-            len(model.actions) if options.observation != "last" else 1
+        self._kinds = len(model.observations)
+        self._kinds *= len(model.actions) if options.observation == "with-action" else 1
+        is_belief, actions = options.observation == "belief", spaces.Discrete(len(model.actions))
+        seen = (
+            spaces.Box(0, 1, model.start.shape) if is_belief else spaces.Discrete(self._kinds + 1)
         )
-        self.single_observation_space = spaces.Discrete(kinds + 1)
-        if options.observation == "belief":
-            self.single_observation_space = spaces.Box(0, 1, model.start.shape)
-        self.single_action_space = spaces.Discrete(len(model.actions))
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self._filters = options.observation == "belief" or options.expected_rewards
+        super().__init__(num_envs, autoreset_mode, seen, actions, options.render_mode)
+        self._limit = max_episode_steps or -1
+        self._filters = is_belief or options.expected_rewards
         self.states, self._elapsed, self._actions, self._seen = np.zeros((4, num_envs), np.int64)
         self._beliefs = np.zeros((num_envs, len(model.start) * self._filters))
         self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
@@ -68,7 +61,7 @@ class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
         seen = self._seen
         if self.options.observation == "with-action":
             seen = seen + self._actions * len(self.model.observations)
-        return np.where(self._elapsed, seen, self.single_observation_space.n - 1)  # type: ignore[attr-defined]
+        return np.where(self._elapsed, seen, self._kinds)
 
     def _begin(self, chosen: Array) -> None:
         dynamics.begin(self.model.start, chosen, self._streams, self.states)
@@ -76,17 +69,8 @@ class PomdpVectorEnv(VectorEnv[Array, Array, Array]):
         if self._filters:
             self._beliefs[chosen] = self.model.start
 
-    def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
-    ) -> tuple[Array, dict[str, Any]]:
-        chosen, seeds = copies_to_reset(self, seed, options)
-        for copy, own_seed in seeds.items():
-            self._streams[copy] = random_stream(own_seed)
-        self._begin(chosen)
-        return self._observe(), {}
+    def _seed(self, copy: int, seed: int) -> None:
+        self._streams[copy] = random_stream(seed)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         actions, model, live = np.asarray(actions), self.model, self._elapsed != self._limit

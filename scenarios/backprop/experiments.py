@@ -1,6 +1,6 @@
 """The experiments. As in the textbooks, δ is target − output, and weights move by +α·δ·o."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,11 +25,11 @@ _CURVE_POINTS = 100
 class Descent:
     """A compiled network that learns by plain gradient descent, one example at a time."""
 
-    def __init__(self, layers: nn.Sequential, biases: bool = True) -> None:
+    def __init__(self, layers: Any, biases: bool = True) -> None:
         self.layers, self.flat = layers, FlatParameters(layers)
         self.network = CompiledNetwork(self.flat, [layers])
         self._trained = np.ones_like(self.flat.values)
-        for layer in () if biases else layers[::2]:
+        for layer in () if biases else [*layers][::2]:
             self.flat.view(self._trained, layer.bias).zero_()
 
     def __call__(self, inputs: Array) -> Array:
@@ -82,7 +82,7 @@ def layer_deltas(seed: int) -> Deltas:
         signal = layer(signal)
         sums += [signal] if isinstance(layer, nn.Linear) else []
     slopes = torch.autograd.grad(0.5 * ((target - signal) ** 2).sum(), sums)
-    ours = [model.flat.view(changes, layer.bias).numpy() for layer in model.layers[::2]]
+    ours = [model.flat.view(changes, layer.bias).numpy() for layer in [*model.layers][::2]]
     return Deltas(ours, [-each.numpy() for each in slopes])
 
 
@@ -112,7 +112,7 @@ def learn_values(steps: int, seed: int) -> Values:
         if step == marks[len(curves)]:
             estimates = [each(codes)[:, 0] for each in (regression, deep, linear)]
             curves.append([estimates[0], table.copy(), *estimates[1:]])
-        after, reward, *_ = problem.env.step(random.integers(4))
+        after, reward, *_ = problem.env.step(int(random.integers(4)))
         alpha, code = 0.2 * (1 - step / steps) ** 2, codes[state]
         regression.learn(code, true[state], alpha / 20)
         td_zero(table, state, reward, after, gamma, alpha)

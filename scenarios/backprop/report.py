@@ -68,7 +68,7 @@ def _errors(found: Values, name: str) -> Array:
 def _three_ways(found: Values) -> Section:
     learners = [name for name in found.curves if name != _LINEAR]
     figure = Figure(figsize=(8.4, 5), layout="constrained")
-    panels = figure.subplot_mosaic([["Exact", *learners], ["errors"] * 4])  # type: ignore[arg-type]
+    panels = figure.subplot_mosaic([["Exact", *learners], ["errors"] * 4])
     grids = {"Exact": found.true} | {name: found.curves[name][-1] for name in learners}
     for name, values in grids.items():
         grid = values.reshape(found.problem.layout.cells.shape)

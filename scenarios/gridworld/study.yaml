@@ -1,6 +1,6 @@
 # `rlsuite tune gridworld`: a slippery map, on a tenth of the shipped steps.
 env: rlsuite/Gridworld-v0
-env_kwargs: {layout: four-rooms, slip: 0.2}
+env_kwargs: {layout: frozenlake-8x8}
 algo: ppo
 steps: 200000
 evaluation: {times: 10}

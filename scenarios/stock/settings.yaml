@@ -48,11 +48,16 @@ Acrobot-v1:
     normalize: {observations: true, rewards: true}
     hyperparameters: {n_steps: 256, n_epochs: 4, gae_lambda: 0.94}
 Pendulum-v1:
-  # The Zoo explores with gSDE here. Plain Gaussian noise keeps the compiled path.
+  # The winner of `rlsuite tune stock`. The Zoo's settings explore with gSDE, which is not compiled.
   ppo:
     steps: 200000
-    n_envs: 4
-    hyperparameters: {n_steps: 1024, gamma: 0.9, learning_rate: 1e-3}
+    hyperparameters:
+      learning_rate: 3.9e-4
+      gamma: 0.93
+      gae_lambda: 0.82
+      batch_size: 32
+      n_epochs: 16
+      clip_range: 0.35
   ddpg: &deterministic
     steps: 20000
     hyperparameters:

@@ -1,20 +1,39 @@
-"""Runs stored by a release open in every later one. Never rewrite the folders under `stored`."""
+"""What a release has stored opens in every later one. Never rewrite the folders under `stored`."""
 
 import shutil
 from pathlib import Path
 
+import optuna
 import pytest
 
 from rlsuite.scenarios import runs
+from rlsuite.tuning.studies import tune
 
 STORED = Path(__file__).with_name("stored")
 
 
 @pytest.mark.parametrize(
-    ("name", "mean_return"), [("format-1/gridworld-ppo", 0.814), ("format-1/bidding-dqn", -66.4505)]
+    ("name", "mean_return"),
+    [
+        ("format-1/gridworld-ppo", 0.814),
+        ("format-1/bidding-dqn", -66.4505),
+        ("format-1/gridworld-dyna-q", 0.78),
+        ("format-1/pomdp-actor-critic", -100),
+        ("format-1/dialogue", 2.9098),
+    ],
 )
-def test_a_stored_run_acts_as_it_did_and_can_be_finished(tmp_path, name, mean_return):
+def test_a_stored_run_acts_as_it_did_and_can_be_finished(tmp_path, monkeypatch, name, mean_return):
     run = shutil.copytree(STORED / name, tmp_path / "run")
+    monkeypatch.chdir((STORED / name).parent)  # where the dialogue's pretrained model is
     halfway = runs.evaluate(run, checkpoint="latest").result
     assert (halfway["steps"], halfway["mean_return"]) == (200, pytest.approx(mean_return, abs=1e-3))
     assert runs.resume(run).result["steps"] == 400
+
+
+def test_a_stored_study_keeps_its_trials_and_can_be_finished(tmp_path):
+    folder = shutil.copytree(STORED / "format-1/study", tmp_path / "moved")
+    study = optuna.load_study(study_name="study", storage=f"sqlite:///{folder}/study.db")
+    before = study.trials
+    settings = {"env": "FrozenLake-v1", "algo": "q-learning", "steps": 500}
+    assert tune(None, settings, out=folder, trials=5, workers=1).result["trials"] == 5
+    assert study.trials[:3] == before
