@@ -110,7 +110,8 @@ def continued(stored: Record, asked: Record) -> Record:
             f"This study began differently: {'; '.join(differences[:5])}. "
             "Undo the change to go on with it, or begin another study with --out."
         )
-    return stored
+    # An env's name can import a module, so it is never taken from the storage.
+    return stored | {"base": stored["base"] | {"env": asked["base"]["env"]}}
 
 
 class Plan:

@@ -50,7 +50,7 @@ Acrobot-v1:
 Pendulum-v1:
   # The winner of `rlsuite tune stock`. The Zoo's settings explore with gSDE, which is not compiled.
   ppo:
-    steps: 200000
+    steps: 100000
     hyperparameters:
       learning_rate: 3.9e-4
       gamma: 0.93
