@@ -12,7 +12,7 @@ from statistics import median
 from harness import header, isolated, median_seconds, row
 
 MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
-PROMPTS, REPLIES, TOKENS, UPDATES = 8, 4, 16, 5
+PROMPTS, REPLIES, TOKENS, UPDATES = 8, 4, 16, 4
 
 
 def rate(times):

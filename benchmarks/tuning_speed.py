@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import header, isolated, row
 
-TRIALS, STEPS = 16, 20_000
+TRIALS, STEPS = 12, 20_000
 CARTPOLE = {"env": "CartPole-v1", "algo": "ppo", "steps": STEPS}
 
 
@@ -46,6 +46,8 @@ def ours(began, settings, trials, workers):
     import optuna
 
     from rlsuite.tuning.studies import tune
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     def stop_at_the_end(done, *_):
         if done == trials:
@@ -88,10 +90,10 @@ def against_zoo():
 
 def scaling_and_pruning():
     """The random sampler draws the same trials whatever the workers and the pruner."""
-    header("Study of 80 trials", "Seconds", "Pruned", "Distinct trials", "Best value")
+    header("Study of 60 trials", "Seconds", "Pruned", "Distinct trials", "Best value")
     for workers, pruner in [(1, "none"), (2, "none"), (2, "median"), (16, "none")]:
         study = {"steps": 3 * STEPS, "study": {"pruner": pruner, "sampler": "random"}}
-        seconds, trials = timed(CARTPOLE | study, 80, workers)
+        seconds, trials = timed(CARTPOLE | study, 60, workers)
         pruned = sum(each.state.name == "PRUNED" for each in trials)
         distinct, best = len({str(each.params) for each in trials}), max(t.value for t in trials)
         row(

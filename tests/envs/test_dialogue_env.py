@@ -109,8 +109,9 @@ def test_terms_are_reported_weighted_and_normalised_by_human_replies(monkeypatch
     _, reward, _, _, info = env.step("why not?")
     assert (reward, info["rewards"]) == (6, {"length": 8, "asks": 1})
     room = make(rewards=terms, corpus=small_talk(20)).unwrapped.room
-    human = room.judge.terms(*zip(*room.corpus.exchanges("train"), strict=True))["length"]
-    assert (human.mean(), human.std()) == pytest.approx((0, 1))
+    human = [len(each.reply) for each in room.corpus.exchanges("train")]
+    found = room.judge.terms([["hi"]] * 2, ["a" * 15, "a" * 900])["length"]
+    np.testing.assert_allclose(found, [(15 - np.mean(human)) / np.std(human), 1])
 
 
 @pytest.mark.parametrize(

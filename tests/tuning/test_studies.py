@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from wsgiref.util import setup_testing_defaults
 
@@ -196,8 +197,11 @@ def test_signals_lose_no_trial_and_leave_no_process(tmp_path):
     ]
     command += ["--workers", "2", "--allow-import", "tuned_env"]
     folder, earlier = tmp_path / "studies/dial", []
+    # A test run in the background inherits a Ctrl-C that is ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stderr": subprocess.DEVNULL, "preexec_fn": heed}
     for sent, status, count in [(signal.SIGKILL, -9, 3), (signal.SIGINT, 130, 7)]:
-        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, cwd=tmp_path, **options) as process:
             while process.poll() is None and finished_count(folder) < count:
                 time.sleep(0.02)
             workers = psutil.Process(process.pid).children()
