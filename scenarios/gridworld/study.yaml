@@ -1,4 +1,4 @@
-# `rlsuite tune gridworld`: a slippery map, on a tenth of the shipped steps.
+# `rlsuite tune gridworld`: a slippery lake, on a tenth of the shipped steps.
 env: rlsuite/Gridworld-v0
 env_kwargs: {layout: frozenlake-8x8}
 algo: ppo

@@ -27,6 +27,8 @@ algorithms:
       <<: *ppo_settings
       n_steps: 20
       batch_size: 640
+      # With less, it settles on a safe action before its memory is of any use.
+      ent_coef: 0.1
       policy_kwargs: {lstm_hidden_size: 16, net_arch: [32]}
   sarsa: &table
     n_envs: 1

@@ -1,4 +1,4 @@
-# Settings by env and algorithm, from the values that RL Baselines3 Zoo publishes.
+# Settings by env and algorithm, from the values that RL Baselines3 Zoo publishes unless noted.
 # `sb3-ppo` and the like share the entry of their compiled twin.
 CartPole-v1:
   ppo:
