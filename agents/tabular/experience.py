@@ -44,6 +44,26 @@ def with_room(experience: Experience, steps: int) -> Experience:
     return experience._replace(outcomes=outcomes, rewards=np.pad(experience.rewards, (0, more)))
 
 
+def is_consistent(experience: Experience, states: int) -> bool:
+    """Whether `record` could have made it."""
+    first, visits, tried, outcomes, _, (pair_count, count) = experience
+    pairs, successors, counts, links = outcomes[1 : count + 1].T
+    if count != len(pairs) or ((pairs < 0) | (pairs >= len(first))).any():
+        return False
+    latest = np.zeros_like(first)
+    for row, (pair, link) in enumerate(zip(pairs.tolist(), links.tolist(), strict=True), 1):
+        if link != latest[pair]:
+            return False
+        latest[pair] = row
+    return bool(
+        ((successors >= ENDED) & (successors < states) & (counts > 0)).all()
+        and np.array_equal(first, latest)
+        and np.array_equal(visits, np.bincount(pairs, counts, len(visits)))
+        and np.array_equal(np.sort(tried[: max(pair_count, 0)]), np.flatnonzero(visits))
+        and pair_count == np.count_nonzero(visits)
+    )
+
+
 @leaf_kernel
 def record(experience: Experience, pair: int, reward: float, successor: int) -> None:
     first, visits, tried, outcomes, rewards, sizes = experience

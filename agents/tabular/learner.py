@@ -12,7 +12,13 @@ from rlsuite.agents import planning
 from rlsuite.agents.learner import Setup, draw_actions
 from rlsuite.agents.schedules import value_at
 from rlsuite.agents.tabular import settings, steps
-from rlsuite.agents.tabular.experience import Experience, estimated_model, no_experience, with_room
+from rlsuite.agents.tabular.experience import (
+    Experience,
+    estimated_model,
+    is_consistent,
+    no_experience,
+    with_room,
+)
 from rlsuite.agents.tabular.states import Rows
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.errors import InputError
@@ -170,6 +176,15 @@ class Tabular:
         self._state = state["state"] if env_restored else None
         if not env_restored:
             self.memory.counters[[steps.ACTION, steps.LENGTH]] = -1, 0
+        self._check_indices()
+
+    def _check_indices(self) -> None:
+        """The kernels check no bounds, so a damaged checkpoint must stop here."""
+        (states, actions), (action, length, _) = self._shape, self.memory.counters
+        places = np.append(self.memory.states, self._state or 0)
+        fits = -1 <= action < actions and length >= 0 and 0 <= places.min() <= places.max() < states
+        if not (fits and is_consistent(self.experience, states)):
+            raise ValueError("it has a state or an action that is not in the table")
 
     def _table(self) -> tuple[list[str], Array]:
         values = self.action_values()

@@ -149,6 +149,15 @@ def test_vectors_of_whole_numbers_get_rows_as_they_are_met(tmp_path):
     np.testing.assert_equal(copy.action_probabilities(seen), learner.action_probabilities(seen))
 
 
+@pytest.mark.parametrize("array", [5, 9, 10, 11, 12, 14])
+def test_a_checkpoint_with_a_wild_index_is_refused(array):
+    state = trained("dyna-q", 500).get_state()
+    table("dyna-q").set_state(state, env_restored=True)
+    state["arrays"][array][int(array == 12)] = 10**9
+    with pytest.raises(ValueError, match="not in the table"):
+        table("dyna-q").set_state(state, env_restored=True)
+
+
 def test_the_solved_model_is_the_planners_on_a_deterministic_map():
     learner = trained("model-based", 20_000, gamma=0.95, initial_value=1.0, epsilon=0)
     problem = Problem()
