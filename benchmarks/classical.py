@@ -118,13 +118,13 @@ def rate(make, steps):
 def speed():
     header("Steps/s", "four-rooms", "maze-1001x1001-0", "Taxi-v4")
     for algo in TABLES[:-1]:
-        steps = 10**6 if algo == "dyna-q" else 10**7
+        steps = 10**6 if algo == "dyna-q" else 5 * 10**6
         maps = ("four-rooms", "maze-1001x1001-0")
         rates = [rate(lambda a=algo, m=each: learner(a, layout=m), steps) for each in maps]
-        rates.append(rate(lambda a=algo: learner(a, "Taxi-v4"), 20_000))
+        rates.append(rate(lambda a=algo: learner(a, "Taxi-v4"), 10_000))
         row(algo, *(f"{each:,.0f}" for each in rates))
     header("A3C on CartPole-v1", "Steps/s")
-    one, two = (rate(lambda n=n: learner("a3c", "CartPole-v1", workers=n), 150_000) for n in (1, 2))
+    one, two = (rate(lambda n=n: learner("a3c", "CartPole-v1", workers=n), 100_000) for n in (1, 2))
     row("1 worker", f"{one:,.0f}")
     row("2 workers", f"{two:,.0f} ({two / one:.2f}×)")
 

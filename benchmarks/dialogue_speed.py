@@ -2,8 +2,11 @@
 
 An update is 8 prompts with 4 replies each, of exactly 16 tokens, in float32, with a KL penalty to a
 reference model, a reward that costs nothing, gradient clipping and a step of Adam.
+
+python benchmarks/dialogue_speed.py trl|env
 """
 
+import sys
 import tempfile
 import time
 from itertools import pairwise
@@ -112,16 +115,23 @@ def env_steps(copies, arguments):
     return steps * max(copies, 1) / median_seconds(play)
 
 
-if __name__ == "__main__":
+def against_trl():
     header("Model", "TRL", "Ours, all weights", "Ours, top layers")
     for name, top in zip(MODELS, (2, 12), strict=True):
         whole, texts = isolated(2, ours, name, "all")
         part, peer = isolated(2, ours, name, top)[0], isolated(2, trl, name, texts)
         cells = (f"{each:.1f} ({each / peer:.1f}×)" for each in (whole, part))
         row(name, f"{peer:.2f}", *cells)
+
+
+def env_speed():
     header("Env, steps/s", "Single", "32 copies")
     for name, kwargs in {
         "Default": {},
         "No models": {"partner": "self", "rewards": {"novelty": 1, "continuation": 1}},
     }.items():
         row(name, *(f"{isolated(2, env_steps, copies, kwargs):,.1f}" for copies in (0, 32)))
+
+
+if __name__ == "__main__":
+    {"trl": against_trl, "env": env_speed}[sys.argv[1]]()
