@@ -3,7 +3,7 @@
 An update is 8 prompts with 4 replies each, of exactly 16 tokens, in float32, with a KL penalty to a
 reference model, a reward that costs nothing, gradient clipping and a step of Adam.
 
-python benchmarks/dialogue_speed.py trl|env
+python benchmarks/dialogue_speed.py trl [MODEL TOP_LAYERS] | env
 """
 
 import sys
@@ -14,7 +14,6 @@ from statistics import median
 
 from harness import header, isolated, median_seconds, row
 
-MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 PROMPTS, REPLIES, TOKENS, UPDATES = 8, 4, 16, 4
 
 
@@ -115,13 +114,12 @@ def env_steps(copies, arguments):
     return steps * max(copies, 1) / median_seconds(play)
 
 
-def against_trl():
+def against_trl(name="distilbert/distilgpt2", top=2):
     header("Model", "TRL", "Ours, all weights", "Ours, top layers")
-    for name, top in zip(MODELS, (2, 12), strict=True):
-        whole, texts = isolated(2, ours, name, "all")
-        part, peer = isolated(2, ours, name, top)[0], isolated(2, trl, name, texts)
-        cells = (f"{each:.1f} ({each / peer:.1f}×)" for each in (whole, part))
-        row(name, f"{peer:.2f}", *cells)
+    whole, texts = isolated(2, ours, name, "all")
+    part, peer = isolated(2, ours, name, int(top))[0], isolated(2, trl, name, texts)
+    cells = (f"{each:.1f} ({each / peer:.1f}×)" for each in (whole, part))
+    row(name, f"{peer:.2f}", *cells)
 
 
 def env_speed():
@@ -134,4 +132,4 @@ def env_speed():
 
 
 if __name__ == "__main__":
-    {"trl": against_trl, "env": env_speed}[sys.argv[1]]()
+    {"trl": against_trl, "env": env_speed}[sys.argv[1]](*sys.argv[2:])
