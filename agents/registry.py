@@ -27,6 +27,7 @@ ALGORITHMS = {
     "reinforce": "rlsuite.agents.policy_based.reinforce:Reinforce",
     "actor-critic": "rlsuite.agents.policy_based.q_actor_critic:QActorCritic",
     "a3c": "rlsuite.agents.policy_based.a3c:A3C",
+    "alphazero": "rlsuite.agents.alphazero.learner:AlphaZero",
     "sb3-ppo": "stable_baselines3:PPO",
     "sb3-a2c": "stable_baselines3:A2C",
     "sb3-dqn": "stable_baselines3:DQN",

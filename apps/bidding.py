@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.runs import given, train_and_show
+from rlsuite.apps.shared import given, train_and_show
 
 app = console.application("Compare bidders on a simulated market, or on your auction log.")
 

@@ -94,3 +94,16 @@ def working(unit: str = "steps") -> Iterator[Callable[[int, int, str], None]]:
     except KeyboardInterrupt as stop:
         print(printable(str(stop)) or "Stopped.", file=sys.stderr)
         raise typer.Exit(130) from None
+
+
+def typed_lines() -> Iterator[str]:
+    """What the user types, up to /quit, Ctrl-C or the end of the input."""
+    while True:
+        try:
+            line = input("you> " if sys.stdin.isatty() else "").strip()
+        except (EOFError, KeyboardInterrupt):
+            return
+        if line == "/quit":
+            return
+        if line:
+            yield line

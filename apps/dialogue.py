@@ -1,14 +1,13 @@
 """Teach a language model to keep a conversation alive. The same as `rlsuite dialogue`."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.runs import given, load_run, train_and_show
+from rlsuite.apps.shared import given, load_run, train_and_show
 
 app = console.application("Teach a language model to keep a conversation alive.")
 
@@ -37,18 +36,6 @@ def train(
     train_and_show(flags, config, assignments, out, None, as_json)
 
 
-def _typed_lines() -> Iterator[str]:
-    while True:
-        try:
-            line = input("you> " if sys.stdin.isatty() else "").strip()
-        except (EOFError, KeyboardInterrupt):
-            return
-        if line == "/quit":
-            return
-        if line:
-            yield line
-
-
 @app.command()
 def chat(
     run: options.Run,
@@ -65,7 +52,7 @@ def chat(
     with load_run(run, allow_import, checkpoint=checkpoint.value, device=device) as loaded:
         conversation = Conversation(loaded.learner, temperature, seed)
         print("Say something. The commands are /rewards, /new and /quit.", file=sys.stderr)
-        for line in _typed_lines():
+        for line in console.typed_lines():
             if line == "/new":
                 conversation.turns.clear()
             elif line == "/rewards":

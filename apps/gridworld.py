@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.runs import given, train_and_show
+from rlsuite.apps.shared import given, train_and_show
 
 app = console.application("Solve a gridworld exactly, or train an agent on it.")
 

@@ -1,53 +1,15 @@
 """The commands that work on any run: train, resume, evaluate, play and export."""
 
-import inspect
 import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from rlsuite.apps import console, options
-
-
-def _runs() -> Any:
-    """`rlsuite.scenarios.runs`, loaded late.
-
-    Torch's optimizers guard some methods against `torch.compile`, which no command uses, and the
-    guard imports that compiler: most of a second. This process does without the guard.
-    """
-    from torch.optim import Optimizer
-
-    from rlsuite.scenarios import runs
-
-    for name in ("add_param_group", "state_dict", "load_state_dict"):
-        setattr(Optimizer, name, inspect.unwrap(getattr(Optimizer, name)))
-    return runs
-
-
-def given(**values: Any) -> dict[str, Any]:
-    """The options that the user gave."""
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def train_and_show(
-    flags: dict[str, Any],
-    config: Path | None,
-    assignments: list[str] | None,
-    out: Path | None,
-    allow_import: list[str] | None,
-    as_json: bool,
-) -> None:
-    with console.working() as progress:
-        from rlsuite.training.config import merge, parse_assignments
-
-        settings = merge(flags, parse_assignments(assignments or ()))
-        outcome = _runs().train(
-            settings, config=config, out=out, allow_import=allow_import or (), progress=progress
-        )
-    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
+from rlsuite.apps import console, go, options
+from rlsuite.apps.shared import given, load_api, load_run, train_and_show
 
 
 def train(
@@ -77,7 +39,7 @@ def resume(
 ) -> None:
     """Finish a run that was stopped."""
     with console.working() as progress:
-        outcome = _runs().resume(
+        outcome = load_api().resume(
             run, device=device, allow_import=allow_import or (), progress=progress
         )
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
@@ -95,13 +57,8 @@ def evaluate(
     """Set a run's policy against its yardstick."""
     with console.working():
         chosen = given(checkpoint=checkpoint.value, episodes=episodes, seed=seed, device=device)
-        outcome = _runs().evaluate(run, allow_import=allow_import or (), **chosen)
+        outcome = load_api().evaluate(run, allow_import=allow_import or (), **chosen)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
-
-
-def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
-    with console.working():
-        return _runs().load(run, allow_import=allow_import or (), **given(**chosen))
 
 
 def play(
@@ -113,7 +70,7 @@ def play(
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
-    """Watch one episode, in the terminal or as a GIF."""
+    """Watch one episode, in the terminal or as a GIF. With a Go run, play against it."""
     from rlsuite.training import playback
 
     with load_run(
@@ -125,6 +82,8 @@ def play(
             console.show({"gif": str(gif)}, {"Wrote": str(gif)}, as_json)
         elif as_json:
             console.show({"frames": list(playback.frames(loaded, "ansi"))}, {}, as_json)
+        elif loaded.config.env.endswith("rlsuite/Go-v0"):
+            go.play_person(loaded, run / "games")
         else:
             _animate(playback.frames(loaded, "ansi"))
 

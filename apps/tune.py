@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.runs import given
+from rlsuite.apps.shared import given
 
 
 def tune(
     config: Annotated[
-        str, Argument(help="A training config, or gridworld, bidding, dialogue, pomdp or stock.")
+        str, Argument(help="A training config, or a scenario: gridworld, go, stock, …")
     ],
     trials: Annotated[int | None, Option(help="In all. Default: 50.")] = None,
     minutes: Annotated[float | None, Option(help="In all, with the retest.")] = None,

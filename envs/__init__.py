@@ -24,3 +24,8 @@ gym.register(
     vector_entry_point="rlsuite.envs.pomdp.vector:PomdpVectorEnv",
     max_episode_steps=100,
 )
+gym.register(
+    "rlsuite/Go-v0",
+    entry_point="rlsuite.envs.go.env:GoEnv",
+    vector_entry_point="rlsuite.envs.go.vector:GoVectorEnv",
+)

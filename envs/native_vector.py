@@ -57,3 +57,18 @@ class NativeVectorEnv(VectorEnv[Any, Any, Array]):
                 self._seed(copy, own_seed)
         self._begin(chosen)
         return self._observe(), {}
+
+
+class RestorableVectorEnv(NativeVectorEnv):
+    """One whose whole state is a list of arrays."""
+
+    def _parts(self) -> list[Array]:
+        raise NotImplementedError
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that `set_state` needs to continue exactly from here."""
+        return {"parts": [each.copy() for each in self._parts()]}
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        for part, values in zip(self._parts(), saved["parts"], strict=True):
+            part[:] = values

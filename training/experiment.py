@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 from rlsuite.agents.learner import Setup
@@ -105,12 +106,17 @@ class Experiment:
         self.learner.metrics()  # raises if it has diverged
         measured = []
         for greedy in self.scenario.modes(self.learner):
-            measured.append((self.scenario.measure(self.learner, greedy), greedy))
-            if measured[-1][0] >= self.scenario.good_enough:
+            found = self.scenario.measure(self.learner, greedy)
+            value, parts = (fmean(found.values()), found) if isinstance(found, dict) else (found, None)
+            measured.append(Measurement(self.learner.steps, value, greedy, parts))
+            if value >= self.scenario.good_enough:
                 break
-        value, greedy = max(measured)
-        self.curve.append(Measurement(self.learner.steps, value, greedy))
+        self.curve.append(max(measured))
         return self.curve[-1]
+
+    def supersedes(self, point: Measurement, best: Measurement | None) -> bool:
+        """Whether the later `point` is now the one to report."""
+        return best is None or not (self.scenario.picks_best and point.value < best.value)
 
     @property
     def greedy(self) -> bool:

@@ -14,6 +14,7 @@ from rlsuite.training.results import Section
 from rlsuite.training.storage import write_text
 
 LEARNED, TARGET, BASELINE, WARNING = "#0072b2", "#009e73", "#777777", "#d55e00"
+PALETTE = (LEARNED, "#e69f00", TARGET, "#cc79a7", WARNING, "#56b4e9", "#000000", BASELINE)
 
 _STYLE = {
     "svg.fonttype": "none",

@@ -106,6 +106,9 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
         result["seconds"] = seconds
         portable = {key: value for key, value in result.items() if key != "run"}
         write_text(run.path / "evaluation.json", to_json(portable))
+        for name, text in experiment.scenario.files().items():
+            (run.path / name).parent.mkdir(exist_ok=True)
+            write_text(run.path / name, text)
         write_report(run, experiment, result, curve)
     report = str((run.path / "report.html").absolute())
     return Outcome(result | {"report": report}, summary | {"Report": report}, picture)

@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.page import BASELINE, LEARNED, TARGET, WARNING, write_page
+from rlsuite.training.page import BASELINE, LEARNED, PALETTE, TARGET, WARNING, write_page
 from rlsuite.training.results import Result, Section, number
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.scenario import Measurement
+from rlsuite.training.scenario import Measurement, Scenario
 
 _NOTE = (
     "The episodes use seeds and data that neither training nor the choice of checkpoint saw. "
@@ -16,18 +16,20 @@ _NOTE = (
 )
 
 
-def _learning_curve(
-    curve: list[Measurement], chosen: int, name: str, levels: dict[str, float]
-) -> Section:
+def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result) -> Section:
+    chosen, name, levels = result["checkpoint_steps"], scenario.measure_name, scenario.levels(result)
     figure = Figure(figsize=(8.4, 3.2))
     axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
     steps, values = np.array([point[:2] for point in curve if not np.isnan(point.value)]).T
     finite = np.isfinite(values)
-    axes.plot(steps, np.where(finite, values, np.nan), "o-", color=LEARNED, ms=4, label="Learned")
+    for part, colour in zip(curve[-1].parts or (), PALETTE[1:], strict=False):
+        points = [(point.steps, point.parts[part]) for point in curve if point.parts]
+        axes.plot(*np.transpose(points), ".-", color=colour, lw=1, label=part)
+    label = "Mean" if curve[-1].parts else "Learned"
+    axes.plot(steps, np.where(finite, values, np.nan), "o-", color=LEARNED, ms=4, label=label)
     axes.plot(chosen, values[steps == chosen][0], "o", ms=11, mfc="none", mec="k", label="Reported")
-    caption = (
-        f"{name} during training. The circled checkpoint is the best, and is the one reported."
-    )
+    which = "best" if scenario.picks_best else "last"
+    caption = f"{name} during training. The {which} checkpoint, circled, is the one reported."
     if not finite.all():
         bottom = axes.get_xaxis_transform()
         marks = steps[~finite], np.full((~finite).sum(), 0.03)
@@ -53,12 +55,11 @@ def write_report(
     run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
 ) -> None:
     """Report the policy that `experiment` holds, and the whole run's `curve`."""
-    scenario, chosen, seconds = experiment.scenario, result["checkpoint_steps"], result["seconds"]
-    seed = run.config.seed
+    scenario, seconds, seed = experiment.scenario, result["seconds"], run.config.seed
     write_page(
         run.path / "report.html",
         lambda: [
-            _learning_curve(curve, chosen, scenario.measure_name, scenario.levels(result)),
+            _learning_curve(curve, scenario, result),
             *scenario.sections(experiment.learner, experiment.greedy, result),
         ],
         title=f"{run.config.algo.upper()} on {scenario.title}",

@@ -20,12 +20,16 @@ class Measurement(NamedTuple):
     steps: int
     value: float
     greedy: bool
+    parts: dict[str, float] | None = None
+    """The figures that `value` is the mean of, if there are several."""
 
 
 class Scenario:
     """One config's problem, with its yardstick: here, acting at random."""
 
     measure_name = "Mean return"
+    picks_best = True
+    """Whether the best measurement picks the checkpoint to report. If not, the last one does."""
     uncopied_inputs: tuple[str, ...] = ()
     """Input files too large or too private to copy. A run keeps their paths and hashes."""
 
@@ -58,10 +62,11 @@ class Scenario:
         config = self.config
         return evaluation.evaluation_env(config.env, config.env_kwargs | arguments, episodes)
 
-    def measure(self, learner: Learner, greedy: bool) -> float:
+    def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
         """How good the policy is, for the learning curve and for picking the best checkpoint.
 
-        NaN means that it is too early to say. Any later measurement counts as better.
+        NaN means that it is too early to say. Any later measurement counts as better. Several
+        figures by name count as their mean.
         """
         count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
         self._selection_env = self._selection_env or self.make_env(count)
@@ -117,6 +122,10 @@ class Scenario:
     def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
         """The report's figures, after the learning curve."""
         return []
+
+    def files(self) -> dict[str, str]:
+        """Texts to keep beside the report, by their path in the run folder."""
+        return {}
 
     def frames(self, learner: Learner, greedy: bool) -> Iterator[str] | None:
         """One episode as text, if stepping the env and rendering it will not do."""

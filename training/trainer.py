@@ -86,8 +86,9 @@ class Trainer:
 
     def _measure(self) -> None:
         point = self._experiment.measure()
-        self._log.write(point.steps, self.seconds, {"eval/value": point.value})
-        is_best = self._best is None or not point.value < self._best.value
+        parts = {f"eval/{name}": value for name, value in (point.parts or {}).items()}
+        self._log.write(point.steps, self.seconds, {"eval/value": point.value} | parts)
+        is_best = self._experiment.supersedes(point, self._best)
         self._best = point if is_best else self._best
         self._save(is_best)
 

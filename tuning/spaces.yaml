@@ -84,3 +84,10 @@ actor-critic:
 a3c:
   <<: *classical
   n_steps: {low: 4, high: 128, log: true}
+
+alphazero:
+  learning_rate: {low: 3e-4, high: 1e-2, log: true}
+  simulations: {low: 8, high: 64, doubling: true}
+  reuse: {low: 1.0, high: 8.0, log: true}
+  td_lambda: {low: 0.5, high: 1.0}
+  random_moves: {low: 0.3, high: 4.0, log: true}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training.config import Config
 from rlsuite.training.experiment import Diverged, Experiment
+from rlsuite.training.scenario import Measurement
 from rlsuite.training.storage import copy_tree
 
 REPORTS = 10
@@ -54,15 +55,17 @@ class _Rehearsal:
     def __init__(self, experiment: Experiment, job: Job, report: Callable[[int, float], None]):
         self._experiment, self._job, self._report = experiment, job, report
         self._values: list[float] = []
-        self._best: object = None
+        self._best: Measurement | None = None
+        self._best_state: dict[str, Any] = {}
         self._reported = 0
 
     def _between_updates(self, last: bool = False) -> None:
         experiment = self._experiment
         if not experiment.is_due(last) or math.isnan(value := experiment.measure().value):
             return
-        if self._job.test and value >= max(self._values, default=value):
-            self._best = copy_tree(experiment.get_state())
+        if experiment.supersedes(experiment.curve[-1], self._best):
+            self._best = experiment.curve[-1]
+            self._best_state = copy_tree(experiment.get_state()) if self._job.test else {}
         self._values.append(value)
         step = min(experiment.learner.steps * REPORTS // experiment.config.steps, REPORTS)
         if step > self._reported and not self._job.test:
@@ -70,7 +73,8 @@ class _Rehearsal:
             self._report(step, self._value())
 
     def _value(self) -> float:
-        return max(self._values) if self._job.objective == "best" else fmean(self._values)
+        assert self._best is not None
+        return self._best.value if self._job.objective == "best" else fmean(self._values)
 
     def run(self) -> Score:
         experiment, began = self._experiment, time.monotonic()
@@ -80,7 +84,7 @@ class _Rehearsal:
         score = Score("complete", self._value(), time.monotonic() - began, fmean(self._values))
         if not self._job.test:
             return score
-        experiment.set_state(self._best)  # type: ignore[arg-type]
+        experiment.set_state(self._best_state)
         learner, greedy, scenario = experiment.learner, experiment.greedy, experiment.scenario
         played = scenario.test(learner, greedy, experiment.config.evaluation.final_episodes)
         value = scenario.held_out_measure(learner, greedy, played)

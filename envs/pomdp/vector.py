@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.kernels import Array
-from rlsuite.envs.native_vector import NativeVectorEnv
+from rlsuite.envs.native_vector import RestorableVectorEnv
 from rlsuite.envs.pomdp import dynamics
 from rlsuite.envs.pomdp.reader import load_pomdp
 from rlsuite.envs.random_streams import random_stream
@@ -23,7 +23,7 @@ class Options(Schema):
     render_mode: Literal["ansi"] | None = None
 
 
-class PomdpVectorEnv(NativeVectorEnv):
+class PomdpVectorEnv(RestorableVectorEnv):
     """`num_envs` copies of `PomdpEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i behaves as a single env reset with seed s + i. All three autoreset
@@ -100,15 +100,10 @@ class PomdpVectorEnv(NativeVectorEnv):
     def _parts(self) -> list[Array]:
         return [self.states, self._elapsed, self._actions, self._seen, self._beliefs, self._streams]
 
-    def get_state(self) -> dict[str, Any]:
-        """Everything that `set_state` needs to continue exactly from here."""
-        return {"parts": [each.copy() for each in self._parts()]}
-
     def set_state(self, saved: dict[str, Any]) -> None:
         if not np.isin(saved["parts"][0], range(len(self.model.states))).all():
             raise ValueError("a saved state is not in this model")
-        for part, values in zip(self._parts(), saved["parts"], strict=True):
-            part[:] = values
+        super().set_state(saved)
 
     def render(self) -> tuple[Any, ...] | None:
         model, lines = self.model, []

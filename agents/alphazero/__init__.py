@@ -1,0 +1,1 @@
+"""Learning a game by search and self-play."""

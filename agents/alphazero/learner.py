@@ -1,0 +1,214 @@
+"""AlphaZero: a network that learns from a search which it guides, in games against itself."""
+
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import Field
+from stable_baselines3.common.vec_env import VecEnv
+from torch.nn import functional
+
+from rlsuite.agents import torch_state
+from rlsuite.agents.alphazero.network import BoardNetwork
+from rlsuite.agents.alphazero.replay import GameReplay
+from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
+from rlsuite.agents.learner import Setup
+from rlsuite.agents.schedules import Linear, Schedule, value_at
+from rlsuite.envs.devices import find_device
+from rlsuite.envs.documents import Schema, validate
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.go.game import Go
+from rlsuite.envs.kernels import Array
+
+_TREE_ENTRIES = 20_000_000  # games × simulations × actions in one search, to bound its memory
+
+
+class Settings(Schema):
+    channels: int = Field(default=32, ge=1, le=1024)
+    blocks: int = Field(default=3, ge=0, le=80)
+    search: Literal["gumbel", "puct"] = "gumbel"
+    simulations: int = Field(default=16, ge=2, le=10_000)
+    """For each move of self-play."""
+    candidates: int = Field(default=8, ge=2, le=362)
+    """The moves that Gumbel search considers at the root, in self-play."""
+    play_simulations: int = Field(default=64, ge=2, le=100_000)
+    """For each move against an opponent."""
+    random_moves: float = Field(default=1.5, ge=0)
+    """How many moves of a game's opening are random, on average."""
+    margin_weight: float = Field(default=0.5, ge=0, le=1)
+    """The share of a game's value that is its margin. It teaches the side that always loses."""
+    td_lambda: float = Field(default=0.9, ge=0, le=1)
+    """1 learns values from the result alone, and 0 from the search alone."""
+    learning_rate: Schedule = Linear(start=3e-3, end=1e-4)
+    weight_decay: float = Field(default=0.03, ge=0)
+    batch_size: int = Field(default=256, ge=1, le=65_536)
+    reuse: float = Field(default=4.0, gt=0, le=1000)
+    """How often a position is learned from, on average."""
+    buffer_size: int = Field(default=50_000, ge=1, le=100_000_000)
+    bfloat16: bool | None = None
+    """For self-play and updates. By default, where the processor has it."""
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class AlphaZero:
+    """Plays `env.num_envs` games against itself by the env's rules. A step is one move."""
+
+    Settings = Settings
+    uses_masks = has_memory = can_sample = False
+    export_name = "network.safetensors"
+    path = "torch"
+
+    def __init__(self, env: VecEnv, setup: Setup) -> None:
+        self.settings = settings = validate(Settings, setup.hyperparameters, "hyperparameters")
+        self.hyperparameters = settings.model_dump(mode="json")
+        game = env.get_attr("game")[0] if env.has_attr("game") else None
+        if not isinstance(game, Go) or setup.normalize_observations or setup.normalize_rewards:
+            raise InputError("alphazero learns rlsuite/Go-v0, without `normalize`.")
+        self.game, self.device, self.steps = game, find_device(setup.device), 0
+        self._halved = settings.bfloat16
+        if self._halved is None:
+            self._halved = _has_bfloat16(self.device)
+        with torch_state.seeded(setup.seed):
+            network = BoardNetwork(game.shape[-1], settings.channels, settings.blocks)
+        self.network = network.to(self.device)
+        self._optimizer = torch.optim.AdamW(
+            network.parameters(), weight_decay=settings.weight_decay, fused=True
+        )
+        self._random = np.random.default_rng(setup.seed)
+        self._states = game.start(env.num_envs)
+        self._replay = GameReplay(game, env.num_envs, settings.buffer_size)
+        self._owed = 0.0  # positions still to be learned from
+        self._games: deque[list[float]] = deque(maxlen=200)  # Black's lead, and the moves
+        self._losses: dict[str, float] = {}
+
+    def _fast_arithmetic(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=bool(self._halved))
+
+    def _payoffs(self, game: Go, states: Array) -> Array:
+        """What finished games are worth to the player to move."""
+        leads, weight = game.scores(states) * game.movers(states), self.settings.margin_weight
+        margins = leads / (game.points + abs(game.komi))
+        return np.asarray((1 - weight) * np.sign(leads) + weight * margins)
+
+    def _evaluator(self, game: Go) -> Callable[[Array], tuple[Array, Array]]:
+        def evaluate(states: Array) -> tuple[Array, Array]:
+            outputs = self.network(torch.from_numpy(game.observe(states)).to(self.device))
+            logits, values = (each.cpu().numpy() for each in outputs[:2])
+            if (over := game.is_over(states)).any():
+                values[over] = self._payoffs(game, states[over])
+            return logits, values
+
+        return evaluate
+
+    @torch.no_grad()
+    def _search(self, game: Go, states: Array, simulations: int, explore: bool) -> Findings:
+        random = self._random if explore else None
+        arguments = game, self._evaluator(game), states, simulations, random
+        if self.settings.search == "puct":
+            return puct_search(*arguments)
+        return gumbel_search(*arguments, self.settings.candidates if explore else 16)
+
+    def choose(self, game: Go, states: Array, simulations: int | None = None) -> Array:
+        """The best move in each state, with no exploration. `game` may have another komi."""
+        simulations = simulations or self.settings.play_simulations
+        most = max(_TREE_ENTRIES // (simulations * game.points), 1)
+        parts = (states[first : first + most] for first in range(0, len(states), most))
+        return np.concatenate([self._search(game, each, simulations, False)[0] for each in parts])
+
+    def self_play(self) -> None:
+        """One move in every game."""
+        game, states, settings, random = self.game, self._states, self.settings, self._random
+        with self._fast_arithmetic():
+            actions, policies, values = self._search(game, states, settings.simulations, True)
+        chance = settings.random_moves / game.size * np.exp(-game.move_counts(states) / game.size)
+        wild, legal = random.random(len(states)) < chance, game.legal(states)
+        actions = np.where(wild, (random.random(legal.shape) * legal).argmax(axis=1), actions)
+        # What follows a random move says nothing of the position before it.
+        self._replay.add(game.observe(states), policies, values, settings.td_lambda * ~wild)
+        self._states = states = game.play(states, actions)
+        self.steps += len(states)
+        ended = np.flatnonzero(game.is_over(states))
+        finals = states[ended]
+        moves, owners = game.move_counts(finals), game.areas(finals) * game.movers(finals)[:, None]
+        for each in zip(ended, moves, self._payoffs(game, finals), owners, strict=True):
+            self._replay.finish(*each)
+        self._games.extend(np.column_stack([game.scores(finals), moves]).tolist())
+        states[ended] = game.start()
+
+    def _update(self, progress: float) -> None:
+        batch = self._replay.sample(self.settings.batch_size, self._random)
+        observations, policies, returns, owners = torch_state.to_tensors([*batch], self.device)
+        with self._fast_arithmetic():
+            logits, values, owner_logits = self.network(observations)
+        losses = {
+            "policy": functional.cross_entropy(logits, policies),
+            "value": functional.mse_loss(values, returns),
+            "owner": functional.binary_cross_entropy_with_logits(owner_logits, (owners + 1) / 2),
+        }
+        self._optimizer.zero_grad()
+        (losses["policy"] + 2 * losses["value"] + 2 * losses["owner"]).backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
+        self._optimizer.param_groups[0]["lr"] = value_at(self.settings.learning_rate, progress)
+        self._optimizer.step()
+        self._losses = {f"train/{name}_loss": each.item() for name, each in losses.items()}
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        size = self.settings.batch_size
+        while self.steps < total_steps:
+            between_updates()
+            self.self_play()
+            if len(self._replay) >= size:
+                self._owed += self.settings.reuse * len(self._states)
+            while self._owed >= size:
+                self._owed -= size
+                self._update(self.steps / total_steps)
+
+    def metrics(self) -> dict[str, float]:
+        torch_state.check_finite(dict(self.network.named_parameters()))
+        if not self._games:
+            return {}
+        leads, moves = np.transpose(self._games)
+        played = {"self_play/black_wins": (leads > 0).mean(), "self_play/moves": moves.mean()}
+        return played | self._losses
+
+    def predict(self, observations: Any, **_: Any) -> tuple[Array, None]:
+        return self.choose(self.game, self.game.from_observations(observations)), None
+
+    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+        return np.asarray(np.eye(self.game.points + 1)[self.predict(observations)[0]])
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "weights": torch_state.to_arrays(dict(self.network.named_parameters())),
+            "moments": torch_state.to_arrays(self._optimizer.state_dict()["state"]),
+            "random": self._random.bit_generator.state,
+            "states": self._states,
+            "replay": self._replay.get_state(),
+            "owed": self._owed,
+            "games": [*self._games],
+        }
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        self.game.check(state["states"])
+        torch_state.load_weights(dict(self.network.named_parameters()), state["weights"])
+        torch_state.load_moments(self._optimizer, state["moments"])
+        self._replay.set_state(state["replay"])
+        self.steps, self._owed, self._states[:] = state["steps"], state["owed"], state["states"]
+        self._random.bit_generator.state = state["random"]
+        self._games = deque(state["games"], self._games.maxlen)
+
+    def export(self, path: Path) -> None:
+        """`BoardNetwork`'s weights, by torch's names."""
+        weights = {name: each.contiguous() for name, each in self.network.state_dict().items()}
+        with path.open("xb") as file:
+            file.write(safetensors.torch.save(weights))

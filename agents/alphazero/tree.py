@@ -1,0 +1,162 @@
+"""A search tree for each of many games, and the kernels that walk it.
+
+Players alternate, and every value is for the player to move at its node. Node 0 is the root, and
+simulation i may add node i + 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsuite.envs.kernels import Array, kernel, leaf_kernel
+
+# σ's constants in Danihelka et al., "Policy improvement by planning with Gumbel" (2022), eq. 8.
+_VISIT_OFFSET, _VALUE_SCALE = 50.0, 0.1
+_PUCT_WEIGHT = 1.25
+
+
+class Tree(NamedTuple):
+    """Each array is [games, nodes], or [games, nodes, actions]."""
+
+    logits: Array
+    """−∞ for an illegal action."""
+    priors: Array
+    children: Array
+    """0 until an action has been tried."""
+    parents: Array
+    estimates: Array
+    """The evaluator's value."""
+    visits: Array
+    totals: Array
+    """The sum of the values of the simulations that passed through."""
+
+
+def new_tree(games: int, nodes: int, actions: int) -> Tree:
+    edges = (np.zeros((games, nodes, actions), kind) for kind in (np.float32, np.float32, np.int32))
+    return Tree(*edges, *(np.zeros((games, nodes), kind) for kind in (int, float, int, float)))
+
+
+@leaf_kernel
+def _visits(tree: Tree, game: int, node: int, action: int) -> int:
+    child = tree.children[game, node, action]
+    return int(tree.visits[game, child]) if child else 0
+
+
+@leaf_kernel
+def _action_value(tree: Tree, game: int, node: int, action: int, otherwise: float) -> float:
+    child = tree.children[game, node, action]
+    return float(-tree.totals[game, child] / tree.visits[game, child]) if child else otherwise
+
+
+@leaf_kernel
+def _mixed_value(tree: Tree, game: int, node: int) -> float:
+    """The value that stands in for untried actions (appendix D)."""
+    weighted, weight = 0.0, 1e-30
+    for action, prior in enumerate(tree.priors[game, node]):
+        if tree.children[game, node, action]:
+            weighted += (prior + 1e-12) * _action_value(tree, game, node, action, 0.0)
+            weight += prior + 1e-12
+    visits = tree.visits[game, node]
+    return float((tree.estimates[game, node] + (visits - 1) * weighted / weight) / visits)
+
+
+@leaf_kernel
+def _improve(tree: Tree, game: int, node: int, scores: Array) -> None:
+    """logits + σ(completed Q), with Q rescaled to [0, 1] (eq. 11)."""
+    mixed, low, high, most = _mixed_value(tree, game, node), np.inf, -np.inf, 0
+    for action in range(len(scores)):
+        scores[action] = _action_value(tree, game, node, action, mixed)
+        low, high = min(low, scores[action]), max(high, scores[action])
+        most = max(most, _visits(tree, game, node, action))
+    scale = (_VISIT_OFFSET + most) * _VALUE_SCALE / max(high - low, 1e-6)
+    for action in range(len(scores)):
+        scores[action] = tree.logits[game, node, action] + scale * (scores[action] - low)
+
+
+@leaf_kernel
+def _softmax(scores: Array, probabilities: Array) -> None:
+    top, total = -np.inf, 1e-30
+    for score in scores:
+        top = max(top, score)
+    for action, score in enumerate(scores):
+        probabilities[action] = np.exp(score - top) if score > -np.inf else 0.0
+        total += probabilities[action]
+    for action in range(len(scores)):
+        probabilities[action] /= total
+
+
+@leaf_kernel
+def _choose(tree: Tree, game: int, node: int, gumbel: bool, scores: Array) -> int:
+    """The action to try next, or −1 in a finished game.
+
+    Gumbel's rule brings the visits toward the improved policy (eq. 14). PUCT is AlphaZero's.
+    """
+    visits, best, top = tree.visits[game, node], -1, -np.inf
+    if gumbel:
+        _improve(tree, game, node, scores)
+        _softmax(scores, scores)
+    mean = tree.totals[game, node] / visits
+    for action in range(len(scores)):
+        tried = _visits(tree, game, node, action)
+        if gumbel:
+            score = scores[action] - tried / visits
+        else:
+            score = _PUCT_WEIGHT * tree.priors[game, node, action] * np.sqrt(visits) / (1 + tried)
+            score += _action_value(tree, game, node, action, mean)
+        if score > top and tree.logits[game, node, action] > -np.inf:
+            best, top = action, score
+    return best
+
+
+@kernel
+def descend(tree: Tree, first_actions: Array, gumbel: bool) -> tuple[Array, Array]:
+    """The node where each simulation stops, and its untried action, or −1 in a finished game.
+
+    A first action that is not −1 is taken at the root.
+    """
+    nodes, actions = np.zeros(len(first_actions), np.int64), first_actions.copy()
+    scores = np.empty(tree.logits.shape[2])
+    for game in range(len(nodes)):
+        if actions[game] < 0:
+            actions[game] = _choose(tree, game, 0, gumbel, scores)
+        while actions[game] >= 0 and tree.children[game, nodes[game], actions[game]]:
+            nodes[game] = tree.children[game, nodes[game], actions[game]]
+            actions[game] = _choose(tree, game, nodes[game], gumbel, scores)
+    return nodes, actions
+
+
+@kernel
+def fill(tree: Tree, node: int, logits: Array, legal: Array, values: Array) -> None:
+    for game in range(len(values)):
+        for action, allowed in enumerate(legal[game]):
+            tree.logits[game, node, action] = logits[game, action] if allowed else -np.inf
+        _softmax(tree.logits[game, node], tree.priors[game, node])
+        tree.estimates[game, node] = tree.totals[game, node] = values[game]
+        tree.visits[game, node] = 1
+
+
+@kernel
+def back_up(tree: Tree, leaf: int, parents: Array, actions: Array) -> None:
+    """Hang the filled `leaf` where `descend` stopped, and add its value along the path."""
+    for game, node in enumerate(parents):
+        value = tree.estimates[game, node]
+        if actions[game] >= 0:
+            tree.children[game, node, actions[game]], tree.parents[game, leaf] = leaf, node
+            value = -tree.estimates[game, leaf]
+        while node >= 0:
+            tree.visits[game, node] += 1
+            tree.totals[game, node] += value
+            node, value = tree.parents[game, node] if node else -1, -value
+
+
+@kernel
+def at_root(tree: Tree) -> tuple[Array, Array, Array]:
+    """Each [games, actions]: the visits, the completed Q, and logits + σ(completed Q)."""
+    visits, values, scores = np.zeros((3, len(tree.visits), tree.logits.shape[2]))
+    for game in range(len(visits)):
+        _improve(tree, game, 0, scores[game])
+        mixed = _mixed_value(tree, game, 0)
+        for action in range(visits.shape[1]):
+            visits[game, action] = _visits(tree, game, 0, action)
+            values[game, action] = _action_value(tree, game, 0, action, mixed)
+    return visits, values, scores

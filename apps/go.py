@@ -1,0 +1,112 @@
+"""Learn Go by self-play, and play the result. The same as `rlsuite go`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from rlsuite.apps import console, options
+from rlsuite.apps.shared import given, load_run, train_and_show
+
+app = console.application("Learn Go from its rules by search and self-play, and play the result.")
+
+
+class Colour(StrEnum):
+    black = "black"
+    white = "white"
+
+
+Simulations = Annotated[
+    int | None, Option(min=2, max=20_000, help="For each move. Default: the run's.")
+]
+
+
+@app.command()
+def train(
+    size: Annotated[int | None, Option(help="5 to 19. Default: 5.")] = None,
+    komi: Annotated[float | None, Option(help="Default: 7.5.")] = None,
+    algo: Annotated[str | None, Option(help="alphazero, maskable-ppo or ppo.")] = None,
+    steps: Annotated[int | None, Option(help="Moves to train for.")] = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a player, and set it against fixed opponents."""
+    flags = given(env="rlsuite/Go-v0", algo=algo, steps=steps, seed=seed, device=device)
+    flags["env_kwargs"] = given(size=size, komi=komi)
+    train_and_show(flags, config, assignments, out, None, as_json)
+
+
+@app.command()
+def play(
+    run: options.Run,
+    colour: Annotated[Colour, Option(help="Yours.")] = Colour.black,
+    simulations: Simulations = None,
+    sgf: Annotated[Path | None, Option(help="A folder for the game. Default: RUN/games.")] = None,
+    checkpoint: options.Which = options.Checkpoint.best,
+    device: options.Device = None,
+) -> None:
+    """Play a game against a run's player."""
+    with load_run(run, None, checkpoint=checkpoint.value, device=device) as loaded:
+        play_person(loaded, sgf or run / "games", colour, simulations)
+
+
+def play_person(
+    loaded: Any, folder: Path, colour: Colour = Colour.black, simulations: int | None = None
+) -> None:
+    from rlsuite.scenarios.go.records import action_at, verdict, vertex
+    from rlsuite.scenarios.go.table import Table
+
+    table = Table(loaded, simulations, folder)
+    game, person = table.game, 1 if colour is Colour.black else -1
+    print(f"You play {'XO'[person < 0]}. Type a point such as C3, or pass, undo or quit.")
+    print(f"Komi is {game.komi:g}. Capture dead stones before you pass: all count as alive.")
+    typed = console.typed_lines()
+    while not game.is_over(table.state)[0]:
+        if game.movers(table.state)[0] != person:
+            print("rlsuite plays", vertex(game, table.generate(-person)))
+            continue
+        print(table.board, flush=True)
+        if (line := next(typed, "quit").lower()) in ("quit", "resign"):
+            break
+        try:
+            if line != "undo":
+                table.play(person, action_at(game, line))
+            elif len(table.moves) >= 2:
+                table.undo()
+                table.undo()
+        except ValueError:
+            print(f"{line!a} is not a legal move here.")
+    else:
+        print(table.board, f"Result: {verdict(game, table.state)}", sep="\n")
+    if table.file:
+        print(console.printable(f"Saved as {table.file}"))
+
+
+@app.command()
+def gtp(
+    run: options.Run,
+    simulations: Simulations = None,
+    sgf: Annotated[Path | None, Option(help="Save every game in this folder.")] = None,
+    checkpoint: options.Which = options.Checkpoint.best,
+    device: options.Device = None,
+) -> None:
+    """Be an engine for Go programs: GTP version 2 on standard input and output."""
+    from rlsuite.scenarios.go.gtp import Engine
+    from rlsuite.scenarios.go.table import Table
+
+    with load_run(run, None, checkpoint=checkpoint.value, device=device) as loaded:
+        engine = Engine(Table(loaded, simulations, sgf))
+        for line in sys.stdin.buffer:
+            print(engine.respond(line.decode("ascii", "replace")), end="", flush=True)
+            if engine.finished:
+                break
+
+
+if __name__ == "__main__":
+    console.run(app)

@@ -1,0 +1,122 @@
+"""Many games of Go, stepped together."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
+from pydantic import Field
+
+from rlsuite.envs.documents import Schema, validate
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.go import rendering, rules
+from rlsuite.envs.go.game import Go
+from rlsuite.envs.kernels import Array, kernel
+from rlsuite.envs.native_vector import RestorableVectorEnv
+from rlsuite.envs.random_streams import random_stream, uniform
+
+
+class Options(Schema):
+    """The env's arguments. `GoEnv` describes them."""
+
+    size: int = Field(default=5, ge=5, le=19)
+    komi: float = Field(default=7.5, ge=-361, le=361)
+    opponent: Literal["random", "self"] | Callable[[Array, Array], Any] = "random"
+    colour: Literal["black", "white", "random"] = "black"
+    render_mode: Literal["ansi", "rgb_array"] | None = None
+
+
+@kernel
+def _toss(streams: Array, chosen: Array) -> Array:
+    return np.array([chosen[copy] and uniform(streams, copy) < 0.5 for copy in range(len(chosen))])
+
+
+class GoVectorEnv(RestorableVectorEnv):
+    """`num_envs` copies of `GoEnv`, whose other arguments it takes.
+
+    After `reset(seed=s)`, copy i behaves as a single env reset with seed s + i. All three autoreset
+    modes work, and so does the `reset_mask` option.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> None:
+        self.options = options = validate(Options, arguments, "Go")
+        self.game = game = Go(options.size, options.komi)
+        seen, actions = spaces.Box(0, 1, game.shape), spaces.Discrete(game.points + 1)
+        super().__init__(num_envs, autoreset_mode, seen, actions, options.render_mode)
+        self._limit = max_episode_steps or -1
+        self.states = game.start(num_envs)
+        self._elapsed, self._ended = np.zeros(num_envs, np.int64), np.zeros(num_envs, bool)
+        self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
+
+    def _seed(self, copy: int, seed: int) -> None:
+        self._streams[copy] = random_stream(seed)
+
+    def _observe(self) -> Array:
+        return self.game.observe(self.states)
+
+    def _begin(self, chosen: Array) -> None:
+        self.states[chosen], self._elapsed[chosen], self._ended[chosen] = self.game.start(), 0, 0
+        if (colour := self.options.colour) != "black":
+            self._reply(chosen if colour == "white" else _toss(self._streams, chosen))
+
+    def _reply(self, chosen: Array) -> None:
+        """The opponent moves in the `chosen` games, unless they are over."""
+        opponent, game = self.options.opponent, self.game
+        if opponent == "random":
+            rules.play_at_random(self.states, self._streams, chosen.astype(np.int64))
+        elif callable(opponent):
+            for copy in np.flatnonzero(chosen & ~game.is_over(self.states)):
+                state = self.states[copy : copy + 1]
+                action = opponent(game.observe(state)[0], game.legal(state)[0])
+                if not rules.play(state, np.array(action, np.int64).reshape(1))[0]:
+                    raise InputError(f"The opponent chose {action}, which is not a legal move.")
+
+    def action_masks(self) -> Array:
+        """[num_envs, points + 1]. Passing is always allowed, so that no row is empty."""
+        legal = self.game.legal(self.states)
+        legal[:, -1] = True
+        return legal
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        actions, game, live = np.asarray(actions), self.game, ~self._ended
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        if actions.min() < 0 or actions.max() > game.points:
+            raise ValueError(f"Expected actions from 0 to {game.points}, not {actions!r}.")
+        movers = game.movers(self.states)
+        made = rules.play(self.states, np.where(live, actions.astype(np.int64), -1))
+        self._reply(made)
+        self._elapsed += live
+        terminated, rewards = live & (~made | game.is_over(self.states)), np.zeros(self.num_envs)
+        truncated, infos = live & (self._elapsed == self._limit), {}
+        self._ended |= terminated | truncated
+        if terminated.any():
+            won = np.sign(game.scores(self.states[terminated])) * movers[terminated]
+            rewards[terminated] = np.where(made[terminated], won, -1)
+        if self._mode is AutoresetMode.NEXT_STEP and not live.all():
+            self._begin(~live)
+        elif self._mode is AutoresetMode.SAME_STEP and self._ended.any():
+            infos = {"final_obs": self._observe(), "_final_obs": self._ended.copy()}
+            self._begin(self._ended.copy())
+        return self._observe(), rewards, terminated, truncated, infos
+
+    def _parts(self) -> list[Array]:
+        return [self.states, self._elapsed, self._ended, self._streams]
+
+    def set_state(self, saved: dict[str, Any]) -> None:
+        self.game.check(saved["parts"][0])
+        super().set_state(saved)
+
+    def render(self) -> tuple[Any, ...] | None:
+        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_picture
+        return tuple(map(draw, self.game.stones(self.states))) if self.render_mode else None

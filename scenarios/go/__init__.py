@@ -1,0 +1,1 @@
+"""Go, against fixed opponents."""
