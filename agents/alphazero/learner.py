@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch.nn import functional
 
 from rlsuite.agents import torch_state
+from rlsuite.agents.alphazero.judge import Judge
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
@@ -43,6 +44,8 @@ class Settings(Schema):
     """The share of a game's value that is its margin. It teaches the side that always loses."""
     td_lambda: float = Field(default=0.9, ge=0, le=1)
     """1 learns values from the result alone, and 0 from the search alone."""
+    moves_per_round: int = Field(default=8, ge=1, le=100)
+    """In each game, between one round of updates and the next."""
     learning_rate: Schedule = Linear(start=3e-3, end=1e-4)
     weight_decay: float = Field(default=0.03, ge=0)
     batch_size: int = Field(default=256, ge=1, le=65_536)
@@ -93,26 +96,11 @@ class AlphaZero:
     def _fast_arithmetic(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=bool(self._halved))
 
-    def _payoffs(self, game: Go, states: Array) -> Array:
-        """What finished games are worth to the player to move."""
-        leads, weight = game.scores(states) * game.movers(states), self.settings.margin_weight
-        margins = leads / (game.points + abs(game.komi))
-        return np.asarray((1 - weight) * np.sign(leads) + weight * margins)
+    def _judge(self, game: Go) -> Judge:
+        return Judge(game, self.network, self.settings.margin_weight)
 
-    def _evaluator(self, game: Go) -> Callable[[Array], tuple[Array, Array]]:
-        def evaluate(states: Array) -> tuple[Array, Array]:
-            outputs = self.network(torch.from_numpy(game.observe(states)).to(self.device))
-            logits, values = (each.cpu().numpy() for each in outputs[:2])
-            if (over := game.is_over(states)).any():
-                values[over] = self._payoffs(game, states[over])
-            return logits, values
-
-        return evaluate
-
-    @torch.no_grad()
-    def _search(self, game: Go, states: Array, simulations: int, explore: bool) -> Findings:
-        random = self._random if explore else None
-        arguments = game, self._evaluator(game), states, simulations, random
+    def _search(self, judge: Judge, states: Array, simulations: int, explore: bool) -> Findings:
+        arguments = judge.game, judge, states, simulations, self._random if explore else None
         if self.settings.search == "puct":
             return puct_search(*arguments)
         return gumbel_search(*arguments, self.settings.candidates if explore else 16)
@@ -122,13 +110,19 @@ class AlphaZero:
         simulations = simulations or self.settings.play_simulations
         most = max(_TREE_ENTRIES // (simulations * game.points), 1)
         parts = (states[first : first + most] for first in range(0, len(states), most))
-        return np.concatenate([self._search(game, each, simulations, False)[0] for each in parts])
+        found = (self._search(self._judge(game), each, simulations, False) for each in parts)
+        return np.concatenate([each.actions for each in found])
 
     def self_play(self) -> None:
-        """One move in every game."""
-        game, states, settings, random = self.game, self._states, self.settings, self._random
+        """A few moves in every game, which share what the network has said."""
+        judge = self._judge(self.game)
         with self._fast_arithmetic():
-            actions, policies, values = self._search(game, states, settings.simulations, True)
+            for _ in range(self.settings.moves_per_round):
+                self._move(judge)
+
+    def _move(self, judge: Judge) -> None:
+        game, states, settings, random = self.game, self._states, self.settings, self._random
+        actions, policies, values = self._search(judge, states, settings.simulations, True)
         chance = settings.random_moves / game.size * np.exp(-game.move_counts(states) / game.size)
         wild, legal = random.random(len(states)) < chance, game.legal(states)
         actions = np.where(wild, (random.random(legal.shape) * legal).argmax(axis=1), actions)
@@ -139,7 +133,7 @@ class AlphaZero:
         ended = np.flatnonzero(game.is_over(states))
         finals = states[ended]
         moves, owners = game.move_counts(finals), game.areas(finals) * game.movers(finals)[:, None]
-        for each in zip(ended, moves, self._payoffs(game, finals), owners, strict=True):
+        for each in zip(ended, moves, judge.payoffs(finals), owners, strict=True):
             self._replay.finish(*each)
         self._games.extend(np.column_stack([game.scores(finals), moves]).tolist())
         states[ended] = game.start()
@@ -167,7 +161,7 @@ class AlphaZero:
             between_updates()
             self.self_play()
             if len(self._replay) >= size:
-                self._owed += self.settings.reuse * len(self._states)
+                self._owed += self.settings.reuse * self.settings.moves_per_round * len(self._states)
             while self._owed >= size:
                 self._owed -= size
                 self._update(self.steps / total_steps)

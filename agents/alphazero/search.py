@@ -23,8 +23,11 @@ class Game(Protocol):
         """The states that follow. What comes of action −1 is not used."""
 
 
-Evaluator = Callable[[Array], tuple[Array, Array]]
-"""From states to logits [N, actions] and values [N] for the player to move, exact at the end."""
+Evaluator = Callable[[Array, Array], tuple[Array, Array]]
+"""From states and their legal moves to logits [N, actions] and values [N].
+
+A value is for the player to move, and is exact in a finished game.
+"""
 
 
 class Findings(NamedTuple):
@@ -47,8 +50,9 @@ class _Search:
     def _add(self, states: Array) -> None:
         self._newest += 1
         self._states[self._newest] = states
-        logits, values = self._evaluate(states)
-        fill(self.tree, self._newest, logits, self._game.legal(states), values)
+        legal = self._game.legal(states)
+        logits, values = self._evaluate(states, legal)
+        fill(self.tree, self._newest, logits, legal, values)
 
     def simulate(self, first_actions: Array, gumbel: bool) -> None:
         parents, actions = descend(self.tree, first_actions, gumbel)

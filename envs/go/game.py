@@ -18,6 +18,7 @@ class Go:
         self.max_moves = max_moves or 3 * self.points
         self.shape = (size, size, rules.PLANES)
         self._empty = rules.empty_board(size, self.max_moves)
+        self._salt = np.random.default_rng(0).integers(2**63, size=self.points + 3)
         grid = np.arange(self.points).reshape(size, size)
         turned = [np.rot90(side, turns) for side in (grid, grid.T) for turns in range(4)]
         self.symmetries = np.reshape(turned, (8, -1))
@@ -60,7 +61,12 @@ class Go:
 
     def observe(self, states: Array) -> Array:
         """[N, size, size, 8]. `GoEnv` lists the planes."""
-        return rules.observe(states, self.size).reshape(-1, *self.shape)
+        return rules.observe(states, self.size)
+
+    def keys(self, states: Array, legal: Array) -> Array:
+        """[N] hashes, which are equal where the observations are."""
+        turns = states[:, [rules.TO_PLAY, rules.PASSES]]
+        return np.asarray(states[:, rules.HASH] ^ np.hstack([turns, legal]) @ self._salt)
 
     def from_observations(self, observations: Array) -> Array:
         """States with the same stones and legal moves. They don't know the earlier positions."""

@@ -23,7 +23,7 @@ def _history(size: int) -> int:
 
 @leaf_kernel
 def _cell(size: int, point: int) -> int:
-    return HEADER + (point // size + 1) * (size + 1) + point % size + 1
+    return HEADER + size + 2 + point + int(np.uint32(point) // np.uint32(size))
 
 
 @leaf_kernel
@@ -196,27 +196,33 @@ def areas(states: Array, size: int) -> Array:
     return owners
 
 
+@leaf_kernel
+def _observe(state: Array, planes: Array, liberties: Array, scratch: Array) -> None:
+    unmarked, size, own = scratch[0, 0], state[SIZE], state[TO_PLAY]
+    for point in range(size * size):
+        cell = _cell(size, point)
+        planes[point, PASSED], planes[point, AS_BLACK] = state[PASSES] > 0, own == BLACK
+        planes[point, ON_BOARD] = 1
+        if state[cell] & 3 != EMPTY:
+            if scratch[0, cell] <= unmarked:
+                count, found = _chain(state, cell, 3, scratch)
+                for index in range(count):
+                    liberties[scratch[1, index]] = found
+            planes[point, OWN + (state[cell] & 3 != own)] = 1
+            planes[point, ONE_LIBERTY] = liberties[cell] == 1
+            planes[point, TWO_LIBERTIES] = liberties[cell] == 2
+    for point in range(size * size):
+        planes[point, LEGAL] = _is_legal(state, _cell(size, point), scratch)
+
+
 @kernel
 def observe(states: Array, size: int) -> Array:
-    """[N, points, PLANES], as the player to move sees them."""
+    """[N, size, size, PLANES], as the player to move sees them."""
     scratch, planes = _scratch(states), np.zeros((len(states), size * size, PLANES), np.float32)
     liberties = np.zeros(scratch.shape[1], np.int64)
     for row, state in enumerate(states):
-        unmarked = scratch[0, 0]
-        for point in range(size * size):
-            cell, seen = _cell(size, point), planes[row, point]
-            seen[PASSED], seen[AS_BLACK] = state[PASSES] > 0, state[TO_PLAY] == BLACK
-            seen[ON_BOARD] = 1
-            if state[cell] & 3 != EMPTY:
-                if scratch[0, cell] <= unmarked:
-                    count, found = _chain(state, cell, 3, scratch)
-                    for index in range(count):
-                        liberties[scratch[1, index]] = found
-                seen[OWN if state[cell] & 3 == state[TO_PLAY] else OTHER] = 1
-                seen[ONE_LIBERTY], seen[TWO_LIBERTIES] = liberties[cell] == 1, liberties[cell] == 2
-        for point in range(size * size):
-            planes[row, point, LEGAL] = _is_legal(state, _cell(size, point), scratch)
-    return planes
+        _observe(state, planes[row], liberties, scratch)
+    return planes.reshape(len(states), size, size, PLANES)
 
 
 @kernel

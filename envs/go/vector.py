@@ -32,6 +32,25 @@ def _toss(streams: Array, chosen: Array) -> Array:
     return np.array([chosen[copy] and uniform(streams, copy) < 0.5 for copy in range(len(chosen))])
 
 
+@kernel
+def _take_turns(states: Array, actions: Array, ended: Array, made: Array, movers: Array) -> None:
+    if actions.min() < 0 or actions.max() > states[0, rules.SIZE] ** 2:
+        raise ValueError("Expected actions from 0 to size².")
+    movers[:] = np.where(states[:, rules.TO_PLAY] == rules.BLACK, 1, -1)
+    made[:] = rules.play(states, np.where(ended, -1, actions))
+
+
+@kernel
+def _settle(
+    states: Array, made: Array, elapsed: Array, limit: int, ended: Array, flags: Array
+) -> bool:
+    """Fill `flags` [2, N] with who has just terminated or truncated. Says whether any has ended."""
+    elapsed += ~ended
+    flags[0], flags[1] = ~ended & (~made | rules.are_over(states)), ~ended & (elapsed == limit)
+    ended |= flags[0] | flags[1]
+    return bool(ended.any())
+
+
 class GoVectorEnv(RestorableVectorEnv):
     """`num_envs` copies of `GoEnv`, whose other arguments it takes.
 
@@ -56,13 +75,17 @@ class GoVectorEnv(RestorableVectorEnv):
         self._limit = max_episode_steps or -1
         self.states = game.start(num_envs)
         self._elapsed, self._ended = np.zeros(num_envs, np.int64), np.zeros(num_envs, bool)
+        self._made, self._movers = np.zeros(num_envs, bool), np.zeros(num_envs, np.int64)
+        self._masks = np.ones((num_envs, game.points + 1), bool)
         self._streams = self.np_random.integers(2**64, size=num_envs, dtype=np.uint64)
 
     def _seed(self, copy: int, seed: int) -> None:
         self._streams[copy] = random_stream(seed)
 
     def _observe(self) -> Array:
-        return self.game.observe(self.states)
+        seen = self.game.observe(self.states)
+        self._masks[:, :-1] = seen[..., rules.LEGAL].reshape(self.num_envs, -1)
+        return seen
 
     def _begin(self, chosen: Array) -> None:
         self.states[chosen], self._elapsed[chosen], self._ended[chosen] = self.game.start(), 0, 0
@@ -83,32 +106,27 @@ class GoVectorEnv(RestorableVectorEnv):
 
     def action_masks(self) -> Array:
         """[num_envs, points + 1]. Passing is always allowed, so that no row is empty."""
-        legal = self.game.legal(self.states)
-        legal[:, -1] = True
-        return legal
+        return self._masks.copy()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        actions, game, live = np.asarray(actions), self.game, ~self._ended
+        actions, made, movers = np.asarray(actions), self._made, self._movers
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
-        if actions.min() < 0 or actions.max() > game.points:
-            raise ValueError(f"Expected actions from 0 to {game.points}, not {actions!r}.")
-        movers = game.movers(self.states)
-        made = rules.play(self.states, np.where(live, actions.astype(np.int64), -1))
+        _take_turns(self.states, actions.astype(np.int64), self._ended, made, movers)
         self._reply(made)
-        self._elapsed += live
-        terminated, rewards = live & (~made | game.is_over(self.states)), np.zeros(self.num_envs)
-        truncated, infos = live & (self._elapsed == self._limit), {}
-        self._ended |= terminated | truncated
-        if terminated.any():
-            won = np.sign(game.scores(self.states[terminated])) * movers[terminated]
-            rewards[terminated] = np.where(made[terminated], won, -1)
-        if self._mode is AutoresetMode.NEXT_STEP and not live.all():
-            self._begin(~live)
-        elif self._mode is AutoresetMode.SAME_STEP and self._ended.any():
-            infos = {"final_obs": self._observe(), "_final_obs": self._ended.copy()}
-            self._begin(self._ended.copy())
-        return self._observe(), rewards, terminated, truncated, infos
+        rewards, flags, infos = np.zeros(self.num_envs), np.empty((2, self.num_envs), bool), {}
+        if _settle(self.states, made, self._elapsed, self._limit, self._ended, flags):
+            over, just_ended = flags[0], flags.any(axis=0)
+            won = np.sign(self.game.scores(self.states[over])) * movers[over]
+            rewards[over] = np.where(made[over], won, -1)
+            if self._mode is AutoresetMode.NEXT_STEP:
+                self._begin(self._ended & ~just_ended)
+            elif self._mode is AutoresetMode.SAME_STEP:
+                finals = np.zeros(self.observation_space.shape or (), np.float32)
+                finals[just_ended] = self.game.observe(self.states[just_ended])
+                infos = {"final_obs": finals, "_final_obs": just_ended}
+                self._begin(just_ended)
+        return self._observe(), rewards, flags[0], flags[1], infos
 
     def _parts(self) -> list[Array]:
         return [self.states, self._elapsed, self._ended, self._streams]
@@ -116,6 +134,7 @@ class GoVectorEnv(RestorableVectorEnv):
     def set_state(self, saved: dict[str, Any]) -> None:
         self.game.check(saved["parts"][0])
         super().set_state(saved)
+        self._observe()
 
     def render(self) -> tuple[Any, ...] | None:
         draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_picture

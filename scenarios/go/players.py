@@ -48,10 +48,10 @@ def rollouts(simulations: int, seed: int) -> Player:
     random = np.random.default_rng(seed)
 
     def play(game: Go, states: Array, _: object) -> Array:
-        def evaluate(leaves: Array) -> tuple[Array, Array]:
+        def evaluate(leaves: Array, legal: Array) -> tuple[Array, Array]:
             _play_on(finals := leaves.copy(), game.max_moves, random)
             # Nearly even priors, so that no point is always tried first.
-            logits = random.random((len(leaves), game.points + 1)) / 100
+            logits = random.random(legal.shape) / 100
             return logits, np.sign(game.scores(finals)) * game.movers(leaves)
 
         if not simulations:

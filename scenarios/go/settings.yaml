@@ -6,12 +6,12 @@ every algorithm:
 algorithms:
   alphazero:
     5:
-      steps: 400000
+      steps: 600000
       n_envs: 256
     6:
       steps: 3000000
       evaluation: {times: 10}
-      hyperparameters: {blocks: 6, buffer_size: 150000}
+      hyperparameters: {blocks: 6, buffer_size: 150000, learning_rate: {start: 2e-3, end: 5e-5}}
     10:
       n_envs: 64
       evaluation: {times: 5, episodes: 2, final_episodes: 10}

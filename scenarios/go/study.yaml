@@ -1,4 +1,4 @@
-# `rlsuite tune go`: AlphaZero on 5×5, on a quarter of the shipped steps.
+# `rlsuite tune go`: AlphaZero on 5×5, on a sixth of the shipped steps.
 env: rlsuite/Go-v0
 algo: alphazero
 steps: 100000
