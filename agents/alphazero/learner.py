@@ -77,6 +77,8 @@ class AlphaZero:
         if not isinstance(game, Go) or setup.normalize_observations or setup.normalize_rewards:
             raise InputError("alphazero learns rlsuite/Go-v0, without `normalize`.")
         self.game, self.device, self.steps = game, find_device(setup.device), 0
+        env.seed(setup.seed)
+        env.reset()
         self._halved = settings.bfloat16
         if self._halved is None:
             self._halved = _has_bfloat16(self.device)

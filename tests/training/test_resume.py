@@ -35,6 +35,7 @@ Q_LEARNING = {"hyperparameters": REPLAY | {"target_update_interval": 28, "n_step
 CRITICS = {"hyperparameters": REPLAY | {"policy_kwargs": {"net_arch": [16]}}}
 WANDERING = {"hyperparameters": {"action_noise": {"kind": "ornstein-uhlenbeck", "sigma": 0.3}}}
 SWITCHES = dict.fromkeys(["double_q", "dueling", "prioritized_replay", "use_masks"], True)
+SELF_PLAY = dict.fromkeys(["channels", "simulations", "play_simulations", "batch_size"], 8)
 TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
 
 CASES = {
@@ -59,6 +60,8 @@ CASES = {
     "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
     "dialogue": [toy_envs.TINY_DIALOGUE],
     **dict.fromkeys(TABLES, (GRID, {"n_envs": 1})),
+    "alphazero": [{"env": "rlsuite/Go-v0", "hyperparameters": SELF_PLAY}],
+    "go": [{"env": "rlsuite/Go-v0", "algo": "ppo"}, ROLLOUTS],
     "reinforce": [GRID],
     "actor-critic": [DRIFT, {"normalize": {"rewards": False}}],
     "pomdp": [{"env": "rlsuite/POMDP-v0", "algo": "ppo", "gamma": 0.5}, ROLLOUTS],
@@ -89,11 +92,13 @@ def crash_at(step):
 def _quick(monkeypatch):
     monkeypatch.setattr(trainer, "_REFRESH_SECONDS", 0)
     monkeypatch.setattr("rlsuite.agents.bidders.baselines.TUNING_AUCTIONS", 500)
+    monkeypatch.setattr("rlsuite.scenarios.go.scenario.OPPONENTS", {"random": 0})
+    monkeypatch.setattr("rlsuite.scenarios.go.players.find_gnu_go", lambda: None)
     monkeypatch.setattr("rlsuite.training.report.write_report", lambda *_: None)
 
 
 @pytest.mark.parametrize(
-    "case", [*(each for each in ALGORITHMS if each not in RACING), "bidding", "pomdp"]
+    "case", [*(each for each in ALGORITHMS if each not in RACING), "bidding", "go", "pomdp"]
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     settings = merge(QUICK, {"algo": case}, *CASES[case])
