@@ -18,6 +18,12 @@ def take_rows(observations: Any, rows: Array) -> Any:
     return observations.take(rows, axis=0)
 
 
+def row_of(batch: Any, index: int) -> Any:
+    if isinstance(batch, dict):
+        return {key: row_of(part, index) for key, part in batch.items()}
+    return batch[index]
+
+
 def stack(observations: list[Any]) -> Any:
     """Single observations as one batch."""
     if isinstance(observations[0], dict):
@@ -35,7 +41,17 @@ def as_masks(masks: Any, rows: int, actions: int) -> Array:
     return np.asarray(masks.reshape(rows, actions))
 
 
+def mask_width(space: Any) -> int:
+    """A mask has an entry for each choice of each part of an action, as in sb3-contrib."""
+    return int(np.sum(choice_sizes(space)))
+
+
+def choice_sizes(space: Any) -> list[int]:
+    """How many values each part of a discrete action has."""
+    sizes = getattr(space, "nvec", np.full(space.shape, 2)) if space.shape else space.n
+    return [int(each) for each in np.ravel(sizes)]
+
+
 def read_masks(env: VecEnv) -> Array:
     """[n_envs, A]: the legal actions now, from the envs' `action_masks` method."""
-    space: Any = env.action_space
-    return as_masks(env.env_method("action_masks"), env.num_envs, int(space.n))
+    return as_masks(env.env_method("action_masks"), env.num_envs, mask_width(env.action_space))

@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 512
 
 
 def _compile_q(network: QNetwork, trainer: DQNPolicy | None) -> CompiledNetwork:
-    features, head = Features(network), network.q_net
+    features, head = Features.of(network), network.q_net
     if isinstance(head, DuelingHead):
         return CompiledDueling(head, FlatParameters(network), features, trainer)
     return CompiledNetwork(FlatParameters(network), [head], features, trainer)
@@ -90,7 +90,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         return self.double_q or self.prioritized_replay or self.use_masks or self.loss != "huber"
 
     def _compile(self) -> tuple[Network, Network]:
-        Features(self.q_net)  # first, so that the reason names the extractor and not its policy
+        Features.of(self.q_net)  # first, so that the reason names the extractor and not its policy
         require_exactly(self.policy, DQNPolicy)
         require_exactly(self.replay_buffer, *READABLE_BUFFERS)
         return _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)

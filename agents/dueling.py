@@ -3,6 +3,7 @@
 That is linear in the two streams, so one constant matrix serves the torch and the compiled path.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,24 @@ class CompiledDueling(CompiledNetwork):
 
     def update(self, delta: Array, max_grad_norm: float = np.inf) -> None:
         super().update(delta @ self._mix.T, max_grad_norm)
+
+
+@torch.no_grad()
+def without_streams(model: Any) -> Any:
+    """A copy of a dueling DQN that stock SB3 can open: one MLP, twice as wide, with the same Q."""
+    plain, widths = copy.copy(model), [2 * width for width in model.q_net.net_arch]
+    plain.dueling, plain.policy_kwargs = False, model.policy_kwargs | {"net_arch": widths}
+    spaces = model.observation_space, model.action_space
+    plain.policy = model.policy_class(*spaces, model.lr_schedule, **plain.policy_kwargs)
+    for name in ("q_net", "q_net_target"):
+        source, target = getattr(model.policy, name), getattr(plain.policy, name)
+        target.features_extractor.load_state_dict(source.features_extractor.state_dict())
+        head = source.q_net
+        layers = zip(target.q_net[::2], head.advantage[::2], head.value[::2], strict=True)
+        for index, (layer, *streams) in enumerate(layers):
+            parts = [each.weight for each in streams]
+            weight = torch.block_diag(*parts) if index else torch.cat(parts)
+            bias = torch.cat([each.bias for each in streams])
+            layer.weight.copy_(head.mix.T @ weight if index == len(widths) else weight)
+            layer.bias.copy_(bias @ head.mix if index == len(widths) else bias)
+    return plain

@@ -9,12 +9,15 @@ import numpy as np
 import pydantic
 import torch
 from gymnasium import spaces
-from pydantic import Field
-from stable_baselines3 import HerReplayBuffer
+from pydantic import Field, JsonValue
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 
+from rlsuite.agents.classes import find_class
 from rlsuite.agents.schedules import Amount, Schedule
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.errors import InputError, suggestion
@@ -31,13 +34,19 @@ class Noise(Schema):
     sigma: Amount
 
 
-_CLASSES: dict[str, list[type]] = {
-    "activation_fn": [
-        getattr(torch.nn, name) for name in ("Tanh", "ReLU", "ELU", "GELU", "LeakyReLU", "SiLU")
-    ],
-    "optimizer_class": [getattr(torch.optim, name) for name in ("Adam", "AdamW", "RMSprop", "SGD")],
-    "replay_buffer_class": [HerReplayBuffer],
+_CLASSES: dict[str, tuple[type, list[str]]] = {
+    "activation_fn": (torch.nn.Module, ["torch.nn.modules.activation"]),
+    "features_extractor_class": (BaseFeaturesExtractor, ["stable_baselines3.common.torch_layers"]),
+    "optimizer_class": (
+        torch.optim.Optimizer,
+        ["torch.optim", "stable_baselines3.common.sb2_compat.rmsprop_tf_like"],
+    ),
+    "replay_buffer_class": (
+        ReplayBuffer,
+        ["stable_baselines3.common.buffers", "stable_baselines3.her"],
+    ),
 }
+"""The kind of class that each key calls for, and where a name without a module is found."""
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["n_steps", "n_epochs", "buffer_size", "target_update_interval"], _Count),
     **dict.fromkeys(["batch_size", "policy_delay", "n_delta", "n_critics"], _Count),
@@ -53,7 +62,7 @@ _TYPES: dict[str, Any] = {
 # The pipeline sets these, or they would have to be code.
 _NOT_SETTINGS = {
     *("self", "env", "seed", "device", "verbose", "tensorboard_log", "_init_setup_model"),
-    *("observation_space", "action_space", "lr_schedule", "features_extractor_class"),
+    *("observation_space", "action_space", "lr_schedule"),
     *("rollout_buffer_class", "rollout_buffer_kwargs"),
 }
 
@@ -65,6 +74,7 @@ def _schema(constructor: Callable[..., Any]) -> type[Schema]:
         if name not in _NOT_SETTINGS:
             scheduled = any("Callable" in str(each) for each in get_args(parameter.annotation))
             kind = _TYPES.get(name, Schedule if scheduled else parameter.annotation)
+            kind = JsonValue if kind is parameter.empty else kind
             fields[name] = kind | None if parameter.default is None else kind, parameter.default
     return pydantic.create_model("Settings", __base__=Schema, **fields)
 
@@ -77,17 +87,30 @@ def _default_policy(algorithm: Any, space: spaces.Space[Any]) -> str:
     return next((name for name in names if name.startswith(stem)), names[0])
 
 
+def _policy(algorithm: Any, name: str) -> Any:
+    aliases = algorithm.policy_aliases
+    if "." in name:
+        return find_class(name, next(iter(aliases.values())), "hyperparameters: policy")
+    if name not in aliases:
+        raise InputError(f"hyperparameters: policy: unknown {name!r}. {suggestion(name, aliases)}")
+    return aliases[name]
+
+
+def _declaring(policy: Any) -> Any:
+    """The nearest constructor that names all its arguments."""
+    constructors = (each.__init__ for each in policy.__mro__)
+    return next(each for each in constructors if not inspect.getfullargspec(each).varkw)
+
+
 def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> dict[str, Any]:
     """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`."""
     given = {"policy": _default_policy(algorithm, space), **given}
     checked = validate(_schema(algorithm.__init__), given, "hyperparameters")
     settings = checked.model_dump(mode="json")
-    if (policy := algorithm.policy_aliases.get(settings["policy"])) is None:
-        hint = suggestion(settings["policy"], algorithm.policy_aliases)
-        raise InputError(f"hyperparameters: policy: unknown {settings['policy']!r}. {hint}")
+    policy = _policy(algorithm, settings["policy"])
     if settings["policy_kwargs"]:
         place = "hyperparameters.policy_kwargs"
-        checked = validate(_schema(policy.__init__), settings["policy_kwargs"], place)
+        checked = validate(_schema(_declaring(policy)), settings["policy_kwargs"], place)
         settings["policy_kwargs"] = checked.model_dump(mode="json", exclude_unset=True)
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -101,12 +124,10 @@ def _as_argument(key: str, value: Any, action_space: spaces.Space[Any]) -> Any:
     if key == "policy_kwargs":
         return as_arguments(value, action_space)
     if key in _CLASSES:
-        classes = {each.__name__.lower(): each for each in _CLASSES[key]}
-        if value.lower() not in classes:
-            raise InputError(
-                f"hyperparameters: {key}: unknown {value!r}. {suggestion(value, classes)}"
-            )
-        return classes[value.lower()]
+        kind, homes = _CLASSES[key]
+        return find_class(value, kind, f"hyperparameters: {key}", homes)
+    if key == "policy" and "." in value:
+        return find_class(value, BasePolicy, "hyperparameters: policy")
     if key == "action_noise":
         noise = NormalActionNoise if value["kind"] == "normal" else OrnsteinUhlenbeckActionNoise
         zeros = np.zeros(action_space.shape or ())

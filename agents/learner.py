@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from rlsuite.envs.documents import Section, validate
 from rlsuite.envs.kernels import Array
+
+if TYPE_CHECKING:
+    from rlsuite.agents.graphs import Graph
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +87,9 @@ class Learner(Protocol):
 
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
         """Without `env_restored`, learning goes on from new episodes."""
+
+    def graph(self) -> "Graph":
+        """The greedy policy, for ONNX."""
 
     def export(self, path: Path) -> None:
         """Write the policy in the format of the library that it comes from."""

@@ -52,7 +52,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         policy = self.policy
         if self.use_sde:
             raise NotCompilableError("it uses gSDE")
-        features = Features(policy)
+        features = Features.of(policy)
         require_exactly(policy, ActorCriticPolicy)
         require_exactly(self.rollout_buffer, RolloutBuffer)
         require_exactly(self.action_space, spaces.Discrete, spaces.Box)

@@ -49,6 +49,7 @@ schema of its hyperparameters as `Settings`."""
 def algorithm_name(spelling: str) -> str:
     """The registry's name for `spelling`, in which case and punctuation don't matter."""
     names = {re.sub(r"[-_]", "", name): name for name in ALGORITHMS}
+    names["ppolstm"] = "recurrent-ppo"  # as RL Zoo calls it
     if name := names.get(re.sub(r"[-_ ]", "", spelling.lower())):
         return name
     raise InputError(f"unknown algorithm {spelling!r}. {suggestion(spelling, ALGORITHMS)}")

@@ -2,10 +2,13 @@
 
 import inspect
 import numbers
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -14,6 +17,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents import hyperparameters, sb3_state
 from rlsuite.agents.batches import take_rows
+from rlsuite.agents.dueling import without_streams
+from rlsuite.agents.graphs import Graph, sb3_graph
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.stepping import BetweenUpdates
 from rlsuite.agents.torch_state import check_finite, threads
@@ -115,8 +120,8 @@ class SB3Learner:
             )
 
     def metrics(self) -> dict[str, float]:
-        check_finite(dict(self.model.policy.named_parameters()))
         self.model.dump_logs()
+        check_finite(dict(self.model.policy.named_parameters()), self._latest.values)
         return dict(self._latest.values)
 
     def _prepared(self, observations: Any) -> Any:
@@ -172,13 +177,27 @@ class SB3Learner:
         sb3_state.restore(self.model, state, env_restored)
         self._resumed_from = {key: state[key] for key in ("noise", "action_space", "random")}
 
+    def graph(self) -> Graph:
+        return sb3_graph(self.model, self.uses_masks)
+
     def export(self, path: Path) -> None:
         """An SB3 `.zip`, and beside it `VecNormalize`'s file if observations are normalised."""
         normalizer = self.model.get_vec_normalize_env()
-        with path.open("xb") as file:
-            self.model.save(file)
+        model = without_streams(self.model) if getattr(self.model, "dueling", 0) else self.model
+        with path.open("xb") as file, _our_classes_by_value():
+            model.save(file)
         if normalizer and normalizer.norm_obs:
             normalizer.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+@contextmanager
+def _our_classes_by_value() -> Iterator[None]:
+    """So that a saved model with one of our networks opens where rlsuite is not installed."""
+    cloudpickle.register_pickle_by_value(package := sys.modules["rlsuite.agents"])
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(package)
 
 
 def _explain(error: Exception, env: VecEnv) -> str:

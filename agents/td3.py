@@ -30,7 +30,7 @@ class TD3(ReplayLearner[_Networks], sb3.TD3):
     """SB3's TD3, compiled for MLP policies on a CPU. Actors output actions scaled to [−1, 1]."""
 
     def _compile(self) -> _Networks:
-        self._features = features = Features(self.actor)
+        self._features = features = Features.of(self.actor)
         require_exactly(self.policy, TD3Policy)
         require_exactly(self.replay_buffer, *READABLE_BUFFERS)
         actor, target = self.actor, self.actor_target

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def check_finite(weights: Mapping[str, torch.Tensor]) -> None:
-    for name, tensor in weights.items():
-        if not np.isfinite(to_arrays(tensor)).all():
-            raise FloatingPointError(f"The weights {name} are not finite.")
+def check_finite(
+    weights: Mapping[str, torch.Tensor], metrics: Mapping[str, float] | None = None
+) -> None:
+    """Name what is not finite, in the order of an update: its losses, their sum, the weights."""
+    losses = {name: value for name, value in (metrics or {}).items() if name.endswith("loss")}
+    in_order = sorted(losses, key=lambda name: name.endswith("/loss"))
+    bad_losses = (f"{each} is {losses[each]}" for each in in_order if not np.isfinite(losses[each]))
+    bad_weights = (
+        f"the weights {name} are not finite"
+        for name, tensor in weights.items()
+        if not np.isfinite(to_arrays(tensor)).all()
+    )
+    if found := [*islice(bad_losses, 1), *islice(bad_weights, 1)]:
+        raise FloatingPointError(f"First {', and then '.join(found)}.")

@@ -11,15 +11,10 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from rlsuite.agents.batches import row_of
 from rlsuite.agents.stepping import Step
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array, kernel
-
-
-def _row(batch: Any, index: int) -> Any:
-    if isinstance(batch, dict):
-        return {key: _row(part, index) for key, part in batch.items()}
-    return batch[index]
 
 
 def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
@@ -79,7 +74,7 @@ class GymnasiumVecEnv(VecEnv):
         for index in ended:
             if self._same_step:
                 self.reset_infos[index], infos[index] = infos[index], _info_of(final_infos, index)
-            infos[index]["terminal_observation"] = _row(finals, index)
+            infos[index]["terminal_observation"] = row_of(finals, index)
             infos[index]["TimeLimit.truncated"] = not terminated[index]
         if ended and not self._same_step:
             observations = _copy(self.env.reset(options={"reset_mask": dones.copy()})[0])

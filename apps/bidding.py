@@ -105,6 +105,8 @@ def train(
     ] = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -117,7 +119,7 @@ def train(
     arguments = _env_kwargs(columns, objective, observation=observation, **files, **terms)
     flags = given(algo=algo, steps=steps, seed=seed, device=device)
     flags |= {"env": "rlsuite/Bidding-v0", "env_kwargs": arguments}
-    train_and_show(flags, config, assignments, out, None, as_json)
+    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
 
 
 if __name__ == "__main__":

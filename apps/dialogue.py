@@ -23,6 +23,8 @@ def train(
     ] = None,
     steps: Annotated[int | None, Option(help="Replies to learn from, in all stages.")] = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -33,7 +35,7 @@ def train(
     flags = given(env="rlsuite/Dialogue-v0", steps=steps, seed=seed, device=device)
     folder = model and Path(model).is_dir() and str(Path(model).absolute())
     flags |= {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=folder or model)}
-    train_and_show(flags, config, assignments, out, None, as_json)
+    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
 
 
 @app.command()

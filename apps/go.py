@@ -30,6 +30,8 @@ def train(
     algo: Annotated[str | None, Option(help="alphazero, maskable-ppo or ppo.")] = None,
     steps: Annotated[int | None, Option(help="Moves to train for.")] = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -39,7 +41,7 @@ def train(
     """Train a player, and set it against fixed opponents."""
     flags = given(env="rlsuite/Go-v0", algo=algo, steps=steps, seed=seed, device=device)
     flags["env_kwargs"] = given(size=size, komi=komi)
-    train_and_show(flags, config, assignments, out, None, as_json)
+    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
 
 
 @app.command()

@@ -95,6 +95,8 @@ def train(
     algo: options.Algo = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -108,7 +110,7 @@ def train(
         "env": "rlsuite/Gridworld-v0",
         "env_kwargs": arguments | given(observation=observation),
     }
-    train_and_show(flags, config, assignments, out, None, as_json)
+    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
 
 
 if __name__ == "__main__":

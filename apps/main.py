@@ -9,7 +9,15 @@ app.add_typer(bidding.app, name="bidding")
 app.add_typer(dialogue.app, name="dialogue")
 app.add_typer(go.app, name="go")
 app.command()(backprop.backprop)
-for command in (runs.train, tune.tune, runs.resume, runs.evaluate, runs.play, runs.export):
+for command in (
+    runs.train,
+    tune.tune,
+    runs.resume,
+    runs.evaluate,
+    runs.compare,
+    runs.play,
+    runs.export,
+):
     app.command()(command)
 
 

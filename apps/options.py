@@ -14,7 +14,7 @@ class Checkpoint(StrEnum):
 
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
 Algo = Annotated[
-    str | None, Option(help="ppo, a2c, dqn, td3, sac, q-learning, sarsa, reinforce, a3c, …")
+    str | None, Option(help="ppo, a2c, dqn, td3, sac, q-learning, sarsa, a3c, … Several: ppo,dqn.")
 ]
 Steps = Annotated[int | None, Option(help="Env steps to train for.")]
 Seed = Annotated[int | None, Option(help="The one seed that all others come from.")]
@@ -30,3 +30,8 @@ AllowImport = Annotated[
     list[str] | None, Option(metavar="MODULE", help="Let a config or a run import this module.")
 ]
 Which = Annotated[Checkpoint, Option(help="Which checkpoint to use.")]
+Seeds = Annotated[
+    str | None,
+    Option(metavar="N|A,B,…", help="Train on N seeds from --seed up, or on these, and compare."),
+]
+Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one for each core.")]

@@ -47,6 +47,8 @@ def train(
     algo: options.Algo = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -61,8 +63,16 @@ def train(
         env="rlsuite/POMDP-v0", gamma=gamma, algo=algo, steps=steps, seed=seed, device=device
     )
     flags["env_kwargs"] = given(model=file)
-    if memory is not Memory.all:
-        train_and_show(merge(flags, MEMORIES[memory]), config, assignments, out, None, as_json)
+    if memory is not Memory.all or seeds or "," in (algo or ""):
+        train_and_show(
+            merge(flags, MEMORIES.get(memory, {})),
+            config,
+            assignments,
+            out,
+            as_json,
+            seeds,
+            workers,
+        )
         return
     with console.working() as progress:
         settings = merge(flags, parse_assignments(assignments or ()))

@@ -1,8 +1,10 @@
-"""The commands that work on any run: train, resume, evaluate, play and export."""
+"""The commands that work on any run: train, resume, compare, evaluate, play and export."""
 
 import sys
 import time
 from collections.abc import Iterable
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,8 @@ def train(
     algo: options.Algo = None,
     steps: options.Steps = None,
     seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -28,20 +32,38 @@ def train(
     if not (env_id or config):
         raise BadParameter("Name an env, as in `rlsuite train CartPole-v1`, or give --config.")
     flags = given(env=env_id, algo=algo, steps=steps, seed=seed, device=device)
-    train_and_show(flags, config, assignments, out, allow_import, as_json)
+    train_and_show(flags, config, assignments, out, as_json, seeds, workers, allow_import)
 
 
 def resume(
-    run: options.Run,
+    run: Annotated[Path, Argument(help="A run folder, or a comparison's.", show_default=False)],
+    steps: Annotated[int | None, Option(help="Extend it to this many steps in all.")] = None,
+    workers: options.Workers = None,
     device: options.Device = None,
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
-    """Finish a run that was stopped."""
+    """Finish a run that was stopped, or extend one."""
     with console.working() as progress:
-        outcome = load_api().resume(
-            run, device=device, allow_import=allow_import or (), progress=progress
+        go_on = load_api().resume
+        if not (run / "run.json").exists() and any(run.glob("*/run.json")):
+            from rlsuite.tuning.batches import resume_many
+
+            go_on = partial(resume_many, workers=workers)
+        outcome = go_on(
+            run, steps=steps, device=device, allow_import=allow_import or (), progress=progress
         )
+    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
+
+
+def compare(
+    runs: Annotated[list[Path], Argument(help="Run folders, or folders that hold runs.")],
+    out: Annotated[Path | None, Option(help="Default: a new folder under runs/.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rank finished runs of one problem, with intervals over their seeds."""
+    with console.working():
+        outcome = load_api().compare(runs, out=out)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
@@ -101,15 +123,23 @@ def _animate(frames: Iterable[str]) -> None:
             time.sleep(0.15)
 
 
+class Format(StrEnum):
+    native = "native"
+    onnx = "onnx"
+
+
 def export(
     run: options.Run,
     out: Annotated[Path | None, Option(help="Default: in the run folder.")] = None,
+    kind: Annotated[
+        Format, Option("--format", help="native is the learner's own. --out X.onnx implies onnx.")
+    ] = Format.native,
     checkpoint: options.Which = options.Checkpoint.best,
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a run's model: an SB3 .zip, a Hugging Face folder, a table or weights."""
-    with load_run(run, allow_import, checkpoint=checkpoint.value) as loaded:
-        path = out or run / loaded.learner.export_name
-        loaded.learner.export(path)
-    console.show({"export": str(path)}, {"Wrote": str(path)}, as_json)
+    """Write a run's policy as ONNX, or an SB3 .zip, Hugging Face folder, table or weights."""
+    chosen = {"onnx": kind is Format.onnx, "checkpoint": checkpoint.value}
+    with console.working():
+        files = [*map(str, load_api().export(run, out, allow_import=allow_import or (), **chosen))]
+    console.show({"export": files[0], "files": files}, {"Wrote": " and ".join(files)}, as_json)

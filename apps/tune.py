@@ -15,7 +15,7 @@ def tune(
     ],
     trials: Annotated[int | None, Option(help="In all. Default: 50.")] = None,
     minutes: Annotated[float | None, Option(help="In all, with the retest.")] = None,
-    workers: Annotated[int | None, Option(help="Default: one for each core.")] = None,
+    workers: options.Workers = None,
     storage: Annotated[
         str | None, Option(metavar="URL", help="PostgreSQL. Default: a file in the study's folder.")
     ] = None,

@@ -185,7 +185,12 @@ def search(cores):
 def env(cores):
     header("Board", "One env", "OpenSpiel", "256 copies", "pgx")
     for size in (5, 9, 19):
-        jobs = (our_env, size, 1), (open_spiel_env, size), (our_env, size, 256), (pgx_env, size, 256)
+        jobs = (
+            (our_env, size, 1),
+            (open_spiel_env, size),
+            (our_env, size, 256),
+            (pgx_env, size, 256),
+        )
         row(f"{size}×{size}", *(f"{isolated(cores, *job):,.0f}" for job in jobs))
 
 

@@ -27,7 +27,8 @@ def isolated(cores: int, function: Callable[..., Any], *arguments: Any) -> Any:
 def in_parallel(function: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> Iterable[Any]:
     """`function(*job)` for each job, in order, with one thread a process."""
     os.environ["OMP_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
         yield from pool.map(function, *zip(*jobs, strict=True))
 
 

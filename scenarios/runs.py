@@ -1,18 +1,21 @@
-"""Train, resume, evaluate and load runs from Python. The commands call these."""
+"""Train, resume, evaluate, load, export and compare runs from Python. The commands call these."""
 
 import importlib
 import importlib.util
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.stock.scenario import StockScenario
-from rlsuite.training import pipeline
+from rlsuite.training import exports, pipeline
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Checkpoint, Outcome
+from rlsuite.training.policy import Policy
+from rlsuite.training.run_folder import new_folder
 from rlsuite.training.scenario import Scenario
 from rlsuite.training.trainer import Progress
 
@@ -45,12 +48,15 @@ def train(
 def resume(
     run: Location,
     *,
+    steps: int | None = None,
     device: str | None = None,
     allow_import: Collection[str] = (),
     progress: Progress | None = None,
 ) -> Outcome:
-    """Finish a run from its latest checkpoint."""
-    folder, experiment = pipeline.open_run(Path(run), find_scenario, allow_import, device=device)
+    """Finish a run from its latest checkpoint. More `steps`, counted in all, extend it."""
+    folder, experiment = pipeline.open_run(
+        Path(run), find_scenario, allow_import, device=device, steps=steps
+    )
     with experiment:
         return pipeline.complete(folder, experiment, progress)
 
@@ -89,3 +95,37 @@ def load(
     )
     pipeline.load_checkpoint(folder, experiment, checkpoint)
     return experiment
+
+
+def load_policy(
+    run: Location,
+    *,
+    checkpoint: Checkpoint = "best",
+    device: str = "auto",
+    allow_import: Collection[str] = (),
+) -> Policy:
+    """A run's policy, as a function from an observation to an action."""
+    with load(run, checkpoint=checkpoint, device=device, allow_import=allow_import) as experiment:
+        return Policy(experiment)
+
+
+def export(
+    run: Location,
+    out: Location | None = None,
+    *,
+    onnx: bool = False,
+    checkpoint: Checkpoint = "best",
+    allow_import: Collection[str] = (),
+) -> list[Path]:
+    """Write a run's policy to `out` or into its folder, as ONNX if asked or if `out` ends so."""
+    if onnx and out and Path(out).suffix.lower() != ".onnx":
+        raise InputError(f"{out}: the name of an ONNX file ends in .onnx.")
+    with load(run, checkpoint=checkpoint, device="cpu", allow_import=allow_import) as experiment:
+        name = "model.onnx" if onnx else experiment.learner.export_name
+        return exports.export(experiment, Path(out or Path(run, name)))
+
+
+def compare(runs: Iterable[Location], *, out: Location | None = None) -> Outcome:
+    """Rank finished runs of one problem. A folder of runs stands for all that it holds."""
+    folder = partial(new_folder, Path(out) if out else None, "comparison")
+    return pipeline.compare(map(Path, runs), folder, find_scenario)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import hypothesis
+import learner_cases
 import pytest
 import torch
 
@@ -21,3 +22,9 @@ def shared_data():
     if not path.exists():
         pytest.skip("the outside data is not ours to distribute, and is not in ../shared/data")
     return path
+
+
+@pytest.fixture
+def quick_runs(monkeypatch):
+    """Runs report their progress at every update, and do without the slow yardsticks and pages."""
+    learner_cases.quicken(monkeypatch.setattr)

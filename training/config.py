@@ -1,8 +1,8 @@
 """A run's settings, and how layers of them combine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, JsonValue, field_validator
@@ -32,12 +32,32 @@ class Evaluation(Schema):
     """How actions are chosen. `auto` measures both ways and keeps the better."""
 
 
+Wrapper = str | Annotated[dict[str, dict[str, JsonValue] | None], Field(min_length=1, max_length=1)]
+"""A class's name, alone or with its arguments."""
+
+
+class Wrapping(NamedTuple):
+    """What goes round an env, from the inside out."""
+
+    wrappers: Sequence[Wrapper] = ()
+    vec_wrappers: Sequence[Wrapper] = ()
+    frame_stack: int = 1
+
+
+BARE = Wrapping()
+
+
 class Config(Schema):
     env: str
     """A Gymnasium id, or `module:Id`."""
     env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     train_env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     """Overrides `env_kwargs` for training, but not for evaluation."""
+    wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
+    vec_wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
+    frame_stack: int = Field(default=1, ge=1, le=1000)
+    shipped: bool = True
+    """Whether the shipped settings for learning lie under this config."""
     gamma: float | None = Field(default=None, ge=0, le=1)
     """The discount that a scenario's yardstick is measured at. The learner's, unless it has one."""
     algo: str = "ppo"
@@ -54,6 +74,15 @@ class Config(Schema):
     """The longest time between checkpoints."""
 
     _known_algorithm = field_validator("algo")(algorithm_name)
+
+    @property
+    def env_name(self) -> str:
+        """The env's id without its module or namespace."""
+        return self.env.replace(":", "/").rpartition("/")[2]
+
+    @property
+    def wrapping(self) -> Wrapping:
+        return Wrapping(tuple(self.wrappers), tuple(self.vec_wrappers), self.frame_stack)
 
     def seed_for(self, stream: Stream) -> int:
         """Each stream has its own range of seeds, with room to count upward for each copy."""

@@ -1,7 +1,7 @@
 """The vector envs that a config asks for."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,20 @@ import gymnasium as gym
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecNormalize,
+)
 
-import rlsuite.envs  # noqa: F401  (registers ours)
+from rlsuite.agents.classes import allow, find_class
 from rlsuite.agents.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
+from rlsuite.envs import no_velocity
 from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.training.config import BARE, Wrapper, Wrapping
 
 _TRUSTED_MODULES = ("rlsuite.envs", "gymnasium", "gymnasium.envs")
 
@@ -31,12 +39,10 @@ def check_import(env_id: str, allowed: Collection[str]) -> None:
 
 def find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
-    try:
-        if module:
-            __import__(module)
-    except ModuleNotFoundError as error:
-        raise InputError(f"env: cannot import {module!r}: {error}.") from None
+    allow([module] if module else [])
     if name not in gym.registry:
+        if name in no_velocity.VELOCITIES:
+            return no_velocity.spec(name)
         hint = suggestion(name, gym.registry)
         raise InputError(f"env: no Gymnasium env is registered as {name!r}. {hint}")
     return gym.registry[name]
@@ -64,19 +70,39 @@ def is_native(spec: EnvSpec) -> bool:
     )
 
 
-def _readable(space: spaces.Space[Any], top: bool = True) -> bool:
+def is_readable(space: spaces.Space[Any], top: bool = True) -> bool:
     """Whether SB3 takes observations in this space as they are."""
     if isinstance(space, spaces.Dict):
-        return top and all(_readable(part, top=False) for part in space.values())
+        return top and all(is_readable(part, top=False) for part in space.values())
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return not space.start.any()
     return isinstance(space, spaces.Box | spaces.MultiBinary)
 
 
-def make_single(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env[Any, Any]:
+def _wrap(env: Any, wrappers: Sequence[Wrapper], kind: type, key: str, *homes: str) -> Any:
+    for wrapper in wrappers:
+        ((name, arguments),) = wrapper.items() if isinstance(wrapper, dict) else [(wrapper, None)]
+        env = find_class(name, kind, key, homes)(env, **arguments or {})
+    return env
+
+
+def make_plain(
+    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE
+) -> gym.Env[Any, Any]:
+    """One env in the config's `wrappers`, with its own spaces."""
     # Gymnasium's checker would only warn of a NaN, ahead of the monitor's error.
     env = gym.make(spec, **{"disable_env_checker": True, **arguments})
-    if not _readable(env.observation_space):
+    homes = "gymnasium.wrappers", "sb3_contrib.common.wrappers"
+    wrapped: gym.Env[Any, Any] = _wrap(env, wrapping.wrappers, gym.Wrapper, "wrappers", *homes)
+    return wrapped
+
+
+def make_single(
+    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE
+) -> gym.Env[Any, Any]:
+    """The same, with spaces that every learner takes."""
+    env = make_plain(spec, arguments, wrapping)
+    if not is_readable(env.observation_space):
         if not env.observation_space.is_np_flattenable:
             raise InputError(f"env: no learner here can read {env.observation_space}.")
         env = gym.wrappers.FlattenObservation(env)
@@ -85,41 +111,78 @@ def make_single(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env[Any, Any]:
     return env
 
 
+def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
+    home = "stable_baselines3.common.vec_env"
+    env = _wrap(env, wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
+    if wrapping.frame_stack == 1:
+        return env
+    space = env.observation_space
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    if not all(isinstance(each, spaces.Box) for each in parts):
+        raise InputError(f"frame_stack cannot stack {space}. Add wrappers: [FlattenObservation].")
+    return VecFrameStack(env, wrapping.frame_stack)
+
+
 class SerialVecEnv(DummyVecEnv):
     def step_wait(self) -> Step:
         return lean_step(self, self.actions) if self.keys == [None] else super().step_wait()
 
 
 def make_env(
-    env_id: str, arguments: dict[str, Any], copies: int, reward_scale: float = 1.0
+    env_id: str,
+    arguments: dict[str, Any],
+    copies: int,
+    reward_scale: float = 1.0,
+    wrapping: Wrapping = BARE,
 ) -> EpisodeMonitor:
     spec = find_spec(env_id)
     check_arguments(spec, arguments)
     env: VecEnv
     try:
-        if is_native(spec):
+        if is_native(spec) and not wrapping.wrappers:
             options = {**arguments, "autoreset_mode": AutoresetMode.SAME_STEP}
             env = GymnasiumVecEnv(gym.make_vec(spec, copies, **options))
         else:
-            env = SerialVecEnv([partial(make_single, spec, arguments)] * copies)
+            env = SerialVecEnv([partial(make_single, spec, arguments, wrapping)] * copies)
+        env = wrap_vector(env, wrapping)
     except InputError:
         raise
     except (gym.error.Error, AssertionError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"env: cannot make {spec.id}: {error}") from error
+    if any(isinstance(each, VecNormalize) for each in _layers(env)):
+        raise InputError("vec_wrappers: for VecNormalize, use `normalize`, which saves its state.")
     return EpisodeMonitor(env, reward_scale)
+
+
+def _layers(env: VecEnv) -> list[Any]:
+    """From the outside in."""
+    return [env, *_layers(env.venv)] if isinstance(env, VecEnvWrapper) else [env]
+
+
+def _restorable(env: EpisodeMonitor) -> tuple[Any, list[Any]]:
+    """The native vector env, if all of its state can be saved, and the stacks of its frames."""
+    _, *between, inner = _layers(env)
+    is_whole = isinstance(inner, GymnasiumVecEnv) and hasattr(inner.env, "get_state")
+    if not is_whole or any(type(each) is not VecFrameStack for each in between):
+        return None, []
+    stacks = [each.stacked_obs for each in between]
+    parts = (getattr(each, "sub_stacked_observations", {"": each}).values() for each in stacks)
+    return inner.env, [stack for each in parts for stack in each]
 
 
 def get_env_state(env: EpisodeMonitor) -> dict[str, Any] | None:
     """None, unless the env is a native vector env with `get_state` and `set_state`."""
-    native: Any = env.venv.env if isinstance(env.venv, GymnasiumVecEnv) else None
-    if not hasattr(native, "get_state"):
+    native, stacks = _restorable(env)
+    if native is None:
         return None
-    return {"env": native.get_state(), "returns": env.returns, "lengths": env.lengths}
+    episodes = {"returns": env.returns, "lengths": env.lengths}
+    return {"env": native.get_state(), "frames": [each.stacked_obs for each in stacks], **episodes}
 
 
 def set_env_state(env: EpisodeMonitor, state: dict[str, Any]) -> None:
-    assert isinstance(env.venv, GymnasiumVecEnv)
-    native: Any = env.venv.env
+    native, stacks = _restorable(env)
     env.reset()  # uses up the seed, which the next reset would otherwise apply
     native.set_state(state["env"])
+    for stack, frames in zip(stacks, state.get("frames", ()), strict=True):
+        stack.stacked_obs[:] = frames
     env.returns[:], env.lengths[:] = state["returns"], state["lengths"]

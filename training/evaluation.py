@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import read_masks
+from rlsuite.agents.batches import choice_sizes, read_masks
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.kernels import Array
+from rlsuite.training.config import Config
 from rlsuite.training.environments import find_spec, is_native, make_env
 
 LONGEST_EPISODE = 10_000
@@ -41,18 +43,21 @@ def acting(learner: Learner, greedy: bool) -> Actor:
 
 
 def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
-    """Any action, or any legal one where the env has masks for a discrete choice."""
+    """Any action, or any legal one where the env has masks."""
     space: Any = env.action_space
-    if hasattr(space, "n") and not space.shape and env.has_attr("action_masks"):
-        return np.array([space.sample(mask) for mask in read_masks(env).astype(np.int8)])
-    return np.array([space.sample() for _ in starts])
+    if isinstance(space, Box) or not env.has_attr("action_masks"):
+        return np.array([space.sample() for _ in starts])
+    masks = read_masks(env)
+    parts = np.split(np.random.random(masks.shape) * masks, np.cumsum(choice_sizes(space))[:-1], 1)
+    return np.stack([part.argmax(axis=1) for part in parts], axis=1).reshape(-1, *space.shape)
 
 
-def evaluation_env(env_id: str, arguments: dict[str, Any], episodes: int) -> VecEnv:
+def evaluation_env(config: Config, episodes: int) -> VecEnv:
     """Enough copies for `episodes`, within what is cheap to make."""
-    spec = find_spec(env_id)
+    spec = find_spec(config.env)
     limit = {} if spec.max_episode_steps else {"max_episode_steps": LONGEST_EPISODE}
-    return make_env(env_id, limit | arguments, min(episodes, 1000 if is_native(spec) else 10))
+    copies = min(episodes, 1000 if is_native(spec) and not config.wrappers else 10)
+    return make_env(config.env, limit | config.env_kwargs, copies, wrapping=config.wrapping)
 
 
 def steps_of(env: VecEnv, act: Actor, seed: int) -> Iterator[tuple[Array, Array]]:

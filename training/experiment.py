@@ -14,7 +14,6 @@ from rlsuite.training import environments
 from rlsuite.training.config import Config
 from rlsuite.training.results import Result, interval, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
-from rlsuite.training.storage import load_tree
 
 
 class Diverged(InputError):
@@ -26,11 +25,10 @@ class Experiment:
 
     def __init__(self, config: Config, scenario: type[Scenario]) -> None:
         arguments = config.env_kwargs | config.train_env_kwargs
-        make_env = partial(
-            environments.make_env, config.env, arguments, config.n_envs, config.reward_scale
-        )
+        options = config.n_envs, config.reward_scale, config.wrapping
+        make_env = partial(environments.make_env, config.env, arguments, *options)
         self.env = make_env()
-        self.scenario = scenario(config)
+        self.scenario = scenario.serving(config)(config)
         setup = Setup(
             hyperparameters=config.hyperparameters,
             seed=config.seed_for("training"),
@@ -63,14 +61,12 @@ class Experiment:
         else:
             environments.set_env_state(self.env, state["env"])
 
-    def restore(self, checkpoint: Path) -> dict[str, Any]:
-        """Load a checkpoint, and return all that it holds."""
-        state: dict[str, Any] = load_tree(checkpoint)
+    def restore(self, checkpoint: Path, state: dict[str, Any]) -> None:
+        """`state` is what the file `checkpoint` holds."""
         try:
             self.set_state(state)
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{checkpoint}: does not fit the run's config ({error}).") from None
-        return state
 
     @contextmanager
     def watching_for_divergence(self, advice: str = "") -> Iterator[None]:
@@ -107,7 +103,9 @@ class Experiment:
         measured = []
         for greedy in self.scenario.modes(self.learner):
             found = self.scenario.measure(self.learner, greedy)
-            value, parts = (fmean(found.values()), found) if isinstance(found, dict) else (found, None)
+            value, parts = (
+                (fmean(found.values()), found) if isinstance(found, dict) else (found, None)
+            )
             measured.append(Measurement(self.learner.steps, value, greedy, parts))
             if value >= self.scenario.good_enough:
                 break

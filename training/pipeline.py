@@ -1,22 +1,25 @@
 """A run from beginning to end, and opening one afterwards."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from rlsuite.agents.classes import allow
 from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
+from rlsuite.training import checkpoints, comparison, zoo
 from rlsuite.training.config import Config, merge
 from rlsuite.training.environments import check_import
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder, locked
-from rlsuite.training.scenario import Scenario
-from rlsuite.training.storage import to_json, write_text
+from rlsuite.training.scenario import FindScenario
+from rlsuite.training.storage import load_tree, to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
 
-FindScenario = Callable[[str], type[Scenario]]
 Checkpoint = Literal["best", "latest"]
+
+_FOR_LEARNING = ("steps", "n_envs", "normalize", "reward_scale", "hyperparameters")
 
 
 class Outcome(NamedTuple):
@@ -31,7 +34,10 @@ def given_settings(
     settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
 ) -> dict[str, Any]:
     """`settings` over the config `file`, checked, without the sections that are for tuning."""
+    allow(allowed)
     document = read_mapping(file) if file else {}
+    if file and zoo.is_zoo_file(document):
+        document = zoo.as_config(document, file, settings.get("env"), settings.get("algo"))
     given = merge(document, settings)
     given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
     config = validate(Config, given, str(file or "config"))
@@ -53,18 +59,26 @@ def resolve_config(
 ) -> Config:
     """`settings` over the config `file` over the shipped settings."""
     given = given_settings(settings, file, find, allowed)
-    return validate(Config, merge(find(given["env"]).shipped(given), given), str(file or "config"))
+    source = str(file or "config")
+    under = find(given["env"]).shipped(given)
+    if not validate(Config, given, source).shipped:
+        under = {key: value for key, value in under.items() if key not in _FOR_LEARNING}
+    return validate(Config, merge(under, given), source)
+
+
+def create(config: Config, out: Path | None, find: FindScenario) -> RunFolder:
+    """The folder of a run that has yet to train."""
+    scenario = find(config.env)
+    files = scenario.input_files(config.env_kwargs)
+    return RunFolder.create(out, config, files, scenario.uncopied_inputs)
 
 
 def start(
     config: Config, out: Path | None, find: FindScenario, progress: Progress | None
 ) -> Outcome:
     """Train a new run. Nothing is written until the env and the learner have been built."""
-    scenario = find(config.env)
-    with Experiment(config, scenario) as experiment:
-        files = scenario.input_files(config.env_kwargs)
-        run = RunFolder.create(out, experiment.config, files, scenario.uncopied_inputs)
-        return complete(run, experiment, progress)
+    with Experiment(config, find(config.env)) as experiment:
+        return complete(create(experiment.config, out, find), experiment, progress)
 
 
 def open_run(
@@ -72,19 +86,23 @@ def open_run(
 ) -> tuple[RunFolder, Experiment]:
     """The run, and its experiment before any checkpoint is loaded."""
     run = RunFolder(path)
+    allow(allowed)
     check_import(run.config.env, allowed)
     run.check_inputs()
     return run, Experiment(run.config.replace("options", **changes), find(run.config.env))
 
 
 def load_checkpoint(run: RunFolder, experiment: Experiment, which: Checkpoint) -> None:
-    if not run.checkpoint(which).exists():
+    file = checkpoints.newest(run) if which == "latest" else run.checkpoint(which)
+    if not file.exists():
         raise InputError(f"{run.path}: no checkpoint yet. Go on with `rlsuite resume`.")
-    experiment.restore(run.checkpoint(which))
+    experiment.restore(file, load_tree(file))
 
 
 def evaluate(run: RunFolder, experiment: Experiment, which: Checkpoint, episodes: int) -> Outcome:
-    load_checkpoint(run, experiment, "latest")
+    """`experiment` is fresh, or has just been trained to its last step."""
+    if not experiment.curve:
+        load_checkpoint(run, experiment, "latest")
     steps = experiment.learner.steps
     if which != "latest":
         load_checkpoint(run, experiment, which)
@@ -97,6 +115,7 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
     from rlsuite.training.report import write_report  # Matplotlib is slow to load
 
     with locked(run.path, "run"):
+        run.extend(experiment.config.steps)
         trainer = Trainer(run, experiment, progress)
         trainer.train()
         curve, seconds = experiment.curve, trainer.seconds
@@ -104,11 +123,22 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
             run, experiment, "best", run.config.evaluation.final_episodes
         )
         result["seconds"] = seconds
-        portable = {key: value for key, value in result.items() if key != "run"}
-        write_text(run.path / "evaluation.json", to_json(portable))
         for name, text in experiment.scenario.files().items():
             (run.path / name).parent.mkdir(exist_ok=True)
             write_text(run.path / name, text)
+        portable = {key: value for key, value in result.items() if key != "run"}
+        write_text(run.path / "evaluation.json", to_json(portable))
         write_report(run, experiment, result, curve)
     report = str((run.path / "report.html").absolute())
     return Outcome(result | {"report": report}, summary | {"Report": report}, picture)
+
+
+def compare(paths: Iterable[Path], folder: Callable[[], Path], find: FindScenario) -> Outcome:
+    """Rank finished runs, and only then ask for the `folder` to write the comparison in."""
+    from rlsuite.training.comparison_report import write_comparison  # Matplotlib is slow to load
+
+    runs = [comparison.read_run(each, find) for each in comparison.runs_in(paths)]
+    if not runs:
+        raise InputError("Name the runs to compare.")
+    methods = comparison.methods_of(runs)
+    return write_comparison(folder(), methods, comparison.summarize(methods))

@@ -43,15 +43,17 @@ def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
         return
     config, seed = experiment.config, experiment.config.seed_for("test")
     spec = environments.find_spec(config.env)
-    with environments.make_single(spec, config.env_kwargs) as plain:
+    with environments.make_single(spec, config.env_kwargs, config.wrapping) as plain:
         if render_mode not in plain.metadata.get("render_modes", ()):
             other = "Use --gif FILE." if render_mode == "ansi" else "Leave out --gif."
             raise InputError(f"{spec.id} cannot render as {render_mode}. {other}")
-    film = _Film(environments.make_single(spec, config.env_kwargs | {"render_mode": render_mode}))
+    arguments = config.env_kwargs | {"render_mode": render_mode}
+    film = _Film(environments.make_single(spec, arguments, config.wrapping))
+    env = environments.wrap_vector(environments.SerialVecEnv([lambda: film]), config.wrapping)
     act = evaluation.acting(experiment.learner, experiment.greedy)
     try:
         with film, separate_stream(seed):
-            steps = evaluation.steps_of(environments.SerialVecEnv([lambda: film]), act, seed)
+            steps = evaluation.steps_of(env, act, seed)
             for _, (_, dones) in zip(range(MAX_FRAMES), steps, strict=False):
                 yield from film.frames[:-1] if dones[0] else film.frames
                 film.frames.clear()

@@ -17,7 +17,11 @@ _NOTE = (
 
 
 def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result) -> Section:
-    chosen, name, levels = result["checkpoint_steps"], scenario.measure_name, scenario.levels(result)
+    chosen, name, levels = (
+        result["checkpoint_steps"],
+        scenario.measure_name,
+        scenario.levels(result),
+    )
     figure = Figure(figsize=(8.4, 3.2))
     axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
     steps, values = np.array([point[:2] for point in curve if not np.isnan(point.value)]).T

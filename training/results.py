@@ -40,6 +40,11 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def rounded(value: float, digits: int = 4) -> float:
+    """To significant digits, for a setting that people will read."""
+    return float(f"{value:.{digits}g}")
+
+
 def with_interval(mean: float, bounds: list[float]) -> str:
     if np.isnan(bounds[0]):
         return f"{number(mean)} (no interval)"

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.metadata
 import itertools
+import json
 import platform
 import re
 import shutil
@@ -10,7 +11,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import filelock
 import pydantic
@@ -21,8 +22,9 @@ from rlsuite.envs.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.training.storage import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+_DOCUMENTS = ("config.yaml", "run.json")
 _PACKAGES = (
     *("rlsuite", "stable-baselines3", "sb3-contrib", "gymnasium"),
     *("torch", "transformers", "numpy", "numba"),
@@ -65,17 +67,30 @@ def _claim(path: Path) -> bool:
     return True
 
 
+def _taken(path: Path) -> InputError:
+    return InputError(
+        f"{path}: already exists, and a run is never overwritten. "
+        "Choose another --out, or continue that run with `rlsuite resume`."
+    )
+
+
 def new_folder(path: Path | None, name: str) -> Path:
     """`path`, or a numbered folder of that `name` under `runs/`."""
     if path is None:
         paths = (Path("runs", f"{safe_name(name).lower()}-{each}") for each in itertools.count(1))
         return next(each for each in paths if not each.exists() and _claim(each))
     if not _claim(path):
-        raise InputError(
-            f"{path}: already exists, and a run is never overwritten. "
-            "Choose another --out, or continue that run with `rlsuite resume`."
-        )
+        raise _taken(path)
     return path
+
+
+def _is_unborn(path: Path) -> bool:
+    """Whether it holds only what `RunFolder.create` leaves when it is killed part of the way."""
+    names = {each.name.removesuffix(".partial") for each in path.glob("*")}
+    if names == {".lock"}:
+        return True
+    begun = {".lock", "checkpoints"} <= names <= {".lock", "checkpoints", "inputs", *_DOCUMENTS}
+    return begun and not (path / "run.json").exists() and not any(path.glob("checkpoints/*"))
 
 
 @contextmanager
@@ -107,7 +122,8 @@ class RunFolder:
     def _read_manifest(self) -> Manifest:
         file = self.path / "run.json"
         if not file.is_file():
-            raise InputError(f"{self.path}: not a run folder: it has no run.json.")
+            advice = " It was stopped before it began: train it again." * _is_unborn(self.path)
+            raise InputError(f"{self.path}: not a run folder: it has no run.json.{advice}")
         try:
             manifest = Manifest.model_validate_json(read_text(file))
         except pydantic.ValidationError as error:
@@ -132,8 +148,19 @@ class RunFolder:
         uncopied: Collection[str],
     ) -> Self:
         """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
-        path = new_folder(path, f"{re.split('[:/]', config.env)[-1]}-{config.algo}")
-        (path / "checkpoints").mkdir()
+        if not (path and _is_unborn(path)):
+            path = new_folder(path, f"{config.env_name}-{config.algo}")
+        with locked(path, "run"):
+            if (path / "run.json").exists():
+                raise _taken(path)
+            cls._fill(path, config, inputs, uncopied)
+        return cls(path)
+
+    @staticmethod
+    def _fill(
+        path: Path, config: Config, inputs: Mapping[str, Path], uncopied: Collection[str]
+    ) -> None:
+        (path / "checkpoints").mkdir(exist_ok=True)
         stored, document = {}, config.model_dump(mode="json")
         for key, source in inputs.items():
             name, copied = safe_name(source.name), key not in uncopied
@@ -151,7 +178,27 @@ class RunFolder:
             inputs=stored,
         )
         write_text(path / "run.json", manifest.model_dump_json(indent=2))
-        return cls(path)
 
-    def checkpoint(self, which: Literal["best", "latest"]) -> Path:
+    def result(self) -> dict[str, Any]:
+        """What `evaluation.json` holds, if it is there and whole."""
+        try:
+            result = json.loads(read_text(self.path / "evaluation.json"))
+        except (RecursionError, ValueError):
+            return {}
+        return result if isinstance(result, dict) and type(result.get("steps")) is int else {}
+
+    def has_reached(self, steps: int) -> bool:
+        """Whether it has been trained that far, and evaluated."""
+        return bool(self.result().get("steps", 0) >= max(steps, self.config.steps))
+
+    def extend(self, steps: int) -> None:
+        """Make `steps` the run's length. The caller holds the lock."""
+        document = read_mapping(file := self.path / "config.yaml")
+        if steps < (planned := validate(Config, document, str(file)).steps):
+            raise InputError(f"steps: {steps:,} in all is less than this run's {planned:,}.")
+        if steps > planned:
+            write_text(file, yaml.safe_dump(document | {"steps": steps}, sort_keys=False))
+            self.config = self.config.model_copy(update={"steps": steps})
+
+    def checkpoint(self, which: Literal["best", "latest", "previous"]) -> Path:
         return self.path / "checkpoints" / f"{which}.safetensors"

@@ -1,6 +1,6 @@
 """What a problem tells the pipeline. As it stands, `Scenario` serves any Gymnasium env."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.learner import Learner
 from rlsuite.training import evaluation
-from rlsuite.training.config import Config
+from rlsuite.training.config import BARE, Config
 from rlsuite.training.environments import find_spec
 from rlsuite.training.results import Result, Section, interval, number, with_interval
 
@@ -32,6 +32,8 @@ class Scenario:
     """Whether the best measurement picks the checkpoint to report. If not, the last one does."""
     uncopied_inputs: tuple[str, ...] = ()
     """Input files too large or too private to copy. A run keeps their paths and hashes."""
+    fitted: tuple[str, ...] = ()
+    """Keys of a config or its env's arguments that `shipped` fits anew for each seed."""
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,6 +44,21 @@ class Scenario:
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
         """The files that `env_kwargs` names, by key."""
         return {}
+
+    @classmethod
+    def problem(cls, config: Config) -> dict[str, Any]:
+        """What runs must share to be ranked together, beside their env's id and input files."""
+        return dict(config.env_kwargs)
+
+    @classmethod
+    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
+        """What a finished run is ranked by: the measure's name, and its held-out value."""
+        return cls.measure_name, result["mean_return"]
+
+    @classmethod
+    def serving(cls, config: Config) -> type["Scenario"]:
+        """A yardstick knows the bare env only, so a wrapped one is set against random actions."""
+        return cls if config.wrapping == BARE else Scenario
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -58,9 +75,8 @@ class Scenario:
             return (True,)
         return (False,) if mode == "sampled" else (True, False)
 
-    def make_env(self, episodes: int, **arguments: Any) -> VecEnv:
-        config = self.config
-        return evaluation.evaluation_env(config.env, config.env_kwargs | arguments, episodes)
+    def make_env(self, episodes: int) -> VecEnv:
+        return evaluation.evaluation_env(self.config, episodes)
 
     def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
         """How good the policy is, for the learning curve and for picking the best checkpoint.
@@ -73,9 +89,9 @@ class Scenario:
         act = evaluation.acting(learner, greedy)
         return float(evaluation.play_episodes(self._selection_env, act, count, seed).returns.mean())
 
-    def play(self, act: evaluation.Actor, episodes: int, **arguments: Any) -> evaluation.Episodes:
+    def play(self, act: evaluation.Actor, episodes: int) -> evaluation.Episodes:
         """Episodes on the seeds kept for the final result."""
-        env, gamma = self.make_env(episodes, **arguments), self.config.gamma
+        env, gamma = self.make_env(episodes), self.config.gamma
         try:
             seed = self.config.seed_for("test")
             return evaluation.play_episodes(env, act, episodes, seed, 1 if gamma is None else gamma)
@@ -134,3 +150,7 @@ class Scenario:
     def close(self) -> None:
         if self._selection_env is not None:
             self._selection_env.close()
+
+
+FindScenario = Callable[[str], type[Scenario]]
+"""From an env's id."""

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,10 @@ import safetensors.numpy
 
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
+
+
+class Damaged(InputError):
+    """A stored file is not as it was written."""
 
 
 @contextmanager
@@ -57,6 +62,13 @@ def copy_tree(tree: Any) -> Any:
     return tree.copy() if isinstance(tree, np.ndarray) else tree
 
 
+def _checksum(tree: str, arrays: dict[str, Array]) -> str:
+    total = zlib.crc32(tree.encode())
+    for array in arrays.values():
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return str(total)
+
+
 def save_tree(path: Path, tree: Any) -> None:
     """Write nested dicts, lists, scalars and arrays as one safetensors file."""
     arrays: dict[str, Array] = {}
@@ -71,7 +83,8 @@ def save_tree(path: Path, tree: Any) -> None:
             return [encode(part) for part in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    metadata = {"tree": json.dumps(encode(tree))}
+    text = json.dumps(encode(tree))
+    metadata = {"tree": text, "crc32": _checksum(text, arrays)}
     with replacing(path) as partial:
         try:
             safetensors.numpy.save_file(arrays, partial, metadata)
@@ -80,17 +93,26 @@ def save_tree(path: Path, tree: Any) -> None:
 
 
 def load_tree(path: Path) -> Any:
+    arrays: dict[str, Array] = {}
+
     def decode(value: Any) -> Any:
         if isinstance(value, list):
             return [decode(part) for part in value]
         if not isinstance(value, dict):
             return value
         if "array" in value:
-            return file.get_tensor(value["array"])
+            return arrays.setdefault(value["array"], file.get_tensor(value["array"]))
         return {key: decode(part) for key, part in value["items"]}
 
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            return decode(json.loads(file.metadata()["tree"]))
+            metadata = file.metadata()
+            tree = decode(json.loads(metadata["tree"]))
+        # Format 1 has no checksum.
+        if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["tree"], arrays):
+            raise ValueError("its checksum is wrong")
     except (safetensors.SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the checkpoint is damaged ({error}).") from None
+        raise Damaged(
+            f"{path}: the checkpoint is damaged ({error}). `rlsuite resume` can mend the run."
+        ) from None
+    return tree

@@ -3,29 +3,23 @@
 import ctypes
 import math
 import platform
-import shlex
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 
+from rlsuite.training import checkpoints, signals
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
 from rlsuite.training.results import number
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Measurement
-from rlsuite.training.storage import load_tree, save_tree
 
 Progress = Callable[[int, int, str], None]
 """Told the steps so far, the steps in all, and the latest measurement in words."""
 
 _LOG_POINTS = 100
 _REFRESH_SECONDS = 0.2
-
-
-class Interrupted(KeyboardInterrupt):
-    """Training was stopped by a signal, and a checkpoint was written first."""
+_LONG_SECONDS = 5.0
 
 
 def _release_freed_memory() -> None:
@@ -42,29 +36,40 @@ class Trainer:
         self._learner, self._config = experiment.learner, experiment.config
         self._earlier_seconds, self._log_size = 0.0, 0
         self._best: Measurement | None = None
-        if run.checkpoint("latest").exists():
-            state = experiment.restore(run.checkpoint("latest"))
-            self._earlier_seconds, self._log_size = state["seconds"], state["log_size"]
-        if run.checkpoint("best").exists():
-            self._best = Measurement(*load_tree(run.checkpoint("best"))["curve"][-1])
+        if best := checkpoints.load_if_whole(run.checkpoint("best")):
+            self._best = Measurement(*best["curve"][-1])
+        del best
+        if found := checkpoints.last_whole(run):
+            experiment.restore(*found)
+            self._earlier_seconds, self._log_size = found[1]["seconds"], found[1]["log_size"]
         self._began = self._saved_at = time.monotonic()
-        self._shown_at, self._logged_steps, self._stop = 0.0, self._learner.steps, False
+        self._shown_at, self._logged_steps = 0.0, self._learner.steps
 
     @property
     def seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self._began
 
     def train(self) -> None:
+        try:
+            self._train()
+        except OSError as error:
+            advice = signals.how_to_go_on(self._run.path)
+            raise OSError(f"{error}. The last checkpoint is safe. {advice}") from error
+        self._show()
+
+    def _train(self) -> None:
         self._log = MetricsLog(self._run.path, self._learner.steps, self._log_size)
         advice = f"Try a lower learning rate. {self._run.path} keeps the last good checkpoint."
         watching = self._experiment.watching_for_divergence(advice)
-        with closing(self._log), self._deferring_signals(), watching:
+        with closing(self._log), signals.deferred() as self._stop, watching:
             if self._learner.steps < self._config.steps:
                 self._learner.learn(self._config.steps, self._between_updates)
             if self._experiment.is_due(last=True):
                 self._write_metrics()
                 self._measure()
-        self._show()
+            if self._best is None or not self._run.checkpoint("latest").exists():
+                self._save(as_best=self._best is None)  # in place of one that was damaged
+        self._run.checkpoint("previous").unlink(missing_ok=True)
 
     def _between_updates(self) -> None:
         now = time.monotonic()
@@ -72,12 +77,14 @@ class Trainer:
             self._write_metrics()
         if self._experiment.is_due():
             self._measure()
-        if self._stop or now - self._saved_at >= self._config.checkpoint_seconds:
+        stop = self._stop.is_set()
+        if stop or now - self._saved_at >= self._config.checkpoint_seconds:
+            self._learner.metrics()  # never replace a good checkpoint with a diverged one
             self._save()
-            if self._stop:
-                folder = shlex.quote(str(self._run.path))
-                raise Interrupted(f"Stopped and saved. To go on: rlsuite resume {folder}")
+            if stop:
+                raise signals.Interrupted(self._run.path)
         if now - self._shown_at >= _REFRESH_SECONDS:
+            self._learner.metrics()  # so that divergence is seen soon after it begins
             self._show()
 
     def _write_metrics(self) -> None:
@@ -93,16 +100,13 @@ class Trainer:
         self._save(is_best)
 
     def _save(self, as_best: bool = False) -> None:
-        self._learner.metrics()  # never replace a good checkpoint with a diverged one
         state = self._experiment.get_state() | {
             "seconds": self.seconds,
             "log_size": self._log.size(),
         }
-        # The best goes first: a run killed in between repeats this measurement.
-        if as_best:
-            save_tree(self._run.checkpoint("best"), state)
-        save_tree(self._run.checkpoint("latest"), state)
-        _release_freed_memory()
+        checkpoints.save(self._run, state, as_best)
+        if time.monotonic() - self._saved_at > _LONG_SECONDS:
+            _release_freed_memory()
         self._saved_at = time.monotonic()
 
     def _show(self) -> None:
@@ -111,21 +115,3 @@ class Trainer:
             name, point = self._experiment.scenario.measure_name, self._experiment.curve[-1]
             note = "" if math.isnan(point.value) else f"{name} {number(point.value)}"
             self._progress(self._learner.steps, self._config.steps, note)
-
-    @contextmanager
-    def _deferring_signals(self) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM waits for the update to finish. A second one does not."""
-
-        def request_stop(*_: object) -> None:
-            if self._stop:
-                raise KeyboardInterrupt
-            self._stop = True
-
-        in_main = threading.current_thread() is threading.main_thread()
-        signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-        before = {each: signal.signal(each, request_stop) for each in signals}
-        try:
-            yield
-        finally:
-            for each, handler in before.items():
-                signal.signal(each, handler)

@@ -6,7 +6,7 @@ import importlib.util
 import shutil
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,8 @@ _ANSWER_SECONDS = 120
 class _Site(distributed.WorkerPlugin):
     """On each Dask worker: copies of the input files, and its worker processes."""
 
-    def __init__(self, files: dict[str, bytes], threads: int) -> None:
-        self._files, self._threads = files, threads
+    def __init__(self, files: dict[str, bytes], threads: int, imports: Collection[str]) -> None:
+        self._files, self._threads, self._imports = files, threads, imports
 
     def setup(self, worker: Any) -> None:
         self.folder = Path(worker.local_directory, uuid.uuid4().hex)
@@ -40,7 +40,7 @@ class _Site(distributed.WorkerPlugin):
     def process(self) -> Worker:
         own = self._processes.get(thread := threading.get_ident())
         if own is None or not own.is_alive:
-            self._processes[thread] = own = Worker(self._threads, [str(self.folder)])
+            self._processes[thread] = own = Worker(self._threads, self._imports, [str(self.folder)])
         return own
 
     def teardown(self, worker: Any) -> None:
@@ -70,9 +70,8 @@ def _run(site_name: str, key: str, job: Job, copies: dict[str, str]) -> Score:
     return score
 
 
-def _own_modules(config: Config) -> dict[str, bytes]:
-    """The env's module, if it is one file. A package must be installed on the workers."""
-    name = config.env.rpartition(":")[0]
+def _own_module(name: str) -> dict[str, bytes]:
+    """A user's module, if it is one file. A package must be installed on the workers."""
     spec = importlib.util.find_spec(name) if name and "." not in name else None
     is_file = spec and spec.origin and spec.origin.endswith(f"{name}.py")
     return {f"{name}.py": Path(str(spec.origin)).read_bytes()} if spec and is_file else {}
@@ -81,7 +80,14 @@ def _own_modules(config: Config) -> dict[str, bytes]:
 class DaskPool(Pool):
     """One task for each of the cluster's threads, or at most `workers`."""
 
-    def __init__(self, address: str, workers: int | None, threads: int, configs: Iterable[Config]):
+    def __init__(
+        self,
+        address: str,
+        workers: int | None,
+        threads: int,
+        configs: Iterable[Config],
+        imports: Collection[str],
+    ) -> None:
         super().__init__()
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)
@@ -92,11 +98,12 @@ class DaskPool(Pool):
         self._copies: dict[Path, str] = {}
         files: dict[str, bytes] = {}
         for config in configs:
-            files |= _own_modules(config)
+            for name in (config.env.rpartition(":")[0], *imports):
+                files |= _own_module(name)
             for path in input_files(config).values():
                 self._copies.setdefault(path, f"{len(self._copies)}/{path.name}")
         files |= {copy: path.read_bytes() for path, copy in self._copies.items()}
-        self._client.register_plugin(_Site(files, threads), name=self._name)
+        self._client.register_plugin(_Site(files, threads, imports), name=self._name)
         self._client.subscribe_topic(self._name, self._on_event)
         self._idle()
 

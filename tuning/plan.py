@@ -124,7 +124,9 @@ class Plan:
         """The config that trials of one structure start from, and its observation space."""
         layers = [nest(key, value) for key, value in json.loads(structure).items()]
         config = _resolved(merge(self.record["given"], *layers)) if layers else self.base
-        env = make_env(config.env, config.env_kwargs | config.train_env_kwargs, 1)
+        env = make_env(
+            config.env, config.env_kwargs | config.train_env_kwargs, 1, wrapping=config.wrapping
+        )
         env.close()
         return config, env.observation_space
 

@@ -2,14 +2,14 @@
 
 import os
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from rlsuite.envs.errors import InputError
-from rlsuite.tuning.trial import Job, Report, Score
+from rlsuite.tuning.trial import Report
 from rlsuite.tuning.worker import Worker, WorkerLost
 
 _ATTEMPTS = 3
@@ -19,8 +19,9 @@ _POLL_SECONDS = 1.0
 @dataclass(eq=False)
 class Task:
     name: str
-    job: Job
-    on_score: Callable[[Score], None]
+    job: Any
+    """A worker calls its `run(report)`."""
+    on_score: Callable[[Any], None]
     on_report: Report = lambda step, value: False
     attempts: int = 0
 
@@ -47,7 +48,7 @@ class Pool:
     def close(self) -> None:
         raise NotImplementedError
 
-    def _finish(self, task: Task, result: Callable[[], Score]) -> None:
+    def _finish(self, task: Task, result: Callable[[], Any]) -> None:
         """A task whose worker died is run again."""
         try:
             score = result()
@@ -81,11 +82,12 @@ class Pool:
 
 
 class LocalPool(Pool):
-    def __init__(self, workers: int, threads: int) -> None:
+    def __init__(self, workers: int, threads: int, imports: Collection[str] = ()) -> None:
         super().__init__()
-        self.size, self._threads, self._closed = workers, threads, False
+        self.size, self._closed = workers, False
+        self._new_worker = partial(Worker, threads, imports)
         self._executor = ThreadPoolExecutor(max(workers, 1))
-        self._workers = [Worker(threads) for _ in range(workers)]
+        self._workers = [self._new_worker() for _ in range(workers)]
         self._free = list(self._workers)
 
     def _ask(self, task: Task, step: int, value: float) -> bool:
@@ -101,7 +103,7 @@ class LocalPool(Pool):
 
     def _start(self, task: Task) -> None:
         if not (worker := self._free.pop()).is_alive:
-            self._workers.append(worker := Worker(self._threads))
+            self._workers.append(worker := self._new_worker())
 
         def finish(future: Any) -> None:
             self._free.append(worker)

@@ -17,6 +17,7 @@ from pydantic import Field, JsonValue, model_validator
 from rlsuite.envs.documents import Schema, read_mapping, validate
 from rlsuite.envs.errors import InputError, suggestion
 from rlsuite.training.config import Config, flatten, merge, nest
+from rlsuite.training.results import rounded
 
 MAX_KEYS = 100
 
@@ -24,10 +25,6 @@ Params = dict[str, Any]
 """A point as Optuna holds it: numbers on the scale searched, and choices as scalars or text."""
 
 _FIXED = ("env", "seed", "evaluation", "device", "checkpoint_seconds")
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
 
 
 def _label(choice: Any) -> Any:
@@ -90,7 +87,7 @@ class Dimension(Schema):
         """To three digits, so that a config can be read and typed."""
         searched = self.distribution
         if isinstance(searched, FloatDistribution):
-            close = _rounded(param) if searched.high - searched.low > abs(param) / 10 else param
+            close = rounded(param, 3) if searched.high - searched.low > abs(param) / 10 else param
             return min(max(close, searched.low), searched.high)
         return param
 
@@ -203,7 +200,10 @@ class Space:
         layers = []
         for key, value in self.values(params).items():
             if _is_schedule(now := self._current.get(key)) and isinstance(value, int | float):
-                value = {"start": value, "end": _rounded(value * now["end"] / (now["start"] or 1))}
+                value = {
+                    "start": value,
+                    "end": rounded(value * now["end"] / (now["start"] or 1), 3),
+                }
             layers.append(nest(key, value))
         return merge(*layers)
 

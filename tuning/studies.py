@@ -53,12 +53,12 @@ def _threads(options: Options) -> int:
     )
 
 
-def _cluster(address: str, options: Options, plan: Plan) -> Pool:
+def _cluster(address: str, options: Options, plan: Plan, imports: Collection[str]) -> Pool:
     try:
         from rlsuite.tuning.cluster import DaskPool
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install '.[dask]'.") from None
-    return DaskPool(address, options.workers, _threads(options), plan.configs_with_files())
+    return DaskPool(address, options.workers, _threads(options), plan.configs_with_files(), imports)
 
 
 @contextmanager
@@ -176,7 +176,8 @@ def tune(
     if threads < 1:
         raise InputError(f"study: threads: expected `all` or at least 1, not {threads}.")
     # Local workers load their libraries while this process checks the config.
-    local = LocalPool(0 if scheduler else options.workers or max(cores() // threads, 1), threads)
+    size = 0 if scheduler else options.workers or max(cores() // threads, 1)
+    local = LocalPool(size, threads, allow_import)
     with closing(local), _optuna_quiet():
         record = new_record(settings, file, sections.get("search"), options, allow_import)
         name = name or "{env}-{algo}".format(**record["base"]).rpartition("/")[2].lower()
@@ -185,7 +186,7 @@ def tune(
             ledger = Ledger(store, record, options)
             try:
                 with closing(
-                    _cluster(scheduler, options, ledger.plan) if scheduler else local
+                    _cluster(scheduler, options, ledger.plan, allow_import) if scheduler else local
                 ) as pool:
                     found = _run(ledger, pool, progress)
             except KeyboardInterrupt:

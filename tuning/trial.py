@@ -33,6 +33,9 @@ class Job:
     test: bool = False
     """Score the best checkpoint on the test seeds and data, as the result of a run is."""
 
+    def run(self, report: Report) -> "Score":
+        return run_job(self, report)
+
 
 class Score(NamedTuple):
     outcome: Literal["complete", "pruned", "diverged"]

@@ -10,7 +10,7 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -36,7 +36,10 @@ def _send(stream: IO[bytes], message: Any) -> None:
 class Worker:
     """Runs one job at a time. It ends when this process does, however that ends."""
 
-    def __init__(self, threads: int, search_path: Sequence[str] = ()) -> None:
+    def __init__(
+        self, threads: int, imports: Collection[str] = (), search_path: Sequence[str] = ()
+    ) -> None:
+        """`imports` are the modules that the user has allowed."""
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -44,18 +47,18 @@ class Worker:
             env=os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads)),
             start_new_session=True,  # Ctrl-C is for the study to handle
         )
-        self._search_path = [*sys.path, *search_path]
+        self._context = [*sys.path, *search_path], [*imports]
 
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
     def run(self, job: Any, report: Callable[[int, float], bool]) -> Any:
-        """What `trial.run_job` returns or raises there."""
+        """What `job.run(report)` returns or raises there."""
         orders, answers = self._process.stdin, self._process.stdout
         assert orders is not None
         assert answers is not None
-        message: Any = self._search_path, cloudpickle.dumps(job)
+        message: Any = *self._context, cloudpickle.dumps(job)
         while True:
             try:
                 _send(orders, message)
@@ -97,14 +100,16 @@ def _serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     gc.disable()  # as in `apps.console.run`
-    from rlsuite.tuning.trial import run_job
+    import rlsuite.tuning.trial  # noqa: F401  (loads torch before the first job comes)
+    from rlsuite.agents.classes import allow
 
     gc.freeze()
     gc.enable()
     while True:
-        sys.path[:], job = inbox.get()
+        sys.path[:], imports, job = inbox.get()
         try:
-            _send(answers, ("result", run_job(pickle.loads(job), report)))
+            allow(imports)
+            _send(answers, ("result", pickle.loads(job).run(report)))
         except Exception as error:  # it stops the study, there
             _send(answers, ("error", portable(error)))
 

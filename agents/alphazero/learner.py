@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import safetensors.torch
 import torch
+from gymnasium.spaces import Discrete
 from pydantic import Field
 from stable_baselines3.common.vec_env import VecEnv
 from torch.nn import functional
@@ -17,12 +18,14 @@ from rlsuite.agents.alphazero.judge import Judge
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
+from rlsuite.agents.graphs import Graph, best_choice
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule, value_at
 from rlsuite.envs.devices import find_device
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.go.game import Go
+from rlsuite.envs.go.rules import LEGAL
 from rlsuite.envs.kernels import Array
 
 _TREE_ENTRIES = 20_000_000  # games × simulations × actions in one search, to bound its memory
@@ -59,7 +62,7 @@ class Settings(Schema):
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class AlphaZero:
@@ -135,7 +138,7 @@ class AlphaZero:
         ended = np.flatnonzero(game.is_over(states))
         finals = states[ended]
         moves, owners = game.move_counts(finals), game.areas(finals) * game.movers(finals)[:, None]
-        for each in zip(ended, moves, judge.payoffs(finals), owners, strict=True):
+        for each in zip(ended.tolist(), moves, judge.payoffs(finals), owners, strict=True):
             self._replay.finish(*each)
         self._games.extend(np.column_stack([game.scores(finals), moves]).tolist())
         states[ended] = game.start()
@@ -163,13 +166,15 @@ class AlphaZero:
             between_updates()
             self.self_play()
             if len(self._replay) >= size:
-                self._owed += self.settings.reuse * self.settings.moves_per_round * len(self._states)
+                self._owed += (
+                    self.settings.reuse * self.settings.moves_per_round * len(self._states)
+                )
             while self._owed >= size:
                 self._owed -= size
                 self._update(self.steps / total_steps)
 
     def metrics(self) -> dict[str, float]:
-        torch_state.check_finite(dict(self.network.named_parameters()))
+        torch_state.check_finite(dict(self.network.named_parameters()), self._losses)
         if not self._games:
             return {}
         leads, moves = np.transpose(self._games)
@@ -202,6 +207,17 @@ class AlphaZero:
         self.steps, self._owed, self._states[:] = state["steps"], state["owed"], state["states"]
         self._random.bit_generator.state = state["random"]
         self._games = deque(state["games"], self._games.maxlen)
+
+    def graph(self) -> Graph:
+        """The network alone, without the search."""
+
+        def decide(observation: torch.Tensor) -> dict[str, torch.Tensor]:
+            logits, values, _ = self.network(observation)
+            points = observation[..., LEGAL].flatten(1) > 0
+            legal = torch.cat([points, torch.ones_like(points[:, :1])], dim=1)
+            return best_choice(logits, legal, Discrete(self.game.points + 1)) | {"value": values}
+
+        return Graph(decide, self.network, {})
 
     def export(self, path: Path) -> None:
         """`BoardNetwork`'s weights, by torch's names."""

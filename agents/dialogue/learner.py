@@ -14,6 +14,7 @@ from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.agents.dialogue.supervised import add_likelihood_gradient
+from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup
 from rlsuite.envs.dialogue.chats import Chat, Room
 from rlsuite.envs.dialogue.corpus import Exchange
@@ -113,6 +114,7 @@ class DialogueAgent:
                 return
             self.policy.network.forget()
             begin, end = marks[self.stage : self.stage + 2]
+            begin = min(begin, self.steps)  # an extended run is ahead of its marks
             if self.is_warm:
                 self._reinforce((self.steps - begin) / (end - begin))
             else:
@@ -221,6 +223,9 @@ class DialogueAgent:
         self._new_optimizer()
         torch_state.load_moments(self._optimizer, state["optimizer"])
         self.policy.network.forget()
+
+    def graph(self) -> Graph:
+        raise InputError("A dialogue run exports as a Hugging Face folder, and not as ONNX.")
 
     def export(self, path: Path) -> None:
         """A Hugging Face folder. A fitted backward model is another, inside it."""

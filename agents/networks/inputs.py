@@ -1,6 +1,6 @@
 """Observations as a compiled network takes them, matching SB3's own preprocessing."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -13,15 +13,18 @@ from rlsuite.envs.kernels import Array, kernel
 
 
 class Features:
-    """What `model`'s flattening feature extractor computes, as a function on arrays."""
+    """What SB3's flattening feature extractor computes, as a function on arrays."""
 
-    def __init__(self, model: BaseModel) -> None:
+    @classmethod
+    def of(cls, model: BaseModel) -> Self:
         if type(model.features_extractor) is not FlattenExtractor:
             raise NotCompilableError(f"it uses {type(model.features_extractor).__name__}")
-        space = model.observation_space
+        return cls(model.observation_space, model.normalize_images)
+
+    def __init__(self, space: spaces.Space[Any], normalize_images: bool = True) -> None:
         self.width = spaces.flatdim(space)
         self.is_one_hot = isinstance(space, spaces.Discrete)
-        self._is_image = model.normalize_images and is_image_space(space)
+        self._is_image = normalize_images and is_image_space(space)
         self._sizes: Array | None = None
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)

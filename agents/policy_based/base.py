@@ -17,6 +17,7 @@ from torch import nn
 
 from rlsuite.agents import policy_gradient, torch_state
 from rlsuite.agents.batches import NO_MASKS, stack
+from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.networks.compiled import CompiledNetwork
 from rlsuite.agents.networks.parameters import FlatParameters
@@ -205,6 +206,13 @@ class PolicyLearner:
         self.steps, self._inputs = state["steps"], state["inputs"] if env_restored else None
         self.returns = deque(state["returns"], maxlen=100)
         self.random.bit_generator.state = state["random"]
+
+    def graph(self) -> Graph:
+        def decide(observation: Any) -> dict[str, torch.Tensor]:
+            actor: Any = self.policy.actor
+            return self.actions.greedy(actor(self.code.as_tensor(observation)))
+
+        return Graph(decide, self.policy, {})
 
     def export(self, path: Path) -> None:
         """The policy's layers by torch's names, and the mean and deviation of its inputs."""

@@ -1,13 +1,14 @@
 """Any observation as a network's input, and a network's choice as any action."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.vec_env import VecEnv
 
+from rlsuite.agents import graphs
 from rlsuite.agents.networks.inputs import Features
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
@@ -17,17 +18,13 @@ MAX_CHOICES = 4096
 _SAMPLE_STEPS = 2000
 
 
-def _features(space: spaces.Space[Any]) -> Features:
-    parts = {"features_extractor": FlattenExtractor(space), "normalize_images": True}
-    return Features(SimpleNamespace(observation_space=space, **parts))  # type: ignore[arg-type]
-
-
 class Observations:
     """Flat, with discrete parts one-hot. A lone `Discrete` stays an index, for `features`."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         parts = space.items() if isinstance(space, spaces.Dict) else [(None, space)]
-        self._parts = {key: _features(part) for key, part in parts}
+        self._parts = {key: Features(part) for key, part in parts}
+        self._space = space
         self.width = sum(each.width for each in self._parts.values())
         self.features = self._parts[None] if isinstance(space, spaces.Discrete) else None
         self.scale = np.empty((2, 0), np.float32)
@@ -41,6 +38,15 @@ class Observations:
         else:
             flat = np.hstack([code(observations[key]) for key, code in self._parts.items()])
         return ((flat - self.scale[0]) / self.scale[1]).clip(-10, 10) if self.scale.size else flat
+
+    def as_tensor(self, observations: Any) -> torch.Tensor:
+        """The same, always flat, in operations that can be exported."""
+        coded: Any = preprocess_obs(observations, self._space)
+        parts = [coded if key is None else coded[key] for key in self._parts]
+        flat = torch.cat([part.reshape(part.shape[0], -1) for part in parts], dim=1)
+        return (
+            graphs.standardized(flat, self.scale[0], self.scale[1], 10) if self.scale.size else flat
+        )
 
     def fit(self, env: VecEnv, seed: int) -> None:
         """Normalise by what random actions meet. Fixed statistics need no sharing among workers."""
@@ -76,3 +82,10 @@ class Actions:
         if not space.shape:
             return actions
         return np.stack(np.unravel_index(actions, self._sizes), 1).reshape(-1, *space.shape)
+
+    def greedy(self, outputs: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The likeliest actions for the env, in operations that can be exported."""
+        if self.is_gaussian:
+            return graphs.within(self._space, outputs, squashed=False)
+        every_action = torch.tensor(self.for_env(np.arange(self.width)))
+        return {"action": every_action[outputs.argmax(dim=1)], "scores": outputs}

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from gymnasium import spaces
 
 from rlsuite.agents import planning
+from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup, draw_actions
 from rlsuite.agents.schedules import value_at
 from rlsuite.agents.tabular import settings, steps
@@ -189,6 +191,22 @@ class Tabular:
     def _table(self) -> tuple[list[str], Array]:
         values = self.action_values()
         return [f"action {action}" for action in range(values.shape[1])], values
+
+    def graph(self) -> Graph:
+        known = self.rows.known
+        seen = np.array([*known]) if known else np.arange(self.rows.used)
+        # Row 0 stands for any vector that was never met.
+        first = [self.memory.q[:1].argmax(axis=1)] if not self.rows.is_direct else []
+        best = self.action_probabilities(seen).argmax(axis=1)
+        actions, vectors = torch.tensor(np.concatenate([*first, best])), torch.tensor(seen)
+
+        def decide(observation: torch.Tensor) -> dict[str, torch.Tensor]:
+            if self.rows.is_direct:
+                return {"action": actions[observation]}
+            matches = (observation[:, None].long() == vectors).all(dim=2)
+            return {"action": actions[(matches * torch.arange(1, len(known) + 1)).sum(dim=1)]}
+
+        return Graph(decide, None, {})
 
     def export(self, path: Path) -> None:
         """The table as CSV, a row for each observation."""

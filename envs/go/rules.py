@@ -34,7 +34,7 @@ def _around(state: Array, cell: int) -> tuple[int, int, int, int]:
 
 @leaf_kernel
 def _key(cell: int, colour: int) -> np.int64:
-    return np.int64(scramble(np.uint64(4 * cell + colour)))  # type: ignore[arg-type]
+    return np.int64(scramble(np.uint64(4 * cell + colour)))
 
 
 @kernel

@@ -116,7 +116,7 @@ class GoVectorEnv(RestorableVectorEnv):
         self._reply(made)
         rewards, flags, infos = np.zeros(self.num_envs), np.empty((2, self.num_envs), bool), {}
         if _settle(self.states, made, self._elapsed, self._limit, self._ended, flags):
-            over, just_ended = flags[0], flags.any(axis=0)
+            over, just_ended = flags[0], flags[0] | flags[1]
             won = np.sign(self.game.scores(self.states[over])) * movers[over]
             rewards[over] = np.where(made[over], won, -1)
             if self._mode is AutoresetMode.NEXT_STEP:

@@ -15,22 +15,22 @@ from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.bidding.market import market_file
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.bidding.venue import Venue, VenueOptions
 from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.contest import Contest, Entry
 from rlsuite.training.config import Config, merge
 from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, Section, as_text
+from rlsuite.training.results import Result, Section, as_text, rounded
 from rlsuite.training.scenario import Scenario
 
 _DECISIONS_ON_A_LOG = 200
 """In an episode. Under second price the best multiplier changes slowly, so it is held."""
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
+def _per_episode(objective: str) -> str:
+    return f"{objective.replace('_', ' ').capitalize()} per episode"
 
 
 def _fixed_multiplier(venue: Venue, seed: int) -> tuple[float, float, float]:
@@ -64,13 +64,13 @@ def _sized(game: Contest, arguments: Mapping[str, Any], seed: int) -> dict[str, 
         fixed["scale"] = [campaign.price, campaign.pctr]
         fixed["click_value"] = float(venue.traffic.terms[0]["click_revenue"])
     return {
-        "env_kwargs": fixed | {"action_range": [_rounded(end) for end in ends]},
+        "env_kwargs": fixed | {"action_range": [rounded(end) for end in ends]},
         "train_env_kwargs": {
             "reward": venue.objective,
             **({"jitter": JITTER} if venue.history else {}),
-            "shaping": [_rounded(earned), _rounded(elasticity)],
+            "shaping": [rounded(earned), rounded(elasticity)],
         },
-        "reward_scale": _rounded(campaign.auctions / hold / earned / 10),
+        "reward_scale": rounded(campaign.auctions / hold / earned / 10),
     }
 
 
@@ -94,6 +94,7 @@ def play_learner(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: in
 
 class BiddingScenario(Scenario):
     uncopied_inputs = ("log", "train_log")
+    fitted = ("action_range", "reward_scale", "scale", "shaping")
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,11 +124,23 @@ class BiddingScenario(Scenario):
         market = market_file(env_kwargs["market"]) if env_kwargs.get("market") else None
         return files | ({"market": market} if market else {})
 
+    @classmethod
+    def problem(cls, config: Config) -> dict[str, Any]:
+        """The auctions and their terms. How a bidder sees them and bids is its own affair."""
+        keys = VenueOptions.model_fields.keys() - {"scale"}
+        terms = {key: value for key, value in config.env_kwargs.items() if key in keys}
+        return terms if "log" in terms else {"market": "exchange"} | terms
+
+    @classmethod
+    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
+        objective = result["objective"]
+        return _per_episode(objective), result["bidders"]["agent"][objective] / result["episodes"]
+
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.contest = Contest(config.env_kwargs, config.seed_for("training"))
         venue, source = self.contest.venue, config.env_kwargs
-        self.measure_name = f"{venue.objective.replace('_', ' ').capitalize()} per episode"
+        self.measure_name = _per_episode(venue.objective)
         name = source.get("log") or source.get("market") or "exchange"
         self.title = f"bidding, {Path(name).name if isinstance(name, str) else 'log'}"
         self._validation: BiddingVectorEnv | None = None

@@ -87,5 +87,7 @@ def gnu_go(program: str, seed: int) -> Iterator[Player]:
             ask(f"play {'bw'[mover < 0]} {vertex(game, action)}")
         return action_at(game, ask(f"genmove {'bw'[len(moves) % 2]}"))
 
-    with subprocess.Popen([program, *_GNU_GO_OPTIONS], stdin=pipe, stdout=pipe, text=True) as process:
+    with subprocess.Popen(
+        [program, *_GNU_GO_OPTIONS], stdin=pipe, stdout=pipe, text=True
+    ) as process:
         yield lambda game, _, histories: np.array([reply(game, each) for each in histories])

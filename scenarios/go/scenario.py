@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rlsuite.agents.learner import Learner
@@ -36,6 +37,16 @@ class GoScenario(Scenario):
         layers = (settings for smallest, settings in by_size.items() if size >= smallest)
         return merge({"algo": algo}, table["every algorithm"], *layers)
 
+    @classmethod
+    def problem(cls, config: Config) -> dict[str, Any]:
+        return _options(config.env_kwargs).model_dump(include={"size", "komi"})
+
+    @classmethod
+    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
+        """Without GNU Go, which not every machine has."""
+        tallies = (each for name in OPPONENTS for each in result["opponents"][name].values())
+        return cls.measure_name, fmean(each["win_rate"] for each in tallies)
+
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         options = _options(config.env_kwargs)
@@ -46,7 +57,12 @@ class GoScenario(Scenario):
         self._games: list[matches.Played] = []
 
     def _play(
-        self, learner: Learner, greedy: bool, count: int, stream: Stream, outsider: str | None = None
+        self,
+        learner: Learner,
+        greedy: bool,
+        count: int,
+        stream: Stream,
+        outsider: str | None = None,
     ) -> list[matches.Played]:
         """`count` games against each opponent, half with each colour."""
         seed = self.config.seed_for(stream)
@@ -89,8 +105,10 @@ class GoScenario(Scenario):
 
     def _samples(self) -> list[matches.Played]:
         """The first game with each colour against each of the last three opponents."""
-        first = {each[:2]: each for each in reversed(self._games)}
-        return sorted(list(first.values())[:6][::-1], key=lambda each: each.colour)
+        first: dict[tuple[str, str], matches.Played] = {}
+        for each in self._games:
+            first.setdefault((each.opponent, each.colour), each)
+        return sorted(list(first.values())[-6:], key=lambda each: each.colour)
 
     def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
         from rlsuite.scenarios.go.figures import diagrams

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.tabular import PREDICTION
 from rlsuite.envs.documents import read_mapping
+from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.observations import PARTIAL
 from rlsuite.envs.gridworld.readers import map_file
@@ -19,8 +19,7 @@ from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training import evaluation
 from rlsuite.training.config import Config, merge
 from rlsuite.training.environments import check_arguments, find_spec
-from rlsuite.training.results import Result, Section, interval, number, with_interval
-from rlsuite.training.scenario import Scenario
+from rlsuite.training.results import Result, Section, interval, number, rounded, with_interval
 
 _REFERENCE_CELLS = 100
 """The shipped `steps` are for a map with up to this many open cells."""
@@ -32,7 +31,7 @@ def _problem(env_id: str, env_kwargs: Mapping[str, Any], gamma: float | None) ->
     return Problem(gamma, **arguments)
 
 
-class GridworldScenario(Scenario):
+class GridworldScenario(exact.FiniteScenario):
     measure_name = "Value at the start"
 
     @classmethod
@@ -53,7 +52,7 @@ class GridworldScenario(Scenario):
         sized = {
             "gamma": problem.gamma,
             "steps": int(settings["steps"] * round(math.sqrt(max(1, cells / _REFERENCE_CELLS)), 1)),
-            "reward_scale": float(f"{1 / size:.2g}") if size > 0 else 1.0,
+            "reward_scale": rounded(1 / size, 2) if size > 0 else 1.0,
             "env_kwargs": {"max_episode_steps": max(1000, 2 * cells)},
         }
         return merge(settings, sized)
@@ -63,15 +62,25 @@ class GridworldScenario(Scenario):
         file = map_file(env_kwargs.get("layout", DEFAULT_LAYOUT))
         return {"layout": file} if file else {}
 
+    @classmethod
+    def problem(cls, config: Config) -> dict[str, Any]:
+        rules = _problem(config.env, config.env_kwargs, config.gamma).layout.rules
+        resolved = {key: getattr(rules, key) for key in ("slip", "step_reward", "observation")}
+        return {"layout": DEFAULT_LAYOUT, **config.env_kwargs, **resolved, "gamma": config.gamma}
+
+    @classmethod
+    def policy_score(cls, config: Config, result: Result) -> tuple[str, float | None]:
+        return cls.measure_name, result["policy_value"]
+
     def __init__(self, config: Config) -> None:
+        self.grid = grid = _problem(config.env, config.env_kwargs, config.gamma)
         super().__init__(config)
-        self.problem = problem = _problem(config.env, config.env_kwargs, config.gamma)
-        self.title = Path(problem.layout.name).name
-        self._partial = problem.layout.rules.observation in PARTIAL
-        self._optimal = problem.optimal  # refuses a problem with no finite value, before training
-        self._predicts = config.algo in PREDICTION and problem.layout.rules.observation == "index"
-        if self._predicts:
-            self.measure_name = exact.PREDICTION_MEASURE
+        self.title = Path(grid.layout.name).name
+        self._partial = grid.layout.rules.observation in PARTIAL
+        self._optimal = grid.optimal  # refuses a problem with no finite value, before training
+
+    def model(self) -> FiniteModel | None:
+        return self.grid.model if self.grid.layout.rules.observation == "index" else None
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         """With the whole state in view, some greedy policy is optimal."""
@@ -81,24 +90,22 @@ class GridworldScenario(Scenario):
 
     def _policy(self, learner: Learner, greedy: bool) -> Array:
         """[S, A], for a learner without memory."""
-        world = self.problem.world
+        world = self.grid.world
         cells = np.flatnonzero(world.occupiable)
         policy = np.full(world.masks.shape, 1 / world.masks.shape[1])
         policy[cells] = learner.action_probabilities(
-            self.problem.env.observe(cells), greedy=greedy, masks=world.masks[cells]
+            self.grid.env.observe(cells), greedy=greedy, masks=world.masks[cells]
         )
         return policy
 
     def _sampled_values(self, learner: Learner, greedy: bool, count: int, seed: int) -> Array:
         env = self.make_env(count)
         act = evaluation.acting(learner, greedy)
-        return evaluation.play_episodes(env, act, count, seed, self.problem.gamma).discounted
+        return evaluation.play_episodes(env, act, count, seed, self.grid.gamma).discounted
 
-    def measure(self, learner: Learner, greedy: bool) -> float:
-        if self._predicts:
-            return exact.prediction_measure(self.config, learner, self.problem.model)
+    def policy_measure(self, learner: Learner, greedy: bool) -> float:
         if not learner.has_memory:
-            return self.problem.evaluate(self._policy(learner, greedy)).start_value
+            return self.grid.evaluate(self._policy(learner, greedy)).start_value
         count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
         return float(self._sampled_values(learner, greedy, count, seed).mean())
 
@@ -109,7 +116,7 @@ class GridworldScenario(Scenario):
         return self.measure(learner, greedy) if is_exact else float(played.discounted.mean())
 
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
-        problem = self.problem
+        problem = self.grid
         if learner.has_memory:
             values = self._sampled_values(learner, greedy, episodes, self.config.seed_for("test"))
             learned = {
@@ -132,13 +139,11 @@ class GridworldScenario(Scenario):
             "optimal_route_steps": problem.expected_steps(self._optimal.policy),
             **learned,
         }
-        if exact.is_table(learner):
-            result |= exact.value_errors(self.config, learner, problem.model)
-        return result | {"score": problem.score(result["policy_value"])}
+        return (
+            result | self.value_errors(learner) | {"score": problem.score(result["policy_value"])}
+        )
 
-    def levels(self, result: Result) -> dict[str, float]:
-        if self._predicts:
-            return {"Exact": 0}
+    def policy_levels(self, result: Result) -> dict[str, float]:
         levels = {"Optimal": result["optimal_value"], "Random": result["random_value"]}
         return {name: level for name, level in levels.items() if math.isfinite(level)}
 
@@ -166,4 +171,4 @@ class GridworldScenario(Scenario):
         from rlsuite.scenarios.gridworld.figures import values_and_policies  # loads Matplotlib
 
         policy = None if learner.has_memory else self._policy(learner, greedy)
-        return [values_and_policies(self.problem, policy)]
+        return [values_and_policies(self.grid, policy)]

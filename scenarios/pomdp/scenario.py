@@ -17,7 +17,7 @@ from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.scenarios.pomdp.solving import discounted_returns
 from rlsuite.training.config import Config, Stream, merge
 from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, interval, number, with_interval
+from rlsuite.training.results import Result, interval, number, rounded, with_interval
 from rlsuite.training.scenario import Scenario
 
 
@@ -30,12 +30,21 @@ class POMDPScenario(Scenario):
         table = read_mapping(Path(__file__).with_name("settings.yaml"))
         algorithm = table["algorithms"].get(given.get("algo", "ppo"), {})
         size = float(np.abs(model.expected_rewards).max()) or 1.0
-        sized = {"gamma": model.discount, "reward_scale": float(f"{1 / size:.2g}")}
+        sized = {"gamma": model.discount, "reward_scale": rounded(1 / size, 2)}
         return merge(table["every model"], algorithm, sized)
 
     @classmethod
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
         return {"model": file} if (file := model_file(env_kwargs.get("model"))) else {}
+
+    @classmethod
+    def problem(cls, config: Config) -> dict[str, Any]:
+        """What the agent remembers is its own affair."""
+        return {"model": config.env_kwargs.get("model", "tiger"), "gamma": config.gamma}
+
+    @classmethod
+    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
+        return cls.measure_name, result["policy_value"]
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)

@@ -42,7 +42,7 @@ def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two
     expected.backward(delta)
 
     parameters = FlatParameters(module)
-    network = CompiledNetwork(parameters, [module.q_net], Features(module), policy)
+    network = CompiledNetwork(parameters, [module.q_net], Features.of(module), policy)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(compiled, "_WORTH_TWO_LANES", 0 if two_lanes else 10**9)
         assert_close(network.forward(observations), expected)

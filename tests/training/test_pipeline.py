@@ -44,7 +44,7 @@ def train(out, *layers):
         ("hyperparameters.gamma=1.5", "gamma: input should be less than or equal to 1"),
         ("hyperparameters.policy=Mlppolicy", "Did you mean 'MlpPolicy'"),
         ("hyperparameters.policy_kwargs.netarch=[]", "Did you mean 'net_arch'"),
-        ("hyperparameters.policy_kwargs.activation_fn=os.system", "unknown 'os.system'"),
+        ("hyperparameters.policy_kwargs.activation_fn=os.system", "not a kind of Module"),
         ("hyperparameters.tensorboard_log=/tmp", "unknown key 'tensorboard_log'"),
         ("env_kwargs.continous=true", "Did you mean 'continuous'"),
         ("algo=pop", "Did you mean 'ppo'"),
@@ -72,9 +72,12 @@ def test_a_nan_from_the_env_is_named(tmp_path, algo, part, place):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("algo", ["ppo", "sb3-ppo", "dqn"])
-def test_divergence_stops_the_run_and_keeps_a_good_checkpoint(tmp_path, algo):
-    with pytest.raises(InputError, match="diverged"):
+@pytest.mark.parametrize(
+    ("algo", "first"),
+    [("ppo", r"train/\w+_loss is"), ("sb3-ppo", "the weights"), ("dqn", "train/loss is")],
+)
+def test_divergence_stops_the_run_and_keeps_a_good_checkpoint(tmp_path, algo, first):
+    with pytest.raises(InputError, match=f"diverged by step .* First {first}"):
         train(tmp_path, {"algo": algo, "hyperparameters": {"learning_rate": 1e37}, "steps": 2000})
     assert np.isfinite(runs.evaluate(tmp_path, checkpoint="latest").result["mean_return"])
 
@@ -87,7 +90,7 @@ def test_the_run_folder_is_complete_and_its_config_runs_again(tmp_path, monkeypa
     run = Path(shutil.move(first["run"], "moved"))
 
     assert (run / "inputs/my-map.txt").read_text() == "S..\n..G\n"
-    assert json.loads((run / "run.json").read_text())["format_version"] == 1
+    assert json.loads((run / "run.json").read_text())["format_version"] == 2
     assert json.loads((run / "evaluation.json").read_text())["return_ci"] == first["return_ci"]
     assert yaml.safe_load((run / "config.yaml").read_text())["hyperparameters"]["vf_coef"] == 0.5
     events = EventAccumulator(str(run / "tensorboard")).Reload()

@@ -1,6 +1,5 @@
 """The contract that every learner joins: stopped and resumed, it ends as an unbroken run does."""
 
-import csv
 import os
 import signal
 import subprocess
@@ -9,99 +8,24 @@ import time
 
 import numpy as np
 import pytest
-import toy_envs
 import yaml
+from learner_cases import CASES, Q_LEARNING, QUICK, RACING, crash_at, end_of, settings_of
 
 from rlsuite.agents.registry import ALGORITHMS
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import trainer
 from rlsuite.training.config import merge
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.storage import load_tree
 
-QUICK = {"steps": 480, "n_envs": 4, "evaluation": {"times": 4, "episodes": 2, "final_episodes": 4}}
-GRID = {
-    "env": "rlsuite/Gridworld-v0",
-    "env_kwargs": {"layout": "russell-norvig", "max_episode_steps": 20},
-    "gamma": 0.9,
-}
-BIDDING = {"env": "rlsuite/Bidding-v0", "env_kwargs": {"auctions": 25}}
-DRIFT = {"env": "Drift-v0", "normalize": {"observations": True, "rewards": True}}
-FALLING = {"learning_rate": {"start": 0.01, "end": 0}}
-ROLLOUTS = {"hyperparameters": FALLING | {"n_steps": 8, "batch_size": 16}}
-REPLAY = FALLING | {"learning_starts": 40, "batch_size": 16, "buffer_size": 200}
-Q_LEARNING = {"hyperparameters": REPLAY | {"target_update_interval": 28, "n_steps": 2}}
-CRITICS = {"hyperparameters": REPLAY | {"policy_kwargs": {"net_arch": [16]}}}
-WANDERING = {"hyperparameters": {"action_noise": {"kind": "ornstein-uhlenbeck", "sigma": 0.3}}}
-SWITCHES = dict.fromkeys(["double_q", "dueling", "prioritized_replay", "use_masks"], True)
-SELF_PLAY = dict.fromkeys(["channels", "simulations", "play_simulations", "batch_size"], 8)
-TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
-
-CASES = {
-    "ppo": [GRID, ROLLOUTS, {"hyperparameters": {"use_masks": True}}],
-    "a2c": [DRIFT],
-    "dqn": [GRID, Q_LEARNING, {"hyperparameters": SWITCHES}],
-    "ddpg": [DRIFT, CRITICS, WANDERING],
-    "td3": [DRIFT, CRITICS, WANDERING, {"n_envs": 1}],
-    "sb3-ppo": [DRIFT, ROLLOUTS, {"hyperparameters": {"use_sde": True}}],
-    "sb3-a2c": [GRID],
-    "sb3-dqn": [GRID, Q_LEARNING],
-    "sb3-ddpg": [DRIFT, CRITICS],
-    "sb3-td3": [DRIFT, CRITICS, WANDERING],
-    "sac": [DRIFT, CRITICS],
-    "ars": [DRIFT, {"n_envs": 1, "hyperparameters": FALLING | {"n_delta": 2}}],
-    "crossq": [DRIFT, CRITICS],
-    "maskable-ppo": [GRID, ROLLOUTS],
-    "qrdqn": [GRID, Q_LEARNING],
-    "recurrent-ppo": [GRID, ROLLOUTS, {"hyperparameters": {"n_epochs": 1}}],
-    "tqc": [DRIFT, CRITICS],
-    "trpo": [GRID, ROLLOUTS],
-    "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
-    "dialogue": [toy_envs.TINY_DIALOGUE],
-    **dict.fromkeys(TABLES, (GRID, {"n_envs": 1})),
-    "alphazero": [{"env": "rlsuite/Go-v0", "hyperparameters": SELF_PLAY}],
-    "go": [{"env": "rlsuite/Go-v0", "algo": "ppo"}, ROLLOUTS],
-    "reinforce": [GRID],
-    "actor-critic": [DRIFT, {"normalize": {"rewards": False}}],
-    "pomdp": [{"env": "rlsuite/POMDP-v0", "algo": "ppo", "gamma": 0.5}, ROLLOUTS],
-    "ladder": [BIDDING, Q_LEARNING],
-}
-RACING = ["ladder", "a3c"]
-"""Asynchronous learners, of which no two runs are alike. A3C is tested with its kin."""
-
-
-def end_of(run):
-    """Everything in both checkpoints and the metrics, but the clock."""
-    states = [load_tree(RunFolder(run).checkpoint(which)) for which in ("latest", "best")]
-    with (run / "metrics.csv").open() as file:
-        rows = [(row["steps"], row["metric"], row["value"]) for row in csv.DictReader(file)]
-    rows = [row for row in rows if row[1].startswith(("eval/", "rollout/ep_"))]
-    return [{key: state[key] for key in ("learner", "env", "curve")} for state in states], rows
-
-
-def crash_at(step):
-    def progress(steps, *_):
-        if steps >= step:
-            raise SystemExit
-
-    return progress
-
-
-@pytest.fixture(autouse=True)
-def _quick(monkeypatch):
-    monkeypatch.setattr(trainer, "_REFRESH_SECONDS", 0)
-    monkeypatch.setattr("rlsuite.agents.bidders.baselines.TUNING_AUCTIONS", 500)
-    monkeypatch.setattr("rlsuite.scenarios.go.scenario.OPPONENTS", {"random": 0})
-    monkeypatch.setattr("rlsuite.scenarios.go.players.find_gnu_go", lambda: None)
-    monkeypatch.setattr("rlsuite.training.report.write_report", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("quick_runs")
 
 
 @pytest.mark.parametrize(
-    "case", [*(each for each in ALGORITHMS if each not in RACING), "bidding", "go", "pomdp"]
+    "case",
+    [*(each for each in ALGORITHMS if each not in RACING), "bidding", "go", "pomdp", "stacked"],
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
-    settings = merge(QUICK, {"algo": case}, *CASES[case])
+    settings = settings_of(case)
     unbroken = runs.train(settings, out=tmp_path / "unbroken").result
     with pytest.raises(SystemExit):
         runs.train(settings, out=tmp_path / "broken", progress=crash_at(170))
@@ -110,6 +34,28 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     resumed = runs.resume(tmp_path / "broken").result
     np.testing.assert_equal(end_of(tmp_path / "broken"), end_of(tmp_path / "unbroken"))
     assert resumed["mean_return"] == unbroken["mean_return"]
+
+
+@pytest.mark.parametrize("case", ALGORITHMS)
+def test_a_finished_run_can_be_extended(tmp_path, case):
+    done = runs.train(settings_of(case, {"steps": 160}), out=tmp_path).result["steps"]
+    before = end_of(tmp_path)[0][0]
+    assert runs.resume(tmp_path, steps=done + 200).result["steps"] >= done + 200
+    after = end_of(tmp_path)[0][0]
+    np.testing.assert_equal(after["curve"][: len(before["curve"])], before["curve"])
+    assert len(after["curve"]) > len(before["curve"])
+    assert RunFolder(tmp_path).config.steps == done + 200
+
+
+def test_an_extended_run_equals_a_longer_one_where_no_schedule_depends_on_its_length(tmp_path):
+    settings = settings_of("a2c")
+    runs.train(settings | {"steps": 200}, out=tmp_path / "extended")
+    with pytest.raises(InputError, match="100 in all is less than this run's 200"):
+        runs.resume(tmp_path / "extended", steps=100)
+    runs.resume(tmp_path / "extended", steps=480)
+    runs.train(settings, out=tmp_path / "longer")
+    ends = (end_of(tmp_path / each)[0][0]["learner"] for each in ("extended", "longer"))
+    np.testing.assert_equal(*ends)
 
 
 def test_an_asynchronous_learner_goes_on_with_its_buffer_and_schedules(tmp_path):

@@ -1,0 +1,71 @@
+"""`python killer.py FOLDER CASE KILLS`: finish runs that are signalled at random moments.
+
+Each attempt is a fork of this warm process, so a signal can land anywhere from the making of the
+folder to the final result. It prints how many attempts each signal ended.
+"""
+
+import json
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from learner_cases import quicken, settings_of
+
+from rlsuite.scenarios import runs
+
+SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+
+
+def attempt(folder, settings, delay, sent):
+    """Whether the run got to its end."""
+    if not (child := os.fork()):
+        status = 1
+        try:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            if (folder / "run.json").exists():
+                runs.resume(folder)
+            else:
+                runs.train(settings, out=folder)
+            status = 0
+        except KeyboardInterrupt:
+            status = 130
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(status)
+    deadline = time.perf_counter() + delay
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if time.perf_counter() > deadline:
+            os.kill(child, sent)
+            ended = os.waitpid(child, 0)
+            break
+        time.sleep(0.001)
+    status = os.waitstatus_to_exitcode(ended[1])
+    assert status in (0, 130, -sent), status
+    return status == 0
+
+
+def main(folder, case, kills):
+    quicken(pytest.MonkeyPatch().setattr)
+    settings, dice = settings_of(case, {"checkpoint_seconds": 0}), random.Random(0)
+    for name in ("warming", "unbroken"):
+        began = time.perf_counter()
+        runs.train(settings, out=folder / name)
+    reach, landed, number = (time.perf_counter() - began) / 3, Counter(), 0
+    while landed["SIGKILL"] < kills:
+        sent = dice.choice(SIGNALS)
+        if attempt(folder / f"broken-{number}", settings, dice.uniform(0, reach), sent):
+            number += 1
+        else:
+            landed[sent.name] += 1
+    assert attempt(folder / f"broken-{number}", settings, 200, signal.SIGKILL)
+    return landed
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))))

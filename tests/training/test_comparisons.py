@@ -1,0 +1,137 @@
+import csv
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pytest
+from learner_cases import crash_at, settings_of
+from scipy import stats
+
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios import runs
+from rlsuite.training import statistics
+from rlsuite.training.config import merge
+
+pytestmark = pytest.mark.usefixtures("quick_runs")
+
+
+def test_the_statistics_are_scipys():
+    random = np.random.default_rng(0)
+    for count in range(1, 14):
+        one, other = random.integers(6, size=count), random.integers(6, size=7)
+        assert statistics.interquartile_mean(one) == pytest.approx(stats.trim_mean(one, 0.25))
+        wanted = stats.mannwhitneyu(one, other).statistic / (7 * count)
+        assert statistics.probability_of_improvement(one, other) == pytest.approx(wanted)
+    scores = random.normal(size=12)
+    wanted = stats.bootstrap(
+        (scores,), lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", rng=1
+    )
+    found = statistics.bootstrap(statistics.interquartile_mean, scores)
+    assert found == pytest.approx(wanted.confidence_interval, abs=0.03)
+
+
+def test_the_bootstrap_of_two_samples_matches_all_their_resamples():
+    one, other = np.array([1.0, 4, 6]), np.array([2.0, 3, 5, -np.inf])
+    every = [
+        np.mean([a > b for a in own for b in others])
+        for own in itertools.product(one, repeat=3)
+        for others in itertools.product(other, repeat=4)
+    ]
+    found = statistics.bootstrap(statistics.probability_of_improvement, one, other)
+    assert found == pytest.approx(np.quantile(every, [0.025, 0.975]), abs=0.01)
+
+
+def train(folder, case, *layers):
+    return runs.train(settings_of(case, *layers), out=folder).result
+
+
+def test_runs_are_grouped_by_their_settings_and_ranked_by_their_yardstick(tmp_path):
+    kinds = {"good": {"steps": 9000}, "poor": {"steps": 9000, "hyperparameters": {"gamma": 0}}}
+    values = {
+        name: [
+            train(tmp_path / f"all/=<b>{name}{seed}", "q-learning", own, {"seed": seed})[
+                "policy_value"
+            ]
+            for seed in range(4)
+        ]
+        for name, own in kinds.items()
+    }
+    train(tmp_path / "one", "ppo", {"env_kwargs": {"slip": 0.2}})  # the map's own slip
+    paths = [tmp_path / "all", tmp_path / "one", tmp_path / "all/=<b>good1"]
+    result, summary, picture = runs.compare(paths, out=tmp_path / "out")
+    rows = {each["method"]: each for each in result["methods"]}
+    good, poor = rows["q-learning (gamma=0.9)"], rows["q-learning (gamma=0.0)"]
+    assert result["methods"][0] is good
+    assert (good["scores"], poor["scores"]) == (values["good"], values["poor"])
+    assert good["iqm"] == pytest.approx(np.median(values["good"]))
+    assert good["improvement_over"][poor["method"]] == {"probability": 1, "ci": [1, 1]}
+    assert np.isnan(rows["ppo"]["iqm_ci"]).all()
+    assert "From 1 seed" in summary["Caution"]
+    assert "q-learning (gamma=0.9) over ppo" in picture
+    with (tmp_path / "out/comparison.csv").open() as file:
+        assert [float(row["iqm"]) for row in csv.DictReader(file)] == [
+            r["iqm"] for r in rows.values()
+        ]
+    for file in (tmp_path / "out").glob("*.csv"):
+        assert not any(
+            c.startswith("=") for row in csv.reader(file.read_text().splitlines()) for c in row
+        )
+    assert "Learning curves" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("case", "change", "message"),
+    [
+        ("q-learning", {"env_kwargs": {"slip": 0}}, "slip is 0.2 in .*a, and 0.0 in .*b"),
+        ("q-learning", {"env_kwargs": {"layout": "cliff"}}, "layout is russell-norvig"),
+        ("q-learning", {"gamma": 0.5}, "gamma is 0.9"),
+        ("q-learning", {"algo": "td-prediction"}, "the score is Value at the start"),
+        ("pomdp", {"env": "CartPole-v1"}, "env is rlsuite/POMDP-v0"),
+        ("bidding", {"env_kwargs": {"market": "calm"}}, "market is exchange"),
+        ("go", {"env_kwargs": {"komi": 0.5}}, "komi is 7.5"),
+        ("q-learning", {}, "same settings and seed"),
+    ],
+)
+def test_what_cannot_be_ranked_is_refused(tmp_path, case, change, message):
+    train(tmp_path / "a", case)
+    train(tmp_path / "b", case, change)
+    with pytest.raises(InputError, match=message):
+        runs.compare([tmp_path], out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_map_is_known_by_its_content(tmp_path):
+    for seed, (name, text) in enumerate([("a", "S..G"), ("b", "S..G"), ("a", "S.G.")]):
+        (file := tmp_path / f"{name}.txt").write_text(text)
+        train(tmp_path / str(seed), "sarsa", {"seed": seed, "env_kwargs": {"layout": file}})
+    (row,) = runs.compare([tmp_path / "0", tmp_path / "1"], out=tmp_path / "out").result["methods"]
+    assert row["seeds"] == [0, 1]
+    with pytest.raises(InputError, match="layout is a file with hash"):
+        runs.compare([tmp_path / "0", tmp_path / "2"])
+
+
+def test_settings_that_are_fitted_for_each_seed_do_not_split_a_method(tmp_path):
+    for seed, algo in enumerate(["ppo", "ppo", "maskable-ppo"]):
+        last = train(tmp_path / str(seed), "bidding", {"seed": seed, "algo": algo})
+    rows = {
+        r["method"]: r for r in runs.compare([tmp_path], out=tmp_path / "out").result["methods"]
+    }
+    assert rows["ppo"]["seeds"] == [0, 1]
+    assert rows["maskable-ppo"]["iqm"] == last["bidders"]["agent"][last["objective"]] / 4
+
+
+def test_an_unfinished_run_is_refused_and_an_endless_policy_ranks_last(tmp_path):
+    endless = {"gamma": 1, "steps": 1, "env_kwargs": {"slip": 0}}
+    assert train(tmp_path / "a", "q-learning", endless)["policy_value"] == -np.inf
+    train(tmp_path / "b", "q-learning", endless, {"steps": 5000})
+    result = runs.compare([tmp_path], out=tmp_path / "out").result
+    assert [each["iqm"] > -np.inf for each in result["methods"]] == [True, False]
+    with pytest.raises(SystemExit):
+        runs.resume(tmp_path / "b", steps=9000, progress=crash_at(7000))
+    with pytest.raises(InputError, match="b: this run is not finished"):
+        runs.compare([tmp_path])
+    shutil.rmtree(tmp_path / "b")
+    (tmp_path / "a/evaluation.json").write_text(json.dumps(merge({"steps": 1})))
+    with pytest.raises(InputError, match="results are damaged"):
+        runs.compare([tmp_path])

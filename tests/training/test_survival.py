@@ -1,0 +1,165 @@
+"""Kills, a full disk, damaged checkpoints, and two processes in one folder."""
+
+import errno
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from learner_cases import crash_at, end_of, settings_of
+
+from rlsuite.envs.errors import InputError
+from rlsuite.scenarios import runs
+from rlsuite.training import pipeline, run_folder, storage
+from rlsuite.training.config import Config
+
+pytestmark = pytest.mark.usefixtures("quick_runs")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+SETTINGS = settings_of("dqn")
+
+
+@pytest.fixture
+def unbroken(tmp_path_factory, quick_runs):
+    runs.train(SETTINGS, out=(folder := tmp_path_factory.mktemp("unbroken")))
+    return end_of(folder)
+
+
+@posix_only
+@pytest.mark.parametrize("case", ["ppo", "dqn", "td3", "dyna-q", "alphazero"])
+def test_ten_kills_at_random_moments_change_nothing(tmp_path, case):
+    command = [
+        sys.executable,
+        Path(__file__).parents[1] / "support/killer.py",
+        tmp_path,
+        case,
+        "10",
+    ]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP does not survive a fork
+    done = subprocess.run(command, env=one_thread, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["SIGKILL"] >= 10
+    assert "was damaged" not in done.stderr
+    for broken in tmp_path.glob("broken-*"):
+        np.testing.assert_equal(end_of(broken), end_of(tmp_path / "unbroken"))
+
+
+@posix_only
+@pytest.mark.parametrize("room", [200, 9000, 60_000])
+def test_writes_that_the_system_refuses_lose_nothing(tmp_path, unbroken, room):
+    """No file may grow past `room`, which stops the log, the events or a checkpoint midway."""
+    import resource
+
+    with pytest.raises(SystemExit):
+        runs.train(SETTINGS, out=tmp_path, progress=crash_at(170))
+    before, limits = end_of(tmp_path)[0], resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large.*checkpoint is safe.*rlsuite resume"):
+            runs.resume(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_equal(end_of(tmp_path)[0], before)
+    assert not list(tmp_path.glob("checkpoints/.*")) + list(tmp_path.rglob("*.partial"))
+    runs.resume(tmp_path)
+    np.testing.assert_equal(end_of(tmp_path), unbroken)
+
+
+def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, unbroken, monkeypatch):
+    for good_writes in range(30):
+        allowance = iter(range(good_writes))
+
+        def fsync(_, allowance=allowance):
+            if next(allowance, None) is None:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        folder = tmp_path / str(good_writes)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", fsync)
+            try:
+                runs.train(SETTINGS, out=folder)
+                break
+            except OSError as error:
+                failure = error
+        assert "No space left" in str(failure)
+        if (folder / "run.json").exists():
+            runs.resume(folder)
+        else:
+            with pytest.raises(InputError, match="stopped before it began"):
+                runs.resume(folder)
+            runs.train(SETTINGS, out=folder)
+        np.testing.assert_equal(end_of(folder), unbroken)
+    assert 8 < good_writes < 29
+
+
+def truncate(file):
+    os.truncate(file, file.stat().st_size // 2)
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[-5000] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_a_bit, Path.unlink])
+@pytest.mark.parametrize(
+    "lost", [["latest"], ["latest", "previous"], ["latest", "previous", "best"]]
+)
+def test_a_damaged_checkpoint_costs_only_time(tmp_path, unbroken, caplog, damage, lost):
+    with pytest.raises(SystemExit):
+        runs.train(SETTINGS, out=tmp_path, progress=crash_at(400))
+    for name in lost:
+        damage(tmp_path / f"checkpoints/{name}.safetensors")
+    steps = []
+    runs.resume(tmp_path, progress=lambda done, *_: steps.append(done))
+    np.testing.assert_equal(end_of(tmp_path), unbroken)
+    assert steps[0] == {1: 240, 3: 0}.get(len(lost), steps[0])
+    assert ("latest.safetensors was damaged" in caplog.text) == (damage is not Path.unlink)
+
+
+def test_a_finished_run_that_loses_its_best_reports_its_last(tmp_path):
+    runs.train(SETTINGS, out=tmp_path)
+    truncate(tmp_path / "checkpoints/best.safetensors")
+    with pytest.raises(InputError, match="`rlsuite resume` can mend"):
+        runs.evaluate(tmp_path)
+    assert runs.resume(tmp_path).result["checkpoint_steps"] == 480
+    assert (tmp_path / "checkpoints/best.damaged").exists()
+
+
+def test_of_many_that_race_for_one_folder_exactly_one_gets_it(tmp_path):
+    def create(seed, folder):
+        try:
+            return pipeline.create(Config(env="CartPole-v1", seed=seed), folder, runs.find_scenario)
+        except InputError:
+            return None
+
+    for folder in (tmp_path / str(each) for each in range(10)):
+        with ThreadPoolExecutor(6) as pool:
+            (winner,) = filter(None, pool.map(create, range(6), [folder] * 6))
+        assert run_folder.RunFolder(folder).config.seed == winner.config.seed
+
+
+def test_a_second_process_is_turned_away_and_the_first_goes_on(tmp_path, unbroken):
+    answers = []
+
+    def intrude(steps, *_):
+        if steps > 100 and not answers:
+            command = [sys.executable, "-m", "rlsuite.apps.main", "resume", tmp_path]
+            answers.append(subprocess.run(command, capture_output=True, text=True))
+
+    runs.train(SETTINGS, out=tmp_path, progress=intrude)
+    assert answers[0].returncode == 2
+    assert "another process is working on this run" in answers[0].stderr
+    np.testing.assert_equal(end_of(tmp_path), unbroken)
+
+
+def test_a_folder_of_the_users_own_is_never_taken_for_a_stopped_run(tmp_path):
+    storage.write_text(tmp_path / "config.yaml", "mine")
+    (tmp_path / ".lock").touch()
+    with pytest.raises(InputError, match="never overwritten"):
+        runs.train(SETTINGS, out=tmp_path)
+    assert (tmp_path / "config.yaml").read_text() == "mine"

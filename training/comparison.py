@@ -1,0 +1,166 @@
+"""Finished runs of one problem, grouped by their settings and ranked."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsuite.envs.documents import read_text
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+from rlsuite.training import statistics
+from rlsuite.training.config import Config, flatten
+from rlsuite.training.results import Result
+from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.scenario import FindScenario
+
+_NOT_A_SETTING = ("seed", "env", "shipped", "checkpoint_seconds", "evaluation.final_episodes")
+_LABEL_KEYS = 3
+
+
+class Finished(NamedTuple):
+    path: Path
+    config: Config
+    problem: dict[str, Any]
+    settings: dict[str, Any]
+    """By dotted key: what runs must share to be seeds of one method."""
+    score: float
+    seconds: float
+    curve: Array
+    """[3, points]: steps, seconds and the measurement."""
+
+
+class Method(NamedTuple):
+    label: str
+    runs: list[Finished]
+
+    @property
+    def scores(self) -> Array:
+        return np.array([each.score for each in self.runs])
+
+
+def _curve(file: Path) -> Array:
+    lines = (line for line in read_text(file).splitlines() if ",eval/value," in line)
+    points = np.array([(row[0], row[1], row[3]) for row in csv.reader(lines)], float).reshape(-1, 3)
+    return np.asarray(points[~np.isnan(points[:, 2])].T)
+
+
+def read_run(path: Path, find: FindScenario) -> Finished:
+    """It reads the run's results alone, and imports nothing that the run names."""
+    run = RunFolder(path)
+    config, scenario, result = run.config, find(run.config.env), run.result()
+    if not run.has_reached(config.steps):
+        raise InputError(f"{path}: this run is not finished. Go on with `rlsuite resume`.")
+    hashes = {
+        key: f"a file with hash {each.sha256[:12]}" for key, each in run.manifest.inputs.items()
+    }
+    try:
+        name, score = scenario.serving(config).score(config, result)
+        score, seconds = -np.inf if score is None else float(score), float(result["seconds"])
+        curve = _curve(path / "metrics.csv")
+    except (IndexError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: its results are damaged. Go on with `rlsuite resume`.") from None
+    problem = {"env": config.env.rpartition(":")[2], **scenario.problem(config), **hashes}
+    problem |= {"wrappers": [*config.wrappers, *config.vec_wrappers], "the score": name}
+    settings = flatten(config.model_dump(mode="json"))
+    fitted = (
+        f"{part}.{key}" for part in ("env_kwargs", "train_env_kwargs") for key in scenario.fitted
+    )
+    for key in (
+        *_NOT_A_SETTING,
+        *fitted,
+        *scenario.fitted,
+        *(f"env_kwargs.{key}" for key in problem),
+    ):
+        settings.pop(key, None)
+    return Finished(path, config, problem, settings, score, seconds, curve)
+
+
+def _differing(documents: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for each in documents for key in each)
+    return [
+        key for key in keys if any(each.get(key) != documents[0].get(key) for each in documents)
+    ]
+
+
+def _check_one_problem(runs: Sequence[Finished]) -> None:
+    for run in runs[1:]:
+        for key in _differing([runs[0].problem, run.problem]):
+            values = (
+                f"{each.problem.get(key, 'not set')!s:.80} in {each.path}"
+                for each in (runs[0], run)
+            )
+            raise InputError(
+                f"Runs of different problems cannot be ranked: {key} is {', and '.join(values)}."
+            )
+
+
+def _label(own: Finished, kin: Sequence[Finished]) -> str:
+    """The algorithm, and what sets `own` apart among `kin`, one run for each of its methods."""
+    keys = _differing([each.settings for each in kin])
+    words = [f"{key.rpartition('.')[2]}={own.settings.get(key, 'default')!s:.30}" for key in keys]
+    if len(set(words)) < len(words) or len(words) > _LABEL_KEYS or any(len(w) > 40 for w in words):
+        return f"{own.config.algo} (as {own.path})"
+    return f"{own.config.algo} ({', '.join(words)})" if words else own.config.algo
+
+
+def methods_of(runs: Sequence[Finished]) -> list[Method]:
+    """The best first."""
+    _check_one_problem(runs)
+    groups: dict[str, dict[int, Finished]] = {}
+    for run in runs:
+        seeds = groups.setdefault(json.dumps(run.settings, sort_keys=True), {})
+        if (twin := seeds.setdefault(run.config.seed, run)) is not run:
+            raise InputError(
+                f"{twin.path} and {run.path} have the same settings and seed, so they are one "
+                "sample. Leave one out, or train with another --seed."
+            )
+    members = [[seeds[seed] for seed in sorted(seeds)] for seeds in groups.values()]
+    firsts = [each[0] for each in members]
+    methods = [
+        Method(
+            _label(own[0], [each for each in firsts if each.config.algo == own[0].config.algo]), own
+        )
+        for own in members
+    ]
+    return sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
+
+
+def summarize(methods: Sequence[Method]) -> Result:
+    def improvement(method: Method, other: Method) -> Result:
+        arguments = statistics.probability_of_improvement, method.scores, other.scores
+        return {
+            "probability": float(statistics.probability_of_improvement(*arguments[1:])),
+            "ci": statistics.bootstrap(*arguments).tolist(),
+        }
+
+    rows = [
+        {
+            "method": method.label,
+            "algo": method.runs[0].config.algo,
+            "runs": [str(each.path.absolute()) for each in method.runs],
+            "seeds": [each.config.seed for each in method.runs],
+            "scores": method.scores.tolist(),
+            "iqm": float(statistics.interquartile_mean(method.scores)),
+            "iqm_ci": statistics.bootstrap(statistics.interquartile_mean, method.scores).tolist(),
+            "steps": method.runs[0].config.steps,
+            "seconds": float(np.median([each.seconds for each in method.runs])),
+            "improvement_over": {
+                other.label: improvement(method, other) for other in methods if other is not method
+            },
+        }
+        for method in methods
+    ]
+    return {"score": methods[0].runs[0].problem["the score"], "methods": rows}
+
+
+def runs_in(paths: Iterable[Path]) -> list[Path]:
+    """Each path is a run, or a folder of runs. One that is named twice counts once."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        inside = [] if (path / "run.json").exists() else sorted(path.glob("*/run.json"))
+        found |= {each.resolve(): each for each in [file.parent for file in inside] or [path]}
+    return list(found.values())

@@ -1,0 +1,152 @@
+"""A comparison as tables for a terminal, as CSV, and as a page."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from rlsuite.envs.kernels import Array
+from rlsuite.training import statistics
+from rlsuite.training.comparison import Method
+from rlsuite.training.page import PALETTE, write_page
+from rlsuite.training.pipeline import Outcome
+from rlsuite.training.results import Result, Section, Table, as_text, number
+from rlsuite.training.storage import write_text
+
+_FEW_SEEDS = 5
+_CURVE_POINTS, _CURVE_RESAMPLES = 50, 1000
+
+
+def _span(bounds: Sequence[float], form: Any = number) -> str:
+    return "none" if np.isnan(bounds[0]) else " to ".join(map(form, bounds))
+
+
+def _scores_table(result: Result) -> Table:
+    table = [["Method", "Seeds", "IQM", "95% interval", "Steps", "Seconds"]]
+    for row in result["methods"]:
+        figures = number(row["iqm"]), _span(row["iqm_ci"]), f"{row['steps']:,}"
+        table.append([row["method"], str(len(row["runs"])), *figures, f"{row['seconds']:.1f}"])
+    return table
+
+
+def _improvement_table(result: Result) -> Table:
+    """Each pair once, the better method first."""
+    table, rows = (
+        [["Method over method", "Probability of improvement", "95% interval"]],
+        result["methods"],
+    )
+    for index, row in enumerate(rows):
+        for other in (each["method"] for each in rows[index + 1 :]):
+            found = row["improvement_over"][other]
+            figures = f"{found['probability']:.2f}", _span(found["ci"], "{:.2f}".format)
+            table.append([f"{row['method']} over {other}", *figures])
+    return table
+
+
+def _write_csv(path: Path, rows: Sequence[Sequence[Any]]) -> None:
+    """Every text begins with an algorithm's name or is an absolute path, so none is a formula."""
+    text = io.StringIO()
+    blanked = [["" if cell != cell else cell for cell in row] for row in rows]
+    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(blanked)
+    write_text(path, text.getvalue())
+
+
+def _write_tables(folder: Path, result: Result) -> None:
+    methods, pairs, runs = [], [], []
+    for row in result["methods"]:
+        name = row["method"]
+        methods.append(
+            [name, len(row["runs"]), row["iqm"], *row["iqm_ci"], row["steps"], row["seconds"]]
+        )
+        pairs += [[name, k, v["probability"], *v["ci"]] for k, v in row["improvement_over"].items()]
+        runs += [
+            [name, *each] for each in zip(row["seeds"], row["scores"], row["runs"], strict=True)
+        ]
+    heading = ["method", "seeds", "iqm", "low", "high", "steps", "seconds"]
+    _write_csv(folder / "comparison.csv", [heading, *methods])
+    _write_csv(
+        folder / "improvement.csv", [["method", "over", "probability", "low", "high"], *pairs]
+    )
+    _write_csv(folder / "runs.csv", [["method", "seed", "score", "run"], *runs])
+
+
+def _aligned(method: Method, axis: int) -> tuple[Array, Array]:
+    """Places along steps or seconds that every run has reached, and [places, runs] values."""
+    curves = [each.curve for each in method.runs if each.curve.size]
+    if not curves:
+        return np.empty(0), np.empty((0, 1))
+    first, last = max(each[axis, 0] for each in curves), min(each[axis, -1] for each in curves)
+    places = np.linspace(first, max(first, last), _CURVE_POINTS)
+    return places, np.transpose([np.interp(places, each[axis], each[2]) for each in curves])
+
+
+def _curves(methods: Sequence[Method], name: str) -> Section:
+    figure = Figure(figsize=(8.4, 3.4 + 0.22 * len(methods)), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    for axis, (axes, unit) in enumerate(zip(panels, ("Steps", "Seconds"), strict=True)):
+        for index, method in enumerate(methods):
+            places, values = _aligned(method, axis)
+            colour, dashes = (
+                PALETTE[index % len(PALETTE)],
+                ("-", "--", ":")[index // len(PALETTE) % 3],
+            )
+            middle = statistics.interquartile_mean(values)
+            axes.plot(
+                places, middle, dashes, color=colour, label=None if axis else method.label[:90]
+            )
+            band = statistics.bootstrap(
+                statistics.interquartile_mean, values, resamples=_CURVE_RESAMPLES
+            )
+            axes.fill_between(places, *band, color=colour, alpha=0.18, lw=0)
+        axes.set(xlabel=unit, ylabel="" if axis else name, xlim=(0, None))
+        axes.grid(axis="y", alpha=0.25)
+    panels[0].xaxis.set_major_formatter(EngFormatter(sep=""))
+    short = max(len(each.label) for each in methods) < 20
+    figure.legend(loc="outside upper center", ncols=4 if short else 1, fontsize=9)
+    caption = (
+        "The interquartile mean over seeds during training, with its 95% bootstrap band. Seconds "
+        "are by the clock, so they depend on what else the machine was doing."
+    )
+    return Section("Learning curves", caption, figure)
+
+
+def write_comparison(folder: Path, methods: Sequence[Method], result: Result) -> Outcome:
+    scores, pairs, env = (
+        _scores_table(result),
+        _improvement_table(result),
+        methods[0].runs[0].config.env,
+    )
+    summary = {"Score": f"{result['score']}, on each run's held-out seeds and data"}
+    if (fewest := min(len(each.runs) for each in methods)) < _FEW_SEEDS:
+        cause = "is no interval" if fewest == 1 else "is too narrow an interval"
+        summary["Caution"] = (
+            f"From {fewest} seed{'s' * (fewest > 1)} there {cause}. Train five or more."
+        )
+    _write_tables(folder, result)
+    ranking = (
+        "IQM is the mean of the seeds without the best and the worst quarter. Intervals are by "
+        "bootstrap over the seeds. Seconds are the median run's."
+    )
+    chance = "The chance that a run of the first method scores above a run of the second."
+    write_page(
+        report := folder / "report.html",
+        lambda: [
+            Section("Ranking", ranking, table=scores),
+            *([Section("Head to head", chance, table=pairs)] if len(methods) > 1 else []),
+            _curves(methods, result["score"]),
+        ],
+        title=f"Comparison on {env.rpartition(':')[2]}",
+        subtitle=f"{sum(len(each.runs) for each in methods)} runs",
+        summary=summary | {"Highest IQM": methods[0].label},
+        note="runs.csv, beside this page, has each run's score and folder.",
+    )
+    places = {"report": str(report.absolute()), "csv": str((folder / "comparison.csv").absolute())}
+    picture = "\n\n".join(as_text(each) for each in (scores, pairs) if len(each) > 1)
+    return Outcome(
+        result | places, summary | {"CSV": places["csv"], "Report": places["report"]}, picture
+    )
