@@ -1,8 +1,6 @@
 """The training loop: logs, measures and checkpoints between a learner's updates."""
 
-import ctypes
 import math
-import platform
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -19,13 +17,6 @@ Progress = Callable[[int, int, str], None]
 
 _LOG_POINTS = 100
 _REFRESH_SECONDS = 0.2
-_LONG_SECONDS = 5.0
-
-
-def _release_freed_memory() -> None:
-    """Tensors of ever different sizes leave holes in glibc's heap: gigabytes, in a long run."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Trainer:
@@ -105,8 +96,6 @@ class Trainer:
             "log_size": self._log.size(),
         }
         checkpoints.save(self._run, state, as_best)
-        if time.monotonic() - self._saved_at > _LONG_SECONDS:
-            _release_freed_memory()
         self._saved_at = time.monotonic()
 
     def _show(self) -> None:

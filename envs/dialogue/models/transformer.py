@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.pytorch_utils import Conv1D
 
-from rlsuite.envs.dialogue.models import linear
+from rlsuite.envs.dialogue.models import heap, linear
 from rlsuite.envs.dialogue.models.tree import Tokens, Tree, TreeAttention
 from rlsuite.envs.kernels import Array
 
@@ -163,6 +163,7 @@ class Transformer:
 
     def head(self, states: Tensor) -> Tensor:
         """Logits, in float32."""
+        heap.release_holes()
         with self._precision():
             logits: Tensor = self.model.get_output_embeddings()(states) if self.packed else states
         return logits.float()
