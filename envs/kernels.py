@@ -20,8 +20,15 @@ _VECTOR_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
-    compiler = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast("Callable[[Function], Function]", compiler)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+    def compiler(function: Function) -> Function:
+        try:
+            return cast("Function", numba.njit(function, cache=True, **options))
+        except RuntimeError:  # neither the install nor the user's cache folder can be written
+            return cast("Function", numba.njit(function, **options))
+
+    return compiler
 
 
 def kernel(function: Function) -> Function:

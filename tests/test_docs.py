@@ -1,11 +1,16 @@
 """The manual's examples run."""
 
 import re
+import shlex
+import sys
 from pathlib import Path
 
+import onnxruntime
 import pytest
+import typer
 
 from rlsuite.agents.registry import ALGORITHMS
+from rlsuite.apps.main import app
 from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.gridworld.env import GridworldEnv
@@ -14,20 +19,65 @@ from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, new_record
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES, OWN = ["../README", *sorted(each.stem for each in DOCS.glob("*.md"))], "your-own"
 
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", ["agents", "bidding", "classical", "dialogue", "envs", "gridworld", "runs", "tuning"]
-)
+@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "python") and each != OWN])
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert blocks(page, "python")
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+def commands(page):
+    """Each with its optional parts given, and a value for each placeholder."""
+    text = "".join(blocks(page, "sh")).replace("\\\n", "")
+    text = re.sub(r"(?<= )[GNT](?=\])|\|\w+", lambda found: "" if "|" in found[0] else "2", text)
+    lines = (shlex.split(line, comments=True) for line in re.sub(r"[][]", "", text).splitlines())
+    return [words[1:] for words in lines if words and words[0].endswith("rlsuite")]
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if commands(each)])
+def test_every_command_is_one_that_the_program_takes(page):
+    for words in commands(page):
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command, words = command.commands[words[0]], words[1:]
+        assert not command.make_context("rlsuite", words).args
+
+
+def test_a_users_own_env_is_trained_tuned_compared_and_exported(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "packing", raising=False)
+    Path("packing.py").write_text(blocks(OWN, "python")[0])
+    Path("packing.yaml").write_text(blocks(OWN, "yaml")[0])
+    brief = [
+        "--steps",
+        "1024",
+        "--set",
+        "evaluation.times=1",
+        "--set",
+        "evaluation.final_episodes=9",
+    ]
+    for words in commands(OWN):
+        app([*words, *brief * (words[0] in ("train", "tune"))], standalone_mode=False)
+    assert "IQM" in capsys.readouterr().out
+    inputs = {each.name for each in onnxruntime.InferenceSession("packing.onnx").get_inputs()}
+    assert inputs == {"observation_items", "observation_room", "action_masks"}
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in (DOCS / f"{each}.md" for each in PAGES):
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            assert (target := page.parent / name if name else page).exists(), (page, name)
+            if anchor:
+                headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings]
 
 
 def test_yaml_examples(tmp_path):

@@ -41,6 +41,8 @@ class _Traced(torch.nn.Module):
 def write_onnx(experiment: Experiment, path: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise InputError("ONNX needs an extra: pip install '.[onnx]'.")
+    if not hasattr(experiment.learner, "graph"):
+        raise InputError(f"{experiment.config.algo} has no `graph` method, which ONNX needs.")
     graph, space = experiment.learner.graph(), experiment.env.observation_space
     keys = list(space) if isinstance(space, spaces.Dict) else None
     parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]

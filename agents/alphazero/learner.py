@@ -29,6 +29,7 @@ from rlsuite.envs.go.rules import LEGAL
 from rlsuite.envs.kernels import Array
 
 _TREE_ENTRIES = 20_000_000  # games × simulations × actions in one search, to bound its memory
+_CLOSE_ENOUGH = 0.01
 
 
 class Settings(Schema):
@@ -115,8 +116,16 @@ class AlphaZero:
         simulations = simulations or self.settings.play_simulations
         most = max(_TREE_ENTRIES // (simulations * game.points), 1)
         parts = (states[first : first + most] for first in range(0, len(states), most))
-        found = (self._search(self._judge(game), each, simulations, False) for each in parts)
-        return np.concatenate([each.actions for each in found])
+        return np.concatenate([self._best(self._judge(game), each, simulations) for each in parts])
+
+    def _best(self, judge: Judge, states: Array, simulations: int) -> Array:
+        """All wins look alike to the search, which would fill in its own territory. So where a
+        pass ends the game with all that is to be had, it passes."""
+        game, found = judge.game, self._search(judge, states, simulations, False)
+        passed = game.play(states, np.full(len(states), game.points))
+        payoffs = -judge.payoffs(passed)
+        enough = game.is_over(passed) & (payoffs > np.maximum(found.values - _CLOSE_ENOUGH, 0))
+        return np.where(enough, game.points, found.actions)
 
     def self_play(self) -> None:
         """A few moves in every game, which share what the network has said."""

@@ -111,7 +111,7 @@ class GoScenario(Scenario):
         return sorted(list(first.values())[-6:], key=lambda each: each.colour)
 
     def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
-        from rlsuite.scenarios.go.figures import diagrams
+        from rlsuite.scenarios.go.figures import diagrams, shown_moves
 
         return [
             Section(
@@ -122,8 +122,8 @@ class GoScenario(Scenario):
             ),
             Section(
                 "Sample games",
-                "The last position of the first game of each kind, with each stone's move number. "
-                "The run's games folder has them as SGF.",
+                f"The first game of each kind after {shown_moves(self.game)} moves, with each "
+                "stone's move number. The run's games folder has them in full, as SGF.",
                 diagrams(self.game, self._samples()),
             ),
         ]

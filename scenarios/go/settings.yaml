@@ -17,7 +17,7 @@ algorithms:
       evaluation: {times: 5, episodes: 2, final_episodes: 10}
   maskable-ppo:
     5: &ppo
-      steps: 3000000
+      steps: 6500000
       n_envs: 256
       hyperparameters: &ppo_settings
         n_steps: 32

@@ -58,6 +58,13 @@ def test_self_play_learns_to_beat_players_that_it_never_met(loaded, trained):
     assert ("GNU Go" in trained[1]["opponents"]) == bool(players.find_gnu_go())
 
 
+def test_it_passes_when_that_wins_the_whole_board_and_never_when_it_loses(loaded):
+    game = loaded.scenario.game
+    ahead = game.play(game.play(game.start(), [12]), [25])
+    assert loaded.learner.choose(game, ahead) == 25
+    assert loaded.learner.choose(Go(5, 30), ahead) != 25
+
+
 def test_the_saved_games_replay_to_their_results(trained):
     files = list((trained[0] / "games").glob("*-against-*.sgf"))
     assert len(files) >= 4
