@@ -68,13 +68,14 @@ def test_a_users_own_env_is_trained_tuned_compared_and_exported(tmp_path, monkey
         app([*words, *brief * (words[0] in ("train", "tune"))], standalone_mode=False)
     assert "IQM" in capsys.readouterr().out
     inputs = {each.name for each in onnxruntime.InferenceSession("packing.onnx").get_inputs()}
-    assert inputs == {"observation_items", "observation_room", "action_masks"}
+    assert inputs == {"observation_goods", "observation_room", "action_masks"}
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
     for page in (DOCS / f"{each}.md" for each in PAGES):
         for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-            assert (target := page.parent / name if name else page).exists(), (page, name)
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
             if anchor:
                 headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings]

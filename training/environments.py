@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import (
     VecFrameStack,
     VecNormalize,
 )
+from torch.nn import ModuleDict
 
 from rlsuite.agents.classes import allow, find_class
 from rlsuite.agents.stepping import Step, lean_step
@@ -70,10 +71,15 @@ def is_native(spec: EnvSpec) -> bool:
     )
 
 
+def _names_a_module(key: Any) -> bool:
+    """SB3 gives each part of a Dict a torch module by its key, which `items` or `a.b` cannot be."""
+    return isinstance(key, str) and key != "" and "." not in key and not hasattr(ModuleDict(), key)
+
+
 def is_readable(space: spaces.Space[Any], top: bool = True) -> bool:
     """Whether SB3 takes observations in this space as they are."""
     if isinstance(space, spaces.Dict):
-        return top and all(is_readable(part, top=False) for part in space.values())
+        return top and all(_names_a_module(k) and is_readable(v, False) for k, v in space.items())
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return not space.start.any()
     return isinstance(space, spaces.Box | spaces.MultiBinary)

@@ -188,6 +188,7 @@ def test_recurrent_ppo_is_evaluated_with_its_memory(tmp_path):
         (spaces.Discrete(3, start=5), spaces.Discrete(3, start=-1)),
         (spaces.Dict(a=spaces.Discrete(3), b=spaces.Box(0, 1, (2,))), spaces.MultiBinary(2)),
         (spaces.Dict(a=spaces.Dict(b=spaces.Discrete(3))), spaces.MultiDiscrete([2, 3])),
+        (spaces.Dict({"items": spaces.Discrete(3), "a.b": spaces.Discrete(2)}), spaces.Discrete(2)),
         (spaces.Box(0, 255, (36, 40, 3), np.uint8), spaces.Box(-1, 1, (2, 2))),
     ],
     ids=str,
