@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import stable_baselines3 as sb3
 from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from stable_baselines3.dqn.policies import DQNPolicy, MultiInputPolicy, QNetwork
 
 from rlsuite.agents.accelerated import extends, require_exactly
 from rlsuite.agents.batches import as_masks
@@ -91,7 +91,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def _compile(self) -> tuple[Network, Network]:
         Features.of(self.q_net)  # first, so that the reason names the extractor and not its policy
-        require_exactly(self.policy, DQNPolicy)
+        require_exactly(self.policy, DQNPolicy, MultiInputPolicy)
         require_exactly(self.replay_buffer, *READABLE_BUFFERS)
         return _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -53,8 +53,8 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         if self.use_sde:
             raise NotCompilableError("it uses gSDE")
         features = Features.of(policy)
-        require_exactly(policy, ActorCriticPolicy)
-        require_exactly(self.rollout_buffer, RolloutBuffer)
+        require_exactly(policy, ActorCriticPolicy, MultiInputActorCriticPolicy)
+        require_exactly(self.rollout_buffer, RolloutBuffer, DictRolloutBuffer)
         require_exactly(self.action_space, spaces.Discrete, spaces.Box)
         hidden = policy.mlp_extractor
         towers: list[Tower] = [[*hidden.policy_net, policy.action_net]]

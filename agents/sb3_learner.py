@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents import hyperparameters, sb3_state
@@ -72,7 +73,10 @@ class SB3Learner:
         arguments = hyperparameters.as_arguments(settings, env.action_space)
         env = _normalized(env, setup, settings.get("gamma", 0.99))
         # Small networks are faster on a CPU, so they take a GPU only when asked to.
-        small = settings["policy"].startswith(("Mlp", "Linear"))
+        space = env.observation_space
+        small = settings["policy"].startswith(("Mlp", "Linear")) or (
+            isinstance(space, spaces.Dict) and not any(map(is_image_space, space.values()))
+        )
         device = "cpu" if setup.device == "auto" and small else setup.device
         try:
             # Initialisation factorises matrices, which rounds by the number of threads.

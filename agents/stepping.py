@@ -36,8 +36,9 @@ def watches_steps(callback: BaseCallback) -> bool:
 
 
 def lean_step(env: DummyVecEnv, actions: Array) -> Step:
-    """`DummyVecEnv.step` for array observations, copying an info only where an episode ends."""
-    (observations,), rewards, dones, infos = env.buf_obs.values(), env.buf_rews, env.buf_dones, []
+    """`DummyVecEnv.step` for arrays or dicts of them, copying an info only where an episode ends."""
+    parts: dict[Any, Array] = env.buf_obs
+    whole, rewards, dones, infos = parts.get(None), env.buf_rews, env.buf_dones, []
     for index, single in enumerate(env.envs):
         observation, rewards[index], terminated, truncated, info = single.step(actions[index])
         dones[index] = done = terminated or truncated
@@ -47,13 +48,20 @@ def lean_step(env: DummyVecEnv, actions: Array) -> Step:
             if "action_mask" in info:
                 info["action_mask"] = np.array(info["action_mask"])
             observation, env.reset_infos[index] = single.reset()
-        observations[index] = observation
+        if whole is None:
+            for key, part in parts.items():
+                part[index] = observation[key]
+        else:
+            whole[index] = observation
         infos.append(info)
-    return observations.copy(), rewards.copy(), dones.copy(), infos
+    observations = (
+        {key: part.copy() for key, part in parts.items()} if whole is None else whole.copy()
+    )
+    return observations, rewards.copy(), dones.copy(), infos
 
 
 def step_function(env: VecEnv, watched: bool) -> Callable[[Array], Step]:
     """The quickest way to step `env` that nobody can tell from `env.step`."""
-    if type(env) is DummyVecEnv and env.keys == [None] and not watched:
+    if type(env) is DummyVecEnv and not watched:
         return partial(lean_step, env)
     return env.step

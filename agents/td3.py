@@ -6,7 +6,7 @@ import numpy as np
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.td3.policies import TD3Policy
+from stable_baselines3.td3.policies import MultiInputPolicy, TD3Policy
 
 from rlsuite.agents.accelerated import require_exactly
 from rlsuite.agents.networks.compiled import CompiledNetwork
@@ -31,7 +31,7 @@ class TD3(ReplayLearner[_Networks], sb3.TD3):
 
     def _compile(self) -> _Networks:
         self._features = features = Features.of(self.actor)
-        require_exactly(self.policy, TD3Policy)
+        require_exactly(self.policy, TD3Policy, MultiInputPolicy)
         require_exactly(self.replay_buffer, *READABLE_BUFFERS)
         actor, target = self.actor, self.actor_target
         critics: Any = self.critic.q_networks

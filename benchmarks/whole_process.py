@@ -29,14 +29,17 @@ print(time.perf_counter() - began)
 """
 
 
-def run(command: list[str], **variables: str) -> tuple[float, float, str]:
+def run(command: list[str], typed: str = "", **variables: str) -> tuple[float, float, str]:
     """The seconds, the peak megabytes and the output of `command`, in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        streams = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+        streams |= {"stderr": subprocess.DEVNULL, "text": True}
         with subprocess.Popen(
             command, cwd=folder, env=os.environ | variables, **streams
         ) as process:
+            process.stdin.write(typed)
+            process.stdin.close()
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -131,7 +131,7 @@ def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
 
 class SerialVecEnv(DummyVecEnv):
     def step_wait(self) -> Step:
-        return lean_step(self, self.actions) if self.keys == [None] else super().step_wait()
+        return lean_step(self, self.actions)
 
 
 def make_env(

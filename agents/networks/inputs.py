@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.policies import BaseModel
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+from torch import nn
 
 from rlsuite.agents.networks import NotCompilableError
 from rlsuite.envs.kernels import Array, kernel
@@ -17,20 +18,26 @@ class Features:
 
     @classmethod
     def of(cls, model: BaseModel) -> Self:
-        if type(model.features_extractor) is not FlattenExtractor:
-            raise NotCompilableError(f"it uses {type(model.features_extractor).__name__}")
+        whole = model.features_extractor
+        for part in whole.extractors.values() if type(whole) is CombinedExtractor else [whole]:
+            if type(part) not in (FlattenExtractor, nn.Flatten):
+                raise NotCompilableError(f"it uses {type(part).__name__}")
         return cls(model.observation_space, model.normalize_images)
 
     def __init__(self, space: spaces.Space[Any], normalize_images: bool = True) -> None:
         self.width = spaces.flatdim(space)
         self.is_one_hot = isinstance(space, spaces.Discrete)
         self._is_image = normalize_images and is_image_space(space)
+        parts = space.items() if isinstance(space, spaces.Dict) else ()
+        self._parts = {key: Features(part, normalize_images) for key, part in parts}
         self._sizes: Array | None = None
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
     def __call__(self, observations: Any) -> Array:
         """Float32 [N, width]."""
+        if self._parts:
+            return np.concatenate([of(observations[key]) for key, of in self._parts.items()], 1)
         if self._sizes is None:
             flat = np.ascontiguousarray(observations, np.float32)
             if flat.shape[1:] != (self.width,):

@@ -22,27 +22,24 @@ class Observations:
     """Flat, with discrete parts one-hot. A lone `Discrete` stays an index, for `features`."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
-        parts = space.items() if isinstance(space, spaces.Dict) else [(None, space)]
-        self._parts = {key: Features(part) for key, part in parts}
-        self._space = space
-        self.width = sum(each.width for each in self._parts.values())
-        self.features = self._parts[None] if isinstance(space, spaces.Discrete) else None
+        self._space, self._flatten = space, Features(space)
+        self.width = self._flatten.width
+        self.features = self._flatten if isinstance(space, spaces.Discrete) else None
         self.scale = np.empty((2, 0), np.float32)
         """The mean and the standard deviation of each input, if they have been fitted."""
 
     def __call__(self, observations: Any) -> Array:
         if self.features:
             return np.asarray(observations, np.int64)
-        if None in self._parts:
-            flat = self._parts[None](observations)
-        else:
-            flat = np.hstack([code(observations[key]) for key, code in self._parts.items()])
+        flat = self._flatten(observations)
         return ((flat - self.scale[0]) / self.scale[1]).clip(-10, 10) if self.scale.size else flat
 
     def as_tensor(self, observations: Any) -> torch.Tensor:
         """The same, always flat, in operations that can be exported."""
         coded: Any = preprocess_obs(observations, self._space)
-        parts = [coded if key is None else coded[key] for key in self._parts]
+        parts = (
+            [coded[key] for key in self._space] if isinstance(self._space, spaces.Dict) else [coded]
+        )
         flat = torch.cat([part.reshape(part.shape[0], -1) for part in parts], dim=1)
         return (
             graphs.standardized(flat, self.scale[0], self.scale[1], 10) if self.scale.size else flat

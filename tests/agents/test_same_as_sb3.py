@@ -22,6 +22,12 @@ from toy_envs import Forbidden, Noise
 from rlsuite import agents
 
 BOX = spaces.Box(-1, 3, (2,))
+PARTS = spaces.Dict(
+    z=spaces.Box(-2, 2, (2, 3)),
+    a=spaces.Discrete(4),
+    m=spaces.MultiDiscrete([2, 3]),
+    b=spaces.MultiBinary(2),
+)
 BASE = {
     "PPO": {"n_steps": 32, "batch_size": 24, "n_epochs": 3, "learning_rate": 3e-3},
     "A2C": {},
@@ -37,8 +43,9 @@ def build(library, name, normalize=False, observations=None, actions=None, **set
     actions = actions or (BOX if name in ("DDPG", "TD3") else None)
     env = make_vec_env(lambda: Noise(*copy.deepcopy([observations, actions])), 3)
     settings = copy.deepcopy(BASE[name] | settings)
+    policy = "MultiInputPolicy" if isinstance(observations, spaces.Dict) else "MlpPolicy"
     model = getattr(library, name)(
-        "MlpPolicy", VecNormalize(env) if normalize else env, seed=0, **settings
+        policy, VecNormalize(env) if normalize else env, seed=0, **settings
     )
     model.set_logger(Logger(None, []))
     return model
@@ -70,6 +77,7 @@ def assert_same_updates(ours, stock, train):
         ("PPO", {"observations": spaces.Discrete(11), "batch_size": 95}),
         ("PPO", {"policy_kwargs": {"net_arch": {"pi": [], "vf": [9, 8, 7]}}}),
         ("PPO", {"policy_kwargs": {"activation_fn": torch.nn.ReLU, "net_arch": [200, 200]}}),
+        ("PPO", {"observations": PARTS}),
         ("A2C", {}),
         ("A2C", {"use_rms_prop": False, "normalize_advantage": True, "ent_coef": 0.1}),
         ("A2C", {"actions": BOX, "gae_lambda": 0.9}),
@@ -102,6 +110,8 @@ def test_on_policy_updates(name, options):
                 "replay_buffer_kwargs": {"handle_timeout_termination": False},
             },
         ),
+        ("DQN", {"observations": PARTS}),
+        ("TD3", {"observations": PARTS}),
         ("DDPG", {}),
         ("DDPG", {"observations": spaces.Discrete(5), "tau": 0.3}),
         ("TD3", {}),
@@ -124,6 +134,8 @@ def test_off_policy_updates(name, options):
 def test_masked_updates_match_maskable_ppo(policy):
     settings = BASE["PPO"] | {"ent_coef": 0.1, "seed": 0}
     env = Forbidden(as_dict=policy != "MlpPolicy")
+    if policy != "MlpPolicy":  # an activation that is not compiled
+        settings["policy_kwargs"] = {"activation_fn": torch.nn.ELU}
     stock = sb3_contrib.MaskablePPO(policy, env, **settings).learn(1)
     ours = agents.PPO(policy, env, use_masks=True, **settings).learn(1)
     ours.set_parameters(copy.deepcopy(stock.get_parameters()))
