@@ -18,6 +18,15 @@ def take_rows(observations: Any, rows: Array) -> Any:
     return observations.take(rows, axis=0)
 
 
+def length_of(batch: Any) -> int:
+    return len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
+
+
+def any_legal(masks: Array, random: Any) -> Array:
+    """[N]: one of each row's legal choices, all equally likely."""
+    return np.asarray((random.random(masks.shape) * masks).argmax(axis=1))
+
+
 def row_of(batch: Any, index: int) -> Any:
     if isinstance(batch, dict):
         return {key: row_of(part, index) for key, part in batch.items()}

@@ -1,6 +1,7 @@
 """Classes that a config names. Naming one never imports a module outside our dependencies."""
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -12,13 +13,27 @@ _TRUSTED = (
     *("stable_baselines3.common", "stable_baselines3.her", "torch.nn", "torch.optim"),
 )
 _ABBREVIATIONS = {"nn": "torch.nn", "th": "torch", "gym": "gymnasium"}
-_WRITERS = {"Monitor", "RecordVideo", "VecMonitor", "VecVideoRecorder"}
+_REFUSED = {
+    **dict.fromkeys(
+        ["Monitor", "RecordVideo", "VecMonitor", "VecVideoRecorder"],
+        "writes files, which a config cannot ask for",
+    ),
+    **dict.fromkeys(
+        ["NormalizeObservation", "NormalizeReward", "VecNormalize"],
+        "would lose its statistics: use `normalize`, which saves them",
+    ),
+}
 
 
 def allow(modules: Iterable[str]) -> None:
-    """Import modules that the user trusts, so that configs may name what is in them."""
+    """Import modules that the user trusts, so that configs may name what is in them.
+
+    The working directory is searched only for these. It may be someone else's run.
+    """
     for module in modules:
         try:
+            if not importlib.util.find_spec(module.partition(".")[0]) and "" not in sys.path:
+                sys.path.append("")
             importlib.import_module(module)
         except (ModuleNotFoundError, TypeError, ValueError) as error:
             raise InputError(f"cannot import {module!r}: {error}.") from None
@@ -52,6 +67,7 @@ def find_class(name: str, kind: type, key: str, homes: Iterable[str] = ()) -> An
     if (chosen := found.get(own_name.lower())) is None:
         hint = suggestion(own_name, [each.__name__ for each in found.values()]) if found else ""
         raise InputError(f"{key}: {name!r} is not a kind of {kind.__name__}. {hint}".strip())
-    if any(each.__name__ in _WRITERS for each in chosen.__mro__):
-        raise InputError(f"{key}: {name!r} writes files, which a config cannot ask for.")
+    for ancestor in chosen.__mro__:
+        if ancestor.__name__ in _REFUSED:
+            raise InputError(f"{key}: {name!r} {_REFUSED[ancestor.__name__]}.")
     return chosen

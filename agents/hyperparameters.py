@@ -96,22 +96,39 @@ def _policy(algorithm: Any, name: str) -> Any:
     return aliases[name]
 
 
-def _declaring(policy: Any) -> Any:
-    """The nearest constructor that names all its arguments."""
-    constructors = (each.__init__ for each in policy.__mro__)
-    return next(each for each in constructors if not inspect.getfullargspec(each).varkw)
+def _checked_arguments(policy: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """A constructor that takes `**kwargs` keeps what it names, and passes the rest to its base."""
+    own: dict[str, Any] = {}
+    for constructor in (each.__init__ for each in policy.__mro__):
+        if not (signature := inspect.getfullargspec(constructor)).varkw:
+            break
+        own |= {key: given[key] for key in given if key in signature.args + signature.kwonlyargs}
+    rest = {key: value for key, value in given.items() if key not in own}
+    checked = validate(_schema(constructor), rest, "hyperparameters.policy_kwargs")
+    return own | checked.model_dump(mode="json", exclude_unset=True)
+
+
+def always_masks(algorithm: Any) -> bool:
+    return "use_masking" in inspect.signature(algorithm.learn).parameters
 
 
 def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> dict[str, Any]:
     """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`."""
-    given = {"policy": _default_policy(algorithm, space), **given}
+    fitting = _default_policy(algorithm, space)
+    given = {"policy": fitting, **given}
+    # Which of these two a policy must be follows from the observations, however they were adapted.
+    if given["policy"] in (
+        fitting.replace("Mlp", "MultiInput"),
+        fitting.replace("MultiInput", "Mlp"),
+    ):
+        given["policy"] = fitting
+    if always_masks(algorithm) and given.get("use_masks") is True:
+        del given["use_masks"]
     checked = validate(_schema(algorithm.__init__), given, "hyperparameters")
     settings = checked.model_dump(mode="json")
     policy = _policy(algorithm, settings["policy"])
     if settings["policy_kwargs"]:
-        place = "hyperparameters.policy_kwargs"
-        checked = validate(_schema(_declaring(policy)), settings["policy_kwargs"], place)
-        settings["policy_kwargs"] = checked.model_dump(mode="json", exclude_unset=True)
+        settings["policy_kwargs"] = _checked_arguments(policy, settings["policy_kwargs"])
     return {key: value for key, value in settings.items() if value is not None}
 
 

@@ -93,3 +93,27 @@ class Learner(Protocol):
 
     def export(self, path: Path) -> None:
         """Write the policy in the format of the library that it comes from."""
+
+
+class Acting:
+    """A learner's policy through a batch of episodes, carrying its memory from step to step."""
+
+    def __init__(self, learner: Learner, greedy: bool) -> None:
+        self._learner, self._greedy, self._memory = learner, greedy, None
+
+    def __call__(
+        self,
+        observations: Any,
+        read_masks: Callable[[], Array] | None = None,
+        starts: Array | None = None,
+    ) -> Array:
+        """`read_masks` is called only for a learner that uses them."""
+        masks = read_masks() if read_masks and self._learner.uses_masks else None
+        actions, self._memory = self._learner.predict(
+            observations,
+            greedy=self._greedy,
+            masks=masks,
+            memory=self._memory,
+            episode_starts=starts,
+        )
+        return actions

@@ -1,6 +1,7 @@
 """Any algorithm of SB3 or sb3-contrib as a `Learner`."""
 
 import inspect
+import logging
 import numbers
 import sys
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents import hyperparameters, sb3_state
-from rlsuite.agents.batches import take_rows
+from rlsuite.agents.batches import length_of, take_rows
 from rlsuite.agents.dueling import without_streams
 from rlsuite.agents.graphs import Graph, sb3_graph
 from rlsuite.agents.learner import Setup
@@ -85,8 +86,7 @@ class SB3Learner:
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
             raise InputError(f"{name}: {_explain(error, env)}") from None
         self.hyperparameters, policy = settings, self.model.policy
-        maskable = "use_masking" in inspect.signature(self.model.learn).parameters
-        self.uses_masks = maskable or bool(settings.get("use_masks"))
+        self.uses_masks = hyperparameters.always_masks(algorithm) or bool(settings.get("use_masks"))
         if self.uses_masks and not env.has_attr("action_masks"):
             raise InputError(f"{name} needs an env with an `action_masks` method.")
         self.has_memory = hasattr(policy, "lstm_actor")
@@ -113,6 +113,8 @@ class SB3Learner:
             if self.model.use_sde:  # SB3 drew this rollout's noise before any checkpoint
                 self.model.policy.reset_noise(self.model.n_envs)
 
+        if getattr(self.model, "learning_starts", 0) >= total_steps:
+            logging.getLogger("rlsuite").warning("This run ends before its learning_starts.")
         size = sum(each.numel() for each in self.model.policy.parameters())
         small = size < _SMALL_NETWORK and self.path != "compiled"
         with threads(1 if small else torch.get_num_threads()):
@@ -151,10 +153,7 @@ class SB3Learner:
     def action_probabilities(
         self, observations: Any, *, greedy: bool, masks: Array | None = None
     ) -> Array:
-        count = len(
-            next(iter(observations.values())) if isinstance(observations, dict) else observations
-        )
-        chunks = []
+        count, chunks = length_of(observations), []
         for rows in np.array_split(np.arange(count), -(-count // _CHUNK)):
             batch, legal = take_rows(observations, rows), None if masks is None else masks[rows]
             if greedy or not self.can_sample:

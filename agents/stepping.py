@@ -36,7 +36,7 @@ def watches_steps(callback: BaseCallback) -> bool:
 
 
 def lean_step(env: DummyVecEnv, actions: Array) -> Step:
-    """`DummyVecEnv.step` for arrays or dicts of them, copying an info only where an episode ends."""
+    """`DummyVecEnv.step` that copies an info only where an episode ends."""
     parts: dict[Any, Array] = env.buf_obs
     whole, rewards, dones, infos = parts.get(None), env.buf_rews, env.buf_dones, []
     for index, single in enumerate(env.envs):

@@ -188,3 +188,9 @@ class EpisodeMonitor(VecEnvWrapper):
                     f"The env returned {value} as its {name}{where}, "
                     f"at step {self.lengths[copy]} of an episode (copy {copy})."
                 )
+
+
+def bare_env(env: VecEnv) -> Any:
+    """The Gymnasium vector env inside, or None if any wrapper but the monitor comes between."""
+    inner = env.venv if type(env) is EpisodeMonitor else env
+    return inner.env if type(inner) is GymnasiumVecEnv else None

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import given, train_and_show
+from rlsuite.apps.shared import Training, given, trains
 
 app = console.application("Compare bidders on a simulated market, or on your auction log.")
 
@@ -87,7 +87,9 @@ def baselines(
 
 
 @app.command()
+@trains(algo="ppo, recurrent-ppo, dqn, ladder, ddpg, td3, sac, …")
 def train(
+    training: Training,
     market: Market = None,
     log: Log = None,
     train_log: TrainLog = None,
@@ -100,26 +102,12 @@ def train(
     observation: Annotated[
         str | None, Option(help="numeric or belief. Default: belief for PPO on a market.")
     ] = None,
-    algo: Annotated[
-        str | None, Option(help="ppo, recurrent-ppo, dqn, ladder, ddpg, td3, sac, …")
-    ] = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
 ) -> None:
     """Train a bidder, and compare it with the standard ones on auctions that it has not seen."""
     files = {"market": market, "log": log, "train_log": train_log, "train_stats": train_stats}
     terms = {"auctions": auctions, "budget": budget, "click_value": click_value}
     arguments = _env_kwargs(columns, objective, observation=observation, **files, **terms)
-    flags = given(algo=algo, steps=steps, seed=seed, device=device)
-    flags |= {"env": "rlsuite/Bidding-v0", "env_kwargs": arguments}
-    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
+    training.run({"env": "rlsuite/Bidding-v0", "env_kwargs": arguments})
 
 
 if __name__ == "__main__":

@@ -28,7 +28,6 @@ def printable(text: str) -> str:
 
 def run(app: typer.Typer) -> None:
     """Run `app`, turning bad input into a message and status 2."""
-    sys.path.append("")  # so that `module:Id` finds a module in the working directory
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Torch and its kin make millions of lasting objects. Scanning them while they load, and again
     # at exit, would take longer than many runs.

@@ -7,13 +7,15 @@ from typing import Annotated
 from typer import Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import given, load_run, train_and_show
+from rlsuite.apps.shared import Training, given, load_run, trains
 
 app = console.application("Teach a language model to keep a conversation alive.")
 
 
 @app.command()
+@trains(algo="Only dialogue.", steps="Replies to learn from, in all stages.")
 def train(
+    training: Training,
     model: Annotated[
         str | None,
         Option(help="A Hugging Face name or folder, or tiny. Default: SmolLM2-135M-Instruct."),
@@ -21,21 +23,11 @@ def train(
     corpus: Annotated[
         Path | None, Option(help="JSONL, ShareGPT, DailyDialog, CSV or text. Default: chitchat.")
     ] = None,
-    steps: Annotated[int | None, Option(help="Replies to learn from, in all stages.")] = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
 ) -> None:
     """Warm-start a model on a corpus, train it in self-play, and compare before with after."""
-    flags = given(env="rlsuite/Dialogue-v0", steps=steps, seed=seed, device=device)
     folder = model and Path(model).is_dir() and str(Path(model).absolute())
-    flags |= {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=folder or model)}
-    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
+    own = {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=folder or model)}
+    training.run({"env": "rlsuite/Dialogue-v0", **own})
 
 
 @app.command()

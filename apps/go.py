@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import given, load_run, train_and_show
+from rlsuite.apps.shared import Training, given, load_run, trains
 
 app = console.application("Learn Go from its rules by search and self-play, and play the result.")
 
@@ -24,24 +24,14 @@ Simulations = Annotated[
 
 
 @app.command()
+@trains(algo="alphazero, maskable-ppo or ppo.", steps="Moves to train for.")
 def train(
+    training: Training,
     size: Annotated[int | None, Option(help="5 to 19. Default: 5.")] = None,
     komi: Annotated[float | None, Option(help="Default: 7.5.")] = None,
-    algo: Annotated[str | None, Option(help="alphazero, maskable-ppo or ppo.")] = None,
-    steps: Annotated[int | None, Option(help="Moves to train for.")] = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
 ) -> None:
     """Train a player, and set it against fixed opponents."""
-    flags = given(env="rlsuite/Go-v0", algo=algo, steps=steps, seed=seed, device=device)
-    flags["env_kwargs"] = given(size=size, komi=komi)
-    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
+    training.run({"env": "rlsuite/Go-v0", "env_kwargs": given(size=size, komi=komi)})
 
 
 @app.command()
@@ -52,10 +42,15 @@ def play(
     sgf: Annotated[Path | None, Option(help="A folder for the game. Default: RUN/games.")] = None,
     checkpoint: options.Which = options.Checkpoint.best,
     device: options.Device = None,
+    allow_import: options.AllowImport = None,
 ) -> None:
     """Play a game against a run's player."""
-    with load_run(run, None, checkpoint=checkpoint.value, device=device) as loaded:
+    with load_run(run, allow_import, checkpoint=checkpoint.value, device=device) as loaded:
         play_person(loaded, sgf or run / "games", colour, simulations)
+
+
+def can_play(loaded: Any) -> bool:
+    return type(loaded.scenario).__name__ == "GoScenario"
 
 
 def play_person(
@@ -66,7 +61,7 @@ def play_person(
 
     table = Table(loaded, simulations, folder)
     game, person = table.game, 1 if colour is Colour.black else -1
-    print(f"You play {'XO'[person < 0]}. Type a point such as C3, or pass, undo or quit.")
+    print(f"You play {'XO'[person < 0]}. Type a point such as C3, or pass, undo, resign or quit.")
     print(f"Komi is {game.komi:g}. Capture dead stones before you pass: all count as alive.")
     typed = console.typed_lines()
     while not game.is_over(table.state)[0]:
@@ -74,12 +69,16 @@ def play_person(
             print("rlsuite plays", vertex(game, table.generate(-person)))
             continue
         print(table.board, flush=True)
-        if (line := next(typed, "quit").lower()) in ("quit", "resign"):
+        if (line := next(typed, "quit").lower()) == "resign":
+            table.resign(person)
+        if line in ("quit", "resign"):
             break
         try:
             if line != "undo":
                 table.play(person, action_at(game, line))
-            elif len(table.moves) >= 2:
+            elif len(table.moves) < 2:
+                print("You have no move to take back.")
+            else:
                 table.undo()
                 table.undo()
         except ValueError:
@@ -97,12 +96,13 @@ def gtp(
     sgf: Annotated[Path | None, Option(help="Save every game in this folder.")] = None,
     checkpoint: options.Which = options.Checkpoint.best,
     device: options.Device = None,
+    allow_import: options.AllowImport = None,
 ) -> None:
     """Be an engine for Go programs: GTP version 2 on standard input and output."""
     from rlsuite.scenarios.go.gtp import Engine
     from rlsuite.scenarios.go.table import Table
 
-    with load_run(run, None, checkpoint=checkpoint.value, device=device) as loaded:
+    with load_run(run, allow_import, checkpoint=checkpoint.value, device=device) as loaded:
         engine = Engine(Table(loaded, simulations, sgf))
         for line in sys.stdin.buffer:
             print(engine.respond(line.decode("ascii", "replace")), end="", flush=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import given, train_and_show
+from rlsuite.apps.shared import Training, given, trains
 
 app = console.application("Solve a gridworld exactly, or train an agent on it.")
 
@@ -82,7 +82,9 @@ def solve(
 
 
 @app.command()
+@trains()
 def train(
+    training: Training,
     layout: Map = None,
     gamma: Gamma = None,
     slip: Slip = None,
@@ -92,25 +94,11 @@ def train(
     observation: Annotated[
         str | None, Option(help="index, coordinates, window, walls or image.")
     ] = None,
-    algo: options.Algo = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
 ) -> None:
     """Train an agent, and measure it against the exact optimum."""
     arguments = given(layout=layout, slip=slip, step_reward=step_reward, start=start, goal=goal)
-    flags = given(gamma=gamma, algo=algo, steps=steps, seed=seed, device=device)
-    flags |= {
-        "env": "rlsuite/Gridworld-v0",
-        "env_kwargs": arguments | given(observation=observation),
-    }
-    train_and_show(flags, config, assignments, out, as_json, seeds, workers)
+    arguments |= given(observation=observation)
+    training.run(given(env="rlsuite/Gridworld-v0", gamma=gamma, env_kwargs=arguments))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import given, train_and_show
+from rlsuite.apps.shared import Training, given, trains
 
 app = console.application("Solve a POMDP, or train agents with and without memory on it.")
 
@@ -40,44 +40,20 @@ def solve(
 
 
 @app.command()
+@trains()
 def train(
+    training: Training,
     file: Annotated[str | None, Argument(help="A .POMDP file. Default: tiger.")] = None,
     memory: Annotated[Memory, Option(help="Train one agent, or compare all three.")] = Memory.all,
     gamma: Gamma = None,
-    algo: options.Algo = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
 ) -> None:
     """Train with no memory, an LSTM and exact beliefs, and set each against the solution."""
     from rlsuite.scenarios.pomdp.comparison import MEMORIES, compare_memories
-    from rlsuite.training.config import merge, parse_assignments
+    from rlsuite.training.config import merge
 
-    flags = given(
-        env="rlsuite/POMDP-v0", gamma=gamma, algo=algo, steps=steps, seed=seed, device=device
-    )
-    flags["env_kwargs"] = given(model=file)
-    if memory is not Memory.all or seeds or "," in (algo or ""):
-        train_and_show(
-            merge(flags, MEMORIES.get(memory, {})),
-            config,
-            assignments,
-            out,
-            as_json,
-            seeds,
-            workers,
-        )
-        return
-    with console.working() as progress:
-        settings = merge(flags, parse_assignments(assignments or ()))
-        outcome = compare_memories(settings, config, out, progress)
-    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
+    own = given(env="rlsuite/POMDP-v0", gamma=gamma, env_kwargs=given(model=file))
+    compares = memory is Memory.all and not training.is_batch
+    training.run(merge(own, MEMORIES.get(memory, {})), compare_memories if compares else None)
 
 
 if __name__ == "__main__":

@@ -11,28 +11,18 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from rlsuite.apps import console, go, options
-from rlsuite.apps.shared import given, load_api, load_run, train_and_show
+from rlsuite.apps.shared import Training, given, load_api, load_run, trains
 
 
+@trains()
 def train(
+    training: Training,
     env_id: Annotated[str | None, Argument(help="A Gymnasium id, or module:Id.")] = None,
-    algo: options.Algo = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
-    seeds: options.Seeds = None,
-    workers: options.Workers = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    out: options.Out = None,
-    allow_import: options.AllowImport = None,
-    as_json: options.Json = False,
 ) -> None:
     """Train an agent on any Gymnasium env."""
-    if not (env_id or config):
+    if not (env_id or training.config):
         raise BadParameter("Name an env, as in `rlsuite train CartPole-v1`, or give --config.")
-    flags = given(env=env_id, algo=algo, steps=steps, seed=seed, device=device)
-    train_and_show(flags, config, assignments, out, as_json, seeds, workers, allow_import)
+    training.run(given(env=env_id))
 
 
 def resume(
@@ -59,11 +49,14 @@ def resume(
 def compare(
     runs: Annotated[list[Path], Argument(help="Run folders, or folders that hold runs.")],
     out: Annotated[Path | None, Option(help="Default: a new folder under runs/.")] = None,
+    same_env: Annotated[
+        bool, Option("--same-env", help="Edits to your env's code have not changed the problem.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Rank finished runs of one problem, with intervals over their seeds."""
     with console.working():
-        outcome = load_api().compare(runs, out=out)
+        outcome = load_api().compare(runs, out=out, same_env=same_env)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
@@ -104,7 +97,7 @@ def play(
             console.show({"gif": str(gif)}, {"Wrote": str(gif)}, as_json)
         elif as_json:
             console.show({"frames": list(playback.frames(loaded, "ansi"))}, {}, as_json)
-        elif loaded.config.env.endswith("rlsuite/Go-v0"):
+        elif go.can_play(loaded):
             go.play_person(loaded, run / "games")
         else:
             _animate(playback.frames(loaded, "ansi"))

@@ -1,13 +1,15 @@
 """What the commands of every scenario do in the same way."""
 
 import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
-from typer import BadParameter
+from typer import BadParameter, Option
 
-from rlsuite.apps import console
+from rlsuite.apps import console, options
 
 
 def load_api() -> Any:
@@ -40,30 +42,71 @@ def _seeds(text: str | None) -> int | list[int]:
     return numbers if "," in (text or "") or not numbers else numbers[0]
 
 
-def train_and_show(
-    flags: dict[str, Any],
-    config: Path | None,
-    assignments: list[str] | None,
-    out: Path | None,
-    as_json: bool,
-    seeds: str | None = None,
-    workers: int | None = None,
-    allow_import: list[str] | None = None,
-) -> None:
-    """One run, or with `seeds` or several algorithms, a comparison."""
-    algos = [each.strip() for each in flags.get("algo", "").split(",") if each.strip()]
-    with console.working() as progress:
-        from rlsuite.training.config import merge, parse_assignments
+@dataclass(frozen=True)
+class Training:
+    """The options of every `train` command."""
 
-        settings, train = merge(flags, parse_assignments(assignments or ())), load_api().train
-        if seeds or len(algos) > 1:
-            from rlsuite.tuning.batches import train_many
+    algo: options.Algo = None
+    steps: options.Steps = None
+    seed: options.Seed = None
+    seeds: options.Seeds = None
+    workers: options.Workers = None
+    device: options.Device = None
+    config: options.ConfigFile = None
+    assignments: options.Assignments = None
+    out: options.Out = None
+    allow_import: options.AllowImport = None
+    as_json: options.Json = False
 
-            train = partial(train_many, algos=algos, seeds=_seeds(seeds), workers=workers)
-        outcome = train(
-            settings, config=config, out=out, allow_import=allow_import or (), progress=progress
-        )
-    console.show(outcome.result, outcome.summary, as_json, outcome.picture)
+    @property
+    def is_batch(self) -> bool:
+        return self.seeds is not None or "," in (self.algo or "")
+
+    def run(self, own: dict[str, Any], train: Callable[..., Any] | None = None) -> None:
+        """Train with a command's `own` settings, and show the result."""
+        flags = given(algo=self.algo, steps=self.steps, seed=self.seed, device=self.device)
+        with console.working() as progress:
+            from rlsuite.training.config import merge, parse_assignments
+
+            settings, api = merge(flags, own, parse_assignments(self.assignments or ())), load_api()
+            if self.is_batch:
+                from rlsuite.tuning.batches import train_many
+
+                algos = [
+                    each.strip() for each in settings.pop("algo", "").split(",") if each.strip()
+                ]
+                train = partial(
+                    train_many, algos=algos, seeds=_seeds(self.seeds), workers=self.workers
+                )
+            places = {
+                "config": self.config,
+                "out": self.out,
+                "allow_import": self.allow_import or (),
+            }
+            outcome = (train or api.train)(settings, progress=progress, **places)
+        console.show(outcome.result, outcome.summary, self.as_json, outcome.picture)
+
+
+def trains(**helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command `Training`'s options, as its first argument. `helps` reword some of them."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        _, *own = inspect.signature(function).parameters.values()
+        shared = dict(inspect.signature(Training).parameters)
+        for name, text in helps.items():
+            kind: Any = get_args(shared[name].annotation)[0]
+            shared[name] = shared[name].replace(annotation=Annotated[kind, Option(help=text)])
+        parameters = [*own, *shared.values()]
+
+        def command(**values: Any) -> None:
+            function(Training(**{name: values.pop(name) for name in shared}), **values)
+
+        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
 
 
 def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:

@@ -31,6 +31,12 @@ class NativeVectorEnv(VectorEnv[Any, Any, Array]):
         self.observation_space = batch_space(observation_space, num_envs)
         self.action_space = batch_space(action_space, num_envs)
 
+    def _whole_numbers(self, actions: Any) -> Array:
+        checked = np.asarray(actions)
+        if checked.shape != (self.num_envs,) or checked.dtype.kind not in "iu":
+            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {checked!r}.")
+        return checked
+
     def _seed(self, copy: int, seed: int) -> None:
         raise NotImplementedError
 

@@ -1,7 +1,6 @@
 """Train, resume, evaluate, load, export and compare runs from Python. The commands call these."""
 
 import importlib
-import importlib.util
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.stock.scenario import StockScenario
 from rlsuite.training import exports, pipeline
+from rlsuite.training.config import split_id
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Checkpoint, Outcome
 from rlsuite.training.policy import Policy
@@ -23,10 +23,10 @@ Location = str | os.PathLike[str]
 
 
 def find_scenario(env_id: str) -> type[Scenario]:
-    ours = re.fullmatch(r"rlsuite/([A-Za-z]+)-v\d+", env_id.rpartition(":")[2])
-    if not ours or not importlib.util.find_spec(package := f"rlsuite.scenarios.{ours[1].lower()}"):
+    ours = re.fullmatch(r"rlsuite/([A-Za-z]+)-v\d+", split_id(env_id)[1])
+    if not ours or not Path(__file__).with_name(ours[1].lower()).joinpath("scenario.py").exists():
         return StockScenario
-    module = importlib.import_module(f"{package}.scenario")
+    module = importlib.import_module(f"rlsuite.scenarios.{ours[1].lower()}.scenario")
     scenario: type[Scenario] = getattr(module, f"{ours[1]}Scenario", StockScenario)
     return scenario
 
@@ -125,7 +125,9 @@ def export(
         return exports.export(experiment, Path(out or Path(run, name)))
 
 
-def compare(runs: Iterable[Location], *, out: Location | None = None) -> Outcome:
+def compare(
+    runs: Iterable[Location], *, out: Location | None = None, same_env: bool = False
+) -> Outcome:
     """Rank finished runs of one problem. A folder of runs stands for all that it holds."""
     folder = partial(new_folder, Path(out) if out else None, "comparison")
-    return pipeline.compare(map(Path, runs), folder, find_scenario)
+    return pipeline.compare(map(Path, runs), folder, find_scenario, same_env)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.scenario import Measurement
 from rlsuite.training.storage import Damaged, load_tree, save_tree
 
 
@@ -30,7 +31,7 @@ def newest(run: RunFolder) -> Path:
     return next((each for each in files if each.exists()), files[0])
 
 
-def load_if_whole(file: Path) -> dict[str, Any] | None:
+def _load_if_whole(file: Path) -> dict[str, Any] | None:
     """A damaged file is set aside, so that the run can go on without it."""
     try:
         state: dict[str, Any] | None = load_tree(file) if file.exists() else None
@@ -43,8 +44,13 @@ def load_if_whole(file: Path) -> dict[str, Any] | None:
     return state
 
 
-def last_whole(run: RunFolder) -> tuple[Path, dict[str, Any]] | None:
-    while (file := newest(run)).exists():
-        if (state := load_if_whole(file)) is not None:
-            return file, state
-    return None
+def recover(run: RunFolder) -> tuple[Measurement | None, tuple[Path, dict[str, Any]] | None]:
+    """The best checkpoint's measurement, and the newest whole checkpoint with its file."""
+    best = _load_if_whole(run.checkpoint("best"))
+    found = [(run.checkpoint("best"), best)] if best else []
+    for file in (run.checkpoint("latest"), run.checkpoint("previous")):
+        if state := _load_if_whole(file):
+            found.insert(0, (file, state))
+            break
+    point = Measurement(*best["curve"][-1]) if best else None
+    return point, max(found, key=lambda each: each[1]["seconds"], default=None)

@@ -19,6 +19,7 @@ from rlsuite.training.scenario import FindScenario
 
 _NOT_A_SETTING = ("seed", "env", "shipped", "checkpoint_seconds", "evaluation.final_episodes")
 _LABEL_KEYS = 3
+_CODE = "the hash of the env's code"
 
 
 class Finished(NamedTuple):
@@ -28,6 +29,7 @@ class Finished(NamedTuple):
     settings: dict[str, Any]
     """By dotted key: what runs must share to be seeds of one method."""
     score: float
+    steps: int
     seconds: float
     curve: Array
     """[3, points]: steps, seconds and the measurement."""
@@ -48,8 +50,11 @@ def _curve(file: Path) -> Array:
     return np.asarray(points[~np.isnan(points[:, 2])].T)
 
 
-def read_run(path: Path, find: FindScenario) -> Finished:
-    """It reads the run's results alone, and imports nothing that the run names."""
+def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
+    """It reads the run's results alone, and imports nothing that the run names.
+
+    With `same_env`, a change to the code of a user's env does not make it another problem.
+    """
     run = RunFolder(path)
     config, scenario, result = run.config, find(run.config.env), run.result()
     if not run.has_reached(config.steps):
@@ -63,20 +68,13 @@ def read_run(path: Path, find: FindScenario) -> Finished:
         curve = _curve(path / "metrics.csv")
     except (IndexError, KeyError, TypeError, ValueError):
         raise InputError(f"{path}: its results are damaged. Go on with `rlsuite resume`.") from None
-    problem = {"env": config.env.rpartition(":")[2], **scenario.problem(config), **hashes}
+    problem = {"env": config.env_id, **scenario.problem(config), **hashes}
     problem |= {"wrappers": [*config.wrappers, *config.vec_wrappers], "the score": name}
+    problem |= {} if same_env else {_CODE: result.get("env_code")}
     settings = flatten(config.model_dump(mode="json"))
-    fitted = (
-        f"{part}.{key}" for part in ("env_kwargs", "train_env_kwargs") for key in scenario.fitted
-    )
-    for key in (
-        *_NOT_A_SETTING,
-        *fitted,
-        *scenario.fitted,
-        *(f"env_kwargs.{key}" for key in problem),
-    ):
+    for key in (*_NOT_A_SETTING, *(f"env_kwargs.{key}" for key in problem)):
         settings.pop(key, None)
-    return Finished(path, config, problem, settings, score, seconds, curve)
+    return Finished(path, config, problem, settings, score, result["steps"], seconds, curve)
 
 
 def _differing(documents: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -93,18 +91,22 @@ def _check_one_problem(runs: Sequence[Finished]) -> None:
                 f"{each.problem.get(key, 'not set')!s:.80} in {each.path}"
                 for each in (runs[0], run)
             )
+            advice = " If the change is harmless, add --same-env." * (key == _CODE)
             raise InputError(
-                f"Runs of different problems cannot be ranked: {key} is {', and '.join(values)}."
+                f"Runs of different problems cannot be ranked: {key} is "
+                f"{', and '.join(values)}.{advice}"
             )
 
 
 def _label(own: Finished, kin: Sequence[Finished]) -> str:
     """The algorithm, and what sets `own` apart among `kin`, one run for each of its methods."""
-    keys = _differing([each.settings for each in kin])
-    words = [f"{key.rpartition('.')[2]}={own.settings.get(key, 'default')!s:.30}" for key in keys]
-    if len(set(words)) < len(words) or len(words) > _LABEL_KEYS or any(len(w) > 40 for w in words):
-        return f"{own.config.algo} (as {own.path})"
-    return f"{own.config.algo} ({', '.join(words)})" if words else own.config.algo
+    keys, algo = _differing([each.settings for each in kin]), own.config.algo
+    names = {key: key.removeprefix("hyperparameters.") for key in keys}
+    words = [f"{name}={own.settings.get(key, 'default')}" for key, name in names.items()]
+    shown = [word for word in words if len(word) <= 40][:_LABEL_KEYS]
+    if shown != words:
+        shown.append(f"… as in {own.path}")
+    return f"{algo} ({', '.join(shown)})" if shown else algo
 
 
 def methods_of(runs: Sequence[Finished]) -> list[Method]:
@@ -146,7 +148,7 @@ def summarize(methods: Sequence[Method]) -> Result:
             "scores": method.scores.tolist(),
             "iqm": float(statistics.interquartile_mean(method.scores)),
             "iqm_ci": statistics.bootstrap(statistics.interquartile_mean, method.scores).tolist(),
-            "steps": method.runs[0].config.steps,
+            "steps": int(np.median([each.steps for each in method.runs])),
             "seconds": float(np.median([each.seconds for each in method.runs])),
             "improvement_over": {
                 other.label: improvement(method, other) for other in methods if other is not method

@@ -119,7 +119,7 @@ def write_comparison(folder: Path, methods: Sequence[Method], result: Result) ->
     scores, pairs, env = (
         _scores_table(result),
         _improvement_table(result),
-        methods[0].runs[0].config.env,
+        methods[0].runs[0].config.env_id,
     )
     summary = {"Score": f"{result['score']}, on each run's held-out seeds and data"}
     if (fewest := min(len(each.runs) for each in methods)) < _FEW_SEEDS:
@@ -140,7 +140,7 @@ def write_comparison(folder: Path, methods: Sequence[Method], result: Result) ->
             *([Section("Head to head", chance, table=pairs)] if len(methods) > 1 else []),
             _curves(methods, result["score"]),
         ],
-        title=f"Comparison on {env.rpartition(':')[2]}",
+        title=f"Comparison on {env}",
         subtitle=f"{sum(len(each.runs) for each in methods)} runs",
         summary=summary | {"Highest IQM": methods[0].label},
         note="runs.csv, beside this page, has each run's score and folder.",

@@ -47,6 +47,12 @@ class Wrapping(NamedTuple):
 BARE = Wrapping()
 
 
+def split_id(env_id: str) -> tuple[str, str]:
+    """The module of `module:Id`, which may be empty, and the id that it registers."""
+    module, _, name = env_id.rpartition(":")
+    return module, name
+
+
 class Config(Schema):
     env: str
     """A Gymnasium id, or `module:Id`."""
@@ -76,9 +82,13 @@ class Config(Schema):
     _known_algorithm = field_validator("algo")(algorithm_name)
 
     @property
+    def env_id(self) -> str:
+        return split_id(self.env)[1]
+
+    @property
     def env_name(self) -> str:
-        """The env's id without its module or namespace."""
-        return self.env.replace(":", "/").rpartition("/")[2]
+        """The id without its namespace."""
+        return self.env_id.rpartition("/")[2]
 
     @property
     def wrapping(self) -> Wrapping:

@@ -1,8 +1,13 @@
 """The vector envs that a config asks for."""
 
+import ast
+import hashlib
 import inspect
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +19,6 @@ from stable_baselines3.common.vec_env import (
     VecEnv,
     VecEnvWrapper,
     VecFrameStack,
-    VecNormalize,
 )
 from torch.nn import ModuleDict
 
@@ -23,24 +27,33 @@ from rlsuite.agents.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.envs import no_velocity
 from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.training.config import BARE, Wrapper, Wrapping
+from rlsuite.training.config import BARE, Wrapper, Wrapping, split_id
 
 _TRUSTED_MODULES = ("rlsuite.envs", "gymnasium", "gymnasium.envs")
+_REFUSALS = (gym.error.Error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
 
 
-def check_import(env_id: str, allowed: Collection[str]) -> None:
-    """Importing runs code, so a module that a file names needs the user's leave."""
-    module = env_id.rpartition(":")[0]
+def allowed_by(settings: Mapping[str, Any], allow_import: Collection[str]) -> list[str]:
+    """The modules that the user has named: by `--allow-import`, or in an env's id of their own."""
+    names = [allow_import] if isinstance(allow_import, str) else allow_import
+    own = split_id(str(settings.get("env", "")))[0]
+    return [name.removesuffix(".py") for name in (*names, own) if name]
+
+
+def import_for(env_id: str, allowed: Collection[str]) -> None:
+    """Import the `allowed` modules. Importing runs code, so `env_id` may name no other."""
+    module, allowed = split_id(env_id)[0], allowed_by({}, allowed)
     if module and module not in _TRUSTED_MODULES and module not in allowed:
         raise InputError(
             f"The env {env_id!r} would import the module {module!r}. "
-            f"If you trust it, add: --allow-import {module}"
+            f"If you trust it, add: --allow-import {module} (in Python, allow_import=[{module!r}])"
         )
+    allow(allowed)
 
 
 def find_spec(env_id: str) -> EnvSpec:
-    module, _, name = env_id.rpartition(":")
-    allow([module] if module else [])
+    """It imports nothing: `import_for` does that."""
+    name = split_id(env_id)[1]
     if name not in gym.registry:
         if name in no_velocity.VELOCITIES:
             return no_velocity.spec(name)
@@ -49,9 +62,25 @@ def find_spec(env_id: str) -> EnvSpec:
     return gym.registry[name]
 
 
+def _creator(entry_point: Any) -> Any:
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
 def _parameters(entry_point: Any) -> dict[str, inspect.Parameter]:
-    creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-    return dict(inspect.signature(creator).parameters)
+    return dict(inspect.signature(_creator(entry_point)).parameters)
+
+
+def own_code(spec: EnvSpec) -> str | None:
+    """A hash of the files that define a user's env, whatever their comments and layout."""
+    creator, texts = _creator(spec.entry_point), set()
+    for part in getattr(creator, "__mro__", [creator]):
+        package = getattr(part, "__module__", "").partition(".")[0]
+        if package not in ("gymnasium", "rlsuite", *sys.stdlib_module_names):
+            with suppress(
+                OSError, SyntaxError, TypeError, ValueError
+            ):  # typed at a prompt, or compiled
+                texts.add(ast.unparse(ast.parse(Path(inspect.getfile(part)).read_bytes())))
+    return hashlib.sha256("".join(sorted(texts)).encode()).hexdigest()[:12] if texts else None
 
 
 def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
@@ -119,14 +148,14 @@ def make_single(
 
 def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
     home = "stable_baselines3.common.vec_env"
-    env = _wrap(env, wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
+    wrapped: VecEnv = _wrap(env, wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
     if wrapping.frame_stack == 1:
-        return env
-    space = env.observation_space
+        return wrapped
+    space = wrapped.observation_space
     parts = space.values() if isinstance(space, spaces.Dict) else [space]
     if not all(isinstance(each, spaces.Box) for each in parts):
         raise InputError(f"frame_stack cannot stack {space}. Add wrappers: [FlattenObservation].")
-    return VecFrameStack(env, wrapping.frame_stack)
+    return VecFrameStack(wrapped, wrapping.frame_stack)
 
 
 class SerialVecEnv(DummyVecEnv):
@@ -153,10 +182,8 @@ def make_env(
         env = wrap_vector(env, wrapping)
     except InputError:
         raise
-    except (gym.error.Error, AssertionError, KeyError, TypeError, ValueError) as error:
+    except _REFUSALS as error:
         raise InputError(f"env: cannot make {spec.id}: {error}") from error
-    if any(isinstance(each, VecNormalize) for each in _layers(env)):
-        raise InputError("vec_wrappers: for VecNormalize, use `normalize`, which saves its state.")
     return EpisodeMonitor(env, reward_scale)
 
 

@@ -1,14 +1,15 @@
 """Playing episodes with a fixed policy, and intervals for their means."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import choice_sizes, read_masks
-from rlsuite.agents.learner import Learner
+from rlsuite.agents.batches import any_legal, choice_sizes, read_masks
+from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
@@ -29,17 +30,8 @@ class Episodes(NamedTuple):
 
 def acting(learner: Learner, greedy: bool) -> Actor:
     """The learner's policy, given its masks and carrying its memory."""
-    memory = None
-
-    def act(env: VecEnv, observations: Any, starts: Array) -> Array:
-        nonlocal memory
-        masks = read_masks(env) if learner.uses_masks else None
-        actions, memory = learner.predict(
-            observations, greedy=greedy, masks=masks, memory=memory, episode_starts=starts
-        )
-        return actions
-
-    return act
+    act = Acting(learner, greedy)
+    return lambda env, observations, starts: act(observations, partial(read_masks, env), starts)
 
 
 def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
@@ -47,9 +39,10 @@ def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
     space: Any = env.action_space
     if isinstance(space, Box) or not env.has_attr("action_masks"):
         return np.array([space.sample() for _ in starts])
-    masks = read_masks(env)
-    parts = np.split(np.random.random(masks.shape) * masks, np.cumsum(choice_sizes(space))[:-1], 1)
-    return np.stack([part.argmax(axis=1) for part in parts], axis=1).reshape(-1, *space.shape)
+    parts = np.split(read_masks(env), np.cumsum(choice_sizes(space))[:-1], axis=1)
+    return np.stack([any_legal(part, np.random) for part in parts], axis=1).reshape(
+        -1, *space.shape
+    )
 
 
 def evaluation_env(config: Config, episodes: int) -> VecEnv:

@@ -126,6 +126,7 @@ class Experiment:
         played = self.scenario.test(self.learner, self.greedy, episodes)
         return {
             "env": self.config.env,
+            "env_code": environments.own_code(environments.find_spec(self.config.env)),
             "algo": self.config.algo,
             "path": self.learner.path,
             "checkpoint_steps": self.learner.steps,
@@ -140,8 +141,9 @@ class Experiment:
     def summary(self, result: Result) -> dict[str, str]:
         """`result` in words, by heading."""
         mean = with_interval(result["mean_return"], result["return_ci"])
+        masks = ", with action masks" if self.learner.uses_masks else ""
         return {
-            "Learner": f"{result['algo']}, {result['path']} path, {result['steps']:,} steps",
+            "Learner": f"{result['algo']}, {result['path']} path, {result['steps']:,} steps{masks}",
             "Policy": f"{result['mode']} actions, from step {result['checkpoint_steps']:,}",
             "Mean return": f"{mean} over {result['episodes']:,} fresh episodes, undiscounted",
             **self.scenario.summary(result),

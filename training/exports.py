@@ -14,10 +14,11 @@ from gymnasium import spaces
 from rlsuite.agents.graphs import Graph
 from rlsuite.envs.errors import InputError
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.policy import own_spaces
+from rlsuite.training.policy import is_flattened, own_spaces
 from rlsuite.training.storage import replacing
 
 _EXAMPLE_ROWS = 3  # Tracing would fix a batch of one as the only size.
+_warn = logging.getLogger("rlsuite").warning
 
 
 class _Traced(torch.nn.Module):
@@ -72,12 +73,19 @@ def export(experiment: Experiment, path: Path) -> list[Path]:
     if path.exists():
         raise InputError(f"{path}: already exists. Choose another name with --out.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if is_flattened(own_spaces(experiment.config)[0]):
+        _warn("The export takes observations as gymnasium.spaces.flatten leaves them.")
     if path.suffix.lower() == ".onnx":
         write_onnx(experiment, path)
         return [path]
+    learner = experiment.learner
+    if (own := Path(learner.export_name).suffix) and path.suffix.lower() not in ("", own):
+        raise InputError(f"{path}: this run exports as {own} or as .onnx.")
+    if learner.uses_masks and experiment.config.algo != "maskable-ppo":
+        _warn("Stock SB3 cannot keep this policy to its action masks. An ONNX export does.")
     # A learner may write several files. None appears under its name until all are whole.
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        experiment.learner.export(Path(folder, path.name))
+        learner.export(Path(folder, path.name))
         written = sorted(Path(folder).iterdir(), key=lambda each: each.name != path.name)
         if taken := [each for each in written if path.with_name(each.name).exists()]:
             raise InputError(f"{path.with_name(taken[0].name)}: already exists.")

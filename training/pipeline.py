@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from rlsuite.agents.classes import allow
+from rlsuite.agents.registry import algorithm_name
 from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.training import checkpoints, comparison, zoo
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import check_import
+from rlsuite.training.environments import allowed_by, import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder, locked
@@ -34,15 +34,15 @@ def given_settings(
     settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
 ) -> dict[str, Any]:
     """`settings` over the config `file`, checked, without the sections that are for tuning."""
-    allow(allowed)
     document = read_mapping(file) if file else {}
     if file and zoo.is_zoo_file(document):
         document = zoo.as_config(document, file, settings.get("env"), settings.get("algo"))
+    if isinstance(settings.get("algo"), str):
+        algorithm_name(settings["algo"])  # so that a slip in an option is not laid to the file
     given = merge(document, settings)
     given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
     config = validate(Config, given, str(file or "config"))
-    if "env" not in settings:
-        check_import(config.env, allowed)
+    import_for(config.env, allowed_by(settings, allowed))
     scenario = find(config.env)
     if file:
         # A file's paths are relative to the file.
@@ -86,8 +86,7 @@ def open_run(
 ) -> tuple[RunFolder, Experiment]:
     """The run, and its experiment before any checkpoint is loaded."""
     run = RunFolder(path)
-    allow(allowed)
-    check_import(run.config.env, allowed)
+    import_for(run.config.env, allowed)
     run.check_inputs()
     return run, Experiment(run.config.replace("options", **changes), find(run.config.env))
 
@@ -115,8 +114,8 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
     from rlsuite.training.report import write_report  # Matplotlib is slow to load
 
     with locked(run.path, "run"):
-        run.extend(experiment.config.steps)
         trainer = Trainer(run, experiment, progress)
+        run.set_length(experiment.config.steps, experiment.learner.steps)
         trainer.train()
         curve, seconds = experiment.curve, trainer.seconds
         result, summary, picture = evaluate(
@@ -133,11 +132,13 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
     return Outcome(result | {"report": report}, summary | {"Report": report}, picture)
 
 
-def compare(paths: Iterable[Path], folder: Callable[[], Path], find: FindScenario) -> Outcome:
+def compare(
+    paths: Iterable[Path], folder: Callable[[], Path], find: FindScenario, same_env: bool = False
+) -> Outcome:
     """Rank finished runs, and only then ask for the `folder` to write the comparison in."""
     from rlsuite.training.comparison_report import write_comparison  # Matplotlib is slow to load
 
-    runs = [comparison.read_run(each, find) for each in comparison.runs_in(paths)]
+    runs = [comparison.read_run(each, find, same_env) for each in comparison.runs_in(paths)]
     if not runs:
         raise InputError("Name the runs to compare.")
     methods = comparison.methods_of(runs)

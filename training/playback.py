@@ -45,8 +45,9 @@ def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
     spec = environments.find_spec(config.env)
     with environments.make_single(spec, config.env_kwargs, config.wrapping) as plain:
         if render_mode not in plain.metadata.get("render_modes", ()):
-            other = "Use --gif FILE." if render_mode == "ansi" else "Leave out --gif."
-            raise InputError(f"{spec.id} cannot render as {render_mode}. {other}")
+            ways = {"ansi": " Leave out --gif.", "rgb_array": " Use --gif FILE."}
+            other = "".join(ways.get(each, "") for each in plain.metadata.get("render_modes", ()))
+            raise InputError(f"{spec.id} has no render mode {render_mode}.{other}")
     arguments = config.env_kwargs | {"render_mode": render_mode}
     film = _Film(environments.make_single(spec, arguments, config.wrapping))
     env = environments.wrap_vector(environments.SerialVecEnv([lambda: film]), config.wrapping)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import StackedObservations
 
-from rlsuite.agents.batches import as_masks, mask_width, row_of, stack
+from rlsuite.agents.batches import as_masks, length_of, mask_width, row_of, stack
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
@@ -21,6 +21,10 @@ def own_spaces(config: Config) -> tuple[gym.Space[Any], gym.Space[Any]]:
     return env.observation_space, env.action_space
 
 
+def is_flattened(space: gym.Space[Any]) -> bool:
+    return not (is_readable(space) or isinstance(space, spaces.Text))
+
+
 class Policy:
     """It acts as the run's result did, on observations as `make_env()` gives them.
 
@@ -31,8 +35,7 @@ class Policy:
         self._learner, self._config = experiment.learner, experiment.config
         self.greedy, self.uses_masks = experiment.greedy, experiment.learner.uses_masks
         self.observation_space, self.action_space = own_spaces(self._config)
-        space = self.observation_space
-        self._flattens = not (is_readable(space) or isinstance(space, spaces.Text))
+        self._flattens = is_flattened(self.observation_space)
         self.reset()
 
     def make_env(self, **arguments: Any) -> gym.Env[Any, Any]:
@@ -76,7 +79,7 @@ class Policy:
             stack(seen) if isinstance(seen, list) else seen,
             state or (None, None),
         )
-        count = len(next(iter(seen.values())) if isinstance(seen, dict) else seen)
+        count = length_of(seen)
         if self._config.frame_stack > 1:
             seen, frames = self._stacked(seen, count, frames, starts)
         masks = as_masks(masks, count, mask_width(self.action_space)) if self.uses_masks else None

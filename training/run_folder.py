@@ -15,12 +15,11 @@ from typing import Any, Literal, Self
 
 import filelock
 import pydantic
-import yaml
 
 from rlsuite.envs.documents import read_mapping, read_text, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.training.config import Config
-from rlsuite.training.storage import write_text
+from rlsuite.training.storage import write_text, write_yaml
 
 FORMAT_VERSION = 2
 
@@ -68,9 +67,10 @@ def _claim(path: Path) -> bool:
 
 
 def _taken(path: Path) -> InputError:
+    resumable = (path / "run.json").exists() or any(path.glob("*/run.json"))
+    advice = ", or go on with its training by `rlsuite resume`" * resumable
     return InputError(
-        f"{path}: already exists, and a run is never overwritten. "
-        "Choose another --out, or continue that run with `rlsuite resume`."
+        f"{path}: already exists, and is never overwritten. Choose another --out{advice}."
     )
 
 
@@ -123,6 +123,8 @@ class RunFolder:
         file = self.path / "run.json"
         if not file.is_file():
             advice = " It was stopped before it began: train it again." * _is_unborn(self.path)
+            if inner := min(self.path.glob("*/run.json"), default=None):
+                advice = f" Name one of the runs inside it, such as {inner.parent}."
             raise InputError(f"{self.path}: not a run folder: it has no run.json.{advice}")
         try:
             manifest = Manifest.model_validate_json(read_text(file))
@@ -169,7 +171,7 @@ class RunFolder:
             if copied:
                 (path / "inputs").mkdir(exist_ok=True)
                 shutil.copyfile(source, path / "inputs" / name)
-        write_text(path / "config.yaml", yaml.safe_dump(document, sort_keys=False))
+        write_yaml(path / "config.yaml", document)
         versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         manifest = Manifest(
             format_version=FORMAT_VERSION,
@@ -191,14 +193,15 @@ class RunFolder:
         """Whether it has been trained that far, and evaluated."""
         return bool(self.result().get("steps", 0) >= max(steps, self.config.steps))
 
-    def extend(self, steps: int) -> None:
-        """Make `steps` the run's length. The caller holds the lock."""
-        document = read_mapping(file := self.path / "config.yaml")
-        if steps < (planned := validate(Config, document, str(file)).steps):
-            raise InputError(f"steps: {steps:,} in all is less than this run's {planned:,}.")
-        if steps > planned:
-            write_text(file, yaml.safe_dump(document | {"steps": steps}, sort_keys=False))
-            self.config = self.config.model_copy(update={"steps": steps})
+    def set_length(self, steps: int, done: int) -> None:
+        """Have a run that has taken `done` steps end at `steps`. The caller holds the lock."""
+        if steps == self.config.steps:
+            return
+        if steps < done:
+            raise InputError(f"steps: {steps:,} in all is less than the {done:,} already taken.")
+        file = self.path / "config.yaml"
+        write_yaml(file, read_mapping(file) | {"steps": steps})
+        self.config = self.config.model_copy(update={"steps": steps})
 
     def checkpoint(self, which: Literal["best", "latest", "previous"]) -> Path:
         return self.path / "checkpoints" / f"{which}.safetensors"

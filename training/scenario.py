@@ -1,5 +1,6 @@
 """What a problem tells the pipeline. As it stands, `Scenario` serves any Gymnasium env."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.learner import Learner
+from rlsuite.envs.documents import read_mapping
 from rlsuite.training import evaluation
 from rlsuite.training.config import BARE, Config
 from rlsuite.training.environments import find_spec
@@ -32,13 +34,16 @@ class Scenario:
     """Whether the best measurement picks the checkpoint to report. If not, the last one does."""
     uncopied_inputs: tuple[str, ...] = ()
     """Input files too large or too private to copy. A run keeps their paths and hashes."""
-    fitted: tuple[str, ...] = ()
-    """Keys of a config or its env's arguments that `shipped` fits anew for each seed."""
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that lie under the user's, which are `given`."""
         return {}
+
+    @classmethod
+    def settings_file(cls) -> dict[Any, Any]:
+        """What `settings.yaml` holds, beside the subclass's own module."""
+        return read_mapping(Path(inspect.getfile(cls)).with_name("settings.yaml"))
 
     @classmethod
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
@@ -62,7 +67,7 @@ class Scenario:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.title = config.env.rpartition(":")[2]
+        self.title = config.env_id
         threshold = find_spec(config.env).reward_threshold
         self.good_enough = np.inf if threshold is None else threshold
         """A greedy policy that measures this well is not also tried with sampling."""
@@ -92,6 +97,7 @@ class Scenario:
     def play(self, act: evaluation.Actor, episodes: int) -> evaluation.Episodes:
         """Episodes on the seeds kept for the final result."""
         env, gamma = self.make_env(episodes), self.config.gamma
+        self._env_has_masks = env.has_attr("action_masks")
         try:
             seed = self.config.seed_for("test")
             return evaluation.play_episodes(env, act, episodes, seed, 1 if gamma is None else gamma)
@@ -112,6 +118,7 @@ class Scenario:
         """What the result says beside the mean return."""
         returns = self.play(evaluation.at_random, episodes).returns
         return {
+            "random_uses_masks": self._env_has_masks,
             "random_return": float(returns.mean()),
             "random_return_ci": interval(returns),
             "reward_threshold": find_spec(self.config.env).reward_threshold,
@@ -124,9 +131,8 @@ class Scenario:
 
     def summary(self, result: Result) -> dict[str, str]:
         """The yardstick's part of the result, in words."""
-        lines = {
-            "Random policy": with_interval(result["random_return"], result["random_return_ci"])
-        }
+        mean = with_interval(result["random_return"], result["random_return_ci"])
+        lines = {"Random policy": mean + ", among legal actions" * result["random_uses_masks"]}
         if result["reward_threshold"] is not None:
             lines["Counts as solved"] = number(result["reward_threshold"])
         return lines

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+import yaml
 
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
@@ -38,6 +39,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def write_yaml(path: Path, document: Any) -> None:
+    write_text(path, yaml.safe_dump(document, sort_keys=False))
 
 
 def to_json(value: Any) -> str:

@@ -10,7 +10,6 @@ from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
 from rlsuite.training.results import number
 from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.scenario import Measurement
 
 Progress = Callable[[int, int, str], None]
 """Told the steps so far, the steps in all, and the latest measurement in words."""
@@ -26,11 +25,9 @@ class Trainer:
         self._run, self._experiment, self._progress = run, experiment, progress
         self._learner, self._config = experiment.learner, experiment.config
         self._earlier_seconds, self._log_size = 0.0, 0
-        self._best: Measurement | None = None
-        if best := checkpoints.load_if_whole(run.checkpoint("best")):
-            self._best = Measurement(*best["curve"][-1])
-        del best
-        if found := checkpoints.last_whole(run):
+        self._best, found = checkpoints.recover(run)
+        self._latest_is_current = found is not None and found[0] == run.checkpoint("latest")
+        if found:
             experiment.restore(*found)
             self._earlier_seconds, self._log_size = found[1]["seconds"], found[1]["log_size"]
         self._began = self._saved_at = time.monotonic()
@@ -58,7 +55,7 @@ class Trainer:
             if self._experiment.is_due(last=True):
                 self._write_metrics()
                 self._measure()
-            if self._best is None or not self._run.checkpoint("latest").exists():
+            if self._best is None or not self._latest_is_current:
                 self._save(as_best=self._best is None)  # in place of one that was damaged
         self._run.checkpoint("previous").unlink(missing_ok=True)
 
@@ -96,7 +93,7 @@ class Trainer:
             "log_size": self._log.size(),
         }
         checkpoints.save(self._run, state, as_best)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._latest_is_current = time.monotonic(), True
 
     def _show(self) -> None:
         self._shown_at = time.monotonic()

@@ -1,6 +1,7 @@
 """RL Baselines3 Zoo's hyperparameter files, as our configs. The Python in them is only parsed."""
 
 import ast
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from rlsuite.agents.registry import algorithm_name
 from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.training.config import Config
+from rlsuite.training.config import Config, split_id
 
 MAX_EXPRESSION = 10_000
 
@@ -102,9 +103,13 @@ def as_config(
         if len(entries) > 1 or "default" in entries:
             raise InputError(f"{file}: name the env, as in `rlsuite train CartPole-v1 --config …`.")
         (env,) = entries
-    names = [env, env.rpartition(":")[2], *(["atari"] if _ATARI.search(env) else []), "default"]
+    names = [env, split_id(env)[1], *(["atari"] if _ATARI.search(env) else []), "default"]
     if (name := next((each for each in names if each in entries), None)) is None:
         raise InputError(f"{file}: no entry for {env}, and no default. {suggestion(env, entries)}")
+    if name not in names[:2]:
+        logging.getLogger("rlsuite").warning(
+            "%a has no entry of its own, so it gets %s.", env, name
+        )
     chosen = {"env": env, "algo": algo or _algorithm(file)}
     entry = entries[name]
     if file.stem == "ppo_lstm" and entry.get("policy") == "MlpPolicy":  # as the Zoo's default has

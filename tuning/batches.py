@@ -1,6 +1,7 @@
 """Several algorithms over several seeds, on the workers that tuning uses, and their comparison."""
 
 import signal
+import traceback
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,14 +12,13 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from rlsuite.agents.classes import allow
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.runs import Location, find_scenario
 from rlsuite.training import pipeline, signals
 from rlsuite.training.comparison import runs_in
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import check_import, find_spec
+from rlsuite.training.environments import allowed_by, find_spec, import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.run_folder import RunFolder, locked, new_folder
@@ -49,6 +49,8 @@ class _Finish:
             pass
         except (InputError, OSError) as error:
             return f"{self.path}: {error}"
+        except Exception:  # the env's own, as a rule, which need not stop the other runs
+            return f"{self.path}: {traceback.format_exc()}"
         return None
 
 
@@ -57,7 +59,7 @@ class _Batch:
         self._folder, self._progress, self._options = folder, progress, options
         self._runs = [RunFolder(each) for each in runs_in([folder])]
         for run in self._runs:
-            check_import(run.config.env, options["allow_import"])
+            import_for(run.config.env, options["allow_import"])
         self._lengths = {run.path: options.get("steps") or run.config.steps for run in self._runs}
         self._waiting = [run for run in self._runs if not run.has_reached(self._lengths[run.path])]
         self._steps = self._lengths | {run.path: 0 for run in self._waiting}
@@ -80,7 +82,8 @@ class _Batch:
             return None
         path, config = (run := self._waiting.pop(0)).path, run.config
         job = _Finish(path.absolute(), find_spec(config.env), self._options)
-        return Task(str(path), job, partial(self._on_end, path), partial(self._on_report, path))
+        on_end = partial(self._on_end, path)
+        return Task(str(path), job, on_end, partial(self._on_report, path), on_loss=on_end)
 
     def finish(self, pool: LocalPool) -> None:
         """At Ctrl-C or SIGTERM, the runs in progress save themselves."""
@@ -133,8 +136,7 @@ def train_many(
     count = max(len(algos), 1) * (seeds if isinstance(seeds, int) else len(seeds))
     if not 1 <= count <= MAX_RUNS:
         raise InputError(f"seeds: expected 1 to {MAX_RUNS:,} runs in all, not {count:,}.")
-    # The user's own word for the env is leave to import it, here and in the workers.
-    allowed = [*allow_import, *filter(None, [str(settings.get("env", "")).rpartition(":")[0]])]
+    allowed = allowed_by(settings, allow_import)
     with _pool(workers, count, allowed) as pool:
         by_algo = {}
         for algo in [{"algo": each} for each in algos] or [{}]:
@@ -161,7 +163,7 @@ def resume_many(
     progress: Progress | None = None,
 ) -> Outcome:
     """Finish or extend the runs inside `folder`, and compare them."""
-    allow(allow_import)
+    allow_import = allowed_by({}, allow_import)
     with _pool(workers, len(runs_in([Path(folder)])), allow_import) as pool:
         options = {"steps": steps, "device": device, "allow_import": allow_import}
         return _finish(Path(folder), pool, progress, **options)

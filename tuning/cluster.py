@@ -97,9 +97,9 @@ class DaskPool(Pool):
         self._tasks: dict[str, tuple[Task, Any]] = {}
         self._copies: dict[Path, str] = {}
         files: dict[str, bytes] = {}
+        for name in imports:
+            files |= _own_module(name)
         for config in configs:
-            for name in (config.env.rpartition(":")[0], *imports):
-                files |= _own_module(name)
             for path in input_files(config).values():
                 self._copies.setdefault(path, f"{len(self._copies)}/{path.name}")
         files |= {copy: path.read_bytes() for path, copy in self._copies.items()}

@@ -39,7 +39,7 @@ def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[se
         if settings.get("batch_size", 1) > rollout:
             yield keys | {"batch_size"}, "a batch is larger than a rollout"
     if "buffer_size" in settings:
-        if settings["learning_starts"] >= config.steps:
+        if settings.get("learning_starts", 0) >= config.steps:
             yield {"learning_starts", "steps"}, "learning starts after the run ends"
         if settings["batch_size"] > settings["buffer_size"]:
             yield {"batch_size", "buffer_size"}, "a batch is larger than the buffer"

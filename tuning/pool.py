@@ -23,6 +23,8 @@ class Task:
     """A worker calls its `run(report)`."""
     on_score: Callable[[Any], None]
     on_report: Report = lambda step, value: False
+    on_loss: Callable[[str], None] | None = None
+    """Told why, if its workers keep dying. Without it, that is an error."""
     attempts: int = 0
 
 
@@ -54,12 +56,17 @@ class Pool:
             score = result()
         except WorkerLost as loss:
             task.attempts += 1
-            if task.attempts == _ATTEMPTS:
-                raise InputError(
-                    f"{task.name}: its worker died {_ATTEMPTS} times ({loss}). "
-                    "The env may have crashed, or memory may have run out: try fewer --workers."
-                ) from None
-            self._start(task)
+            if task.attempts < _ATTEMPTS:
+                self._start(task)
+                return
+            cause = (
+                f"{task.name}: its worker died {_ATTEMPTS} times ({loss}). "
+                "The env may have crashed, or memory may have run out: try fewer --workers."
+            )
+            if task.on_loss is None:
+                raise InputError(cause) from None
+            self._running.remove(task)
+            task.on_loss(cause)
             return
         except InputError as error:
             raise InputError(f"{task.name}: {error}") from None

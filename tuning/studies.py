@@ -9,17 +9,17 @@ from statistics import fmean
 from typing import Any
 
 import optuna
-import yaml
 
 from rlsuite import scenarios
 from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.runs import Location
 from rlsuite.training.config import Config, merge
+from rlsuite.training.environments import allowed_by
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.results import Result, interval, number, with_interval
 from rlsuite.training.run_folder import safe_name
-from rlsuite.training.storage import to_json, write_text
+from rlsuite.training.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import Options
@@ -75,7 +75,7 @@ def _optuna_quiet() -> Iterator[None]:
 
 def _write_config(path: Path, config: Config) -> str:
     path.parent.mkdir(exist_ok=True)
-    write_text(path, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+    write_yaml(path, config.model_dump(mode="json"))
     return str(path.absolute())
 
 
@@ -172,7 +172,7 @@ def tune(
     if minutes is not None and trials is None:
         options = options.model_copy(update={"trials": None})
     options = options.replace("options", trials=trials, minutes=minutes, workers=workers)
-    threads = _threads(options)
+    threads, allow_import = _threads(options), allowed_by(settings, allow_import)
     if threads < 1:
         raise InputError(f"study: threads: expected `all` or at least 1, not {threads}.")
     # Local workers load their libraries while this process checks the config.

@@ -18,9 +18,11 @@ from rlsuite.agents.alphazero.judge import Judge
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
+from rlsuite.agents.batches import any_legal
 from rlsuite.agents.graphs import Graph, best_choice
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule, value_at
+from rlsuite.agents.vec_env import bare_env
 from rlsuite.envs.devices import find_device
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.errors import InputError
@@ -62,7 +64,7 @@ class Settings(Schema):
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
@@ -77,9 +79,9 @@ class AlphaZero:
     def __init__(self, env: VecEnv, setup: Setup) -> None:
         self.settings = settings = validate(Settings, setup.hyperparameters, "hyperparameters")
         self.hyperparameters = settings.model_dump(mode="json")
-        game = env.get_attr("game")[0] if env.has_attr("game") else None
+        game = getattr(bare_env(env), "game", None)
         if not isinstance(game, Go) or setup.normalize_observations or setup.normalize_rewards:
-            raise InputError("alphazero learns rlsuite/Go-v0, without `normalize`.")
+            raise InputError("alphazero learns rlsuite/Go-v0, without wrappers or `normalize`.")
         self.game, self.device, self.steps = game, find_device(setup.device), 0
         env.seed(setup.seed)
         env.reset()
@@ -139,7 +141,7 @@ class AlphaZero:
         actions, policies, values = self._search(judge, states, settings.simulations, True)
         chance = settings.random_moves / game.size * np.exp(-game.move_counts(states) / game.size)
         wild, legal = random.random(len(states)) < chance, game.legal(states)
-        actions = np.where(wild, (random.random(legal.shape) * legal).argmax(axis=1), actions)
+        actions = np.where(wild, any_legal(legal, random), actions)
         # What follows a random move says nothing of the position before it.
         self._replay.add(game.observe(states), policies, values, settings.td_lambda * ~wild)
         self._states = states = game.play(states, actions)
@@ -174,7 +176,7 @@ class AlphaZero:
         while self.steps < total_steps:
             between_updates()
             self.self_play()
-            if len(self._replay) >= size:
+            if len(self._replay) >= min(size, self.settings.buffer_size // 4 + 1):
                 self._owed += (
                     self.settings.reuse * self.settings.moves_per_round * len(self._states)
                 )

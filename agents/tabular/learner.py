@@ -22,7 +22,7 @@ from rlsuite.agents.tabular.experience import (
     with_room,
 )
 from rlsuite.agents.tabular.states import Rows
-from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.agents.vec_env import EpisodeMonitor, bare_env
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.gridworld.vector import GridworldVectorEnv
 from rlsuite.envs.kernels import Array
@@ -52,7 +52,7 @@ class Tabular:
         self.rows, self.steps, self._env = Rows(env.observation_space), 0, env
         self._seed, self._shape = setup.seed, (self.rows.capacity, int(env.action_space.n))
         self.memory, self.experience = self._blank()
-        native = getattr(env.venv, "env", None)
+        native = bare_env(env)
         self._grid = native if type(native) is GridworldVectorEnv and self.rows.is_direct else None
         self.path = "compiled" if self._grid else "table"
         self._state: int | None = None

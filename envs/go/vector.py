@@ -109,9 +109,7 @@ class GoVectorEnv(RestorableVectorEnv):
         return self._masks.copy()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        actions, made, movers = np.asarray(actions), self._made, self._movers
-        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
-            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        actions, made, movers = self._whole_numbers(actions), self._made, self._movers
         _take_turns(self.states, actions.astype(np.int64), self._ended, made, movers)
         self._reply(made)
         rewards, flags, infos = np.zeros(self.num_envs), np.empty((2, self.num_envs), bool), {}

@@ -64,9 +64,7 @@ class GridworldVectorEnv(NativeVectorEnv):
         return self._single.observe(self.states)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        actions, world = np.asarray(actions), self.world
-        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
-            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        actions, world = self._whole_numbers(actions), self.world
         reached, rewards, terminated, truncated = dynamics.step_all(
             np.ascontiguousarray(actions, np.int64), *self.copies
         )

@@ -73,9 +73,11 @@ class PomdpVectorEnv(RestorableVectorEnv):
         self._streams[copy] = random_stream(seed)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        actions, model, live = np.asarray(actions), self.model, self._elapsed != self._limit
-        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
-            raise ValueError(f"Expected {self.num_envs} whole-number actions, not {actions!r}.")
+        actions, model, live = (
+            self._whole_numbers(actions),
+            self.model,
+            self._elapsed != self._limit,
+        )
         tables, self._actions[:] = (model.transitions, model.sightings), actions
         self._seen[:], rewards = dynamics.step(
             *tables, model.rewards, self._streams, self.states, self._actions, live

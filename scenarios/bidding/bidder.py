@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.agents.learner import Acting
 from rlsuite.envs.bidding import account
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.training.config import BARE
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Scenario
@@ -26,8 +28,8 @@ class Bidder:
 
     def __init__(self, run: str | os.PathLike[str]) -> None:
         folder = RunFolder(Path(run))
-        if folder.config.env.removeprefix("rlsuite.envs:") != "rlsuite/Bidding-v0":
-            raise InputError(f"{run}: not a bidding run.")
+        if folder.config.env_id != "rlsuite/Bidding-v0" or folder.config.wrapping != BARE:
+            raise InputError(f"{run}: not a bidding run, or one with wrappers or stacked frames.")
         arguments: dict[str, Any] = dict(folder.config.env_kwargs)
         if arguments.get("log"):
             arguments |= dict.fromkeys(["train_log", "train_stats", "columns"])
@@ -59,7 +61,7 @@ class Bidder:
             earlier = campaign.pctr * campaign.auctions, campaign.auctions
         account.open_account(self._account, campaign, float(budget or campaign.budget), *earlier)
         self._pctr_sum = self._requests = 0.0
-        self._memory: Any = None
+        self._act = Acting(self._learner, greedy=True)
         self._open_bid: float | None = None
 
     def bid(self, pctr: float, segment: str | None = None) -> float:
@@ -77,10 +79,7 @@ class Bidder:
         account.show_request(self._account, index, float(pctr), click_value)
         self._desk.advance() if done else self._desk.begin()
         if done % self._hold == 0:
-            masks = self._desk.masks() if self._learner.uses_masks else None
-            action, self._memory = self._learner.predict(
-                self._desk.observe(), greedy=True, masks=masks, memory=self._memory
-            )
+            action = self._act(self._desk.observe(), self._desk.masks)
             self._offer = self._desk.offers(np.asarray(action)).item()
             account.clear_feedback(self._account)
         self._open_bid = max(account.bid_for(self._account, self._offer, self._desk.per_value), 0.0)

@@ -5,7 +5,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from rlsuite.agents.learner import Learner
+from rlsuite.agents.learner import Acting, Learner
 from rlsuite.envs.bidding.account import Campaign
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
@@ -37,17 +37,13 @@ def belief_and_regime(learner: Learner, env: BiddingVectorEnv, greedy: bool, see
     assert env.venue.market is not None
     names, accounts = list(env.venue.market.regimes), env.exchange.accounts
     env.reset(seed=seed)
-    watcher, memory, beliefs = RegimeFilter(env.venue, 1), None, []
+    watcher, act, beliefs = RegimeFilter(env.venue, 1), Acting(learner, greedy), []
     truth: list[float] = []
     watcher.begin(accounts)
     while not env.exchange.over[0] and len(truth) < _MOST_AUCTIONS_DRAWN:
         beliefs.append(watcher.regimes()[0])
         truth.append(env.exchange.books.hidden["regime"][0])
-        masks = env.action_masks() if learner.uses_masks else None
-        actions, memory = learner.predict(
-            env.desk.observe(), greedy=greedy, masks=masks, memory=memory
-        )
-        env.advance(actions)
+        env.advance(act(env.desk.observe(), lambda: env.action_masks()))
         watcher.update(accounts)
 
     figure = Figure(figsize=(8.4, 0.7 + 0.85 * len(names)), layout="constrained")

@@ -1,5 +1,6 @@
 """Training a bidder: settings scaled to the campaign, and the contest as its yardstick."""
 
+import functools
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.batches import NO_MASKS
 from rlsuite.agents.bidders import rules
 from rlsuite.agents.bidders.baselines import JITTER, Tuner
 from rlsuite.agents.bidders.hindsight import hindsight_bound
-from rlsuite.agents.learner import Learner
+from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.bidding.market import market_file
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.envs.bidding.venue import Venue, VenueOptions
-from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.contest import Contest, Entry
@@ -76,16 +75,12 @@ def _sized(game: Contest, arguments: Mapping[str, Any], seed: int) -> dict[str, 
 
 def play_learner(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: int) -> Entry:
     """One episode in each copy of `env`."""
-    observations, memory = env.reset(seed=seed)[0], None
+    observations, act = env.reset(seed=seed)[0], Acting(learner, greedy)
 
     def advance(auctions: int) -> None:
-        nonlocal observations, memory
+        nonlocal observations
         for _ in range(-(-auctions // env.options.hold)):
-            masks = env.action_masks() if learner.uses_masks else NO_MASKS
-            actions, memory = learner.predict(
-                observations, greedy=greedy, masks=masks, memory=memory
-            )
-            env.advance(actions)
+            env.advance(act(observations, lambda: env.action_masks()))
             observations = env.desk.observe()
 
     with separate_stream(seed):
@@ -94,13 +89,12 @@ def play_learner(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: in
 
 class BiddingScenario(Scenario):
     uncopied_inputs = ("log", "train_log")
-    fitted = ("action_range", "reward_scale", "scale", "shaping")
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         own, table = (
             given.get("env_kwargs", {}),
-            read_mapping(Path(__file__).with_name("settings.yaml")),
+            cls.settings_file(),
         )
         algo, source = given.get("algo", "ppo"), table["logs" if own.get("log") else "markets"]
         settings = merge(
@@ -109,7 +103,8 @@ class BiddingScenario(Scenario):
             source["every algorithm"],
             source.get(algo, {}),
         )
-        seed = Config(env=given["env"], seed=given.get("seed", 0)).seed_for("training")
+        # One seed for every run, so that a method's settings are the same on all of its seeds.
+        seed = Config(env=given["env"]).seed_for("training")
         game = Contest(own, seed)
         if not game.has_training_rows:
             raise InputError("Training needs rows, and --train-stats has none. Add --train-log.")
@@ -143,7 +138,6 @@ class BiddingScenario(Scenario):
         self.measure_name = _per_episode(venue.objective)
         name = source.get("log") or source.get("market") or "exchange"
         self.title = f"bidding, {Path(name).name if isinstance(name, str) else 'log'}"
-        self._validation: BiddingVectorEnv | None = None
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         return (True,) if self.config.evaluation.mode == "auto" else super().modes(learner)
@@ -152,13 +146,13 @@ class BiddingScenario(Scenario):
         arguments: dict[str, Any] = self.config.env_kwargs | {"part": part} | changes
         return BiddingVectorEnv(episodes, **arguments)
 
+    @functools.cached_property
+    def _validation(self) -> BiddingVectorEnv:
+        """A log's few held-out episodes are each played many times, under training's variation."""
+        jitter = self.config.train_env_kwargs.get("jitter")
+        return self._env("validation", self.config.evaluation.episodes, jitter=jitter)
+
     def measure(self, learner: Learner, greedy: bool) -> float:
-        if self._validation is None:
-            # A log's few held-out episodes are each played many times, under training's variation.
-            jitter = self.config.train_env_kwargs.get("jitter")
-            self._validation = self._env(
-                "validation", self.config.evaluation.episodes, jitter=jitter
-            )
         entry = play_learner(learner, self._validation, greedy, self.config.seed_for("selection"))
         return float(entry.ledgers[self.contest.venue.objective].mean())
 
@@ -179,7 +173,6 @@ class BiddingScenario(Scenario):
 
     def levels(self, result: Result) -> dict[str, float]:
         """On the episodes that the curve is measured on."""
-        assert self._validation is not None
         best, env = result["best_baseline"], self._validation
         rule, seed = self.contest.baselines.rules[best], self.config.seed_for("selection")
         entry = contest.play_rule(rule, env.venue, env.num_envs, seed)

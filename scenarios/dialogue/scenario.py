@@ -13,7 +13,7 @@ from rlsuite.envs.dialogue import corpus
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
 from rlsuite.envs.dialogue.models.chat_model import ChatModel
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
-from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.dialogue.conversations import Talks, converse, ratio_interval, statistics
 from rlsuite.training.config import Config, Stream, merge
@@ -55,7 +55,7 @@ class DialogueScenario(Scenario):
                 f"algo: {given['algo']} cannot write text. Leave it out, or see CandidateReplies "
                 "in docs/dialogue.md."
             )
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = cls.settings_file()
         is_tiny = given.get("hyperparameters", {}).get("model") == tiny.NAME
         rewards = {"env_kwargs": {"rewards": DEFAULT_REWARDS}}
         return merge(rewards, table["every model"], table["tiny"] if is_tiny else {})

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from rlsuite.agents.batches import any_legal
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.go.players import Player
@@ -35,8 +36,7 @@ def play_matches(
     histories: list[list[Move]] = [[] for _ in seats]
 
     def any_point(game: Go, states: Array, _: object) -> Array:
-        legal = game.legal(states)[:, :-1]
-        return np.asarray((random.random(legal.shape) * legal).argmax(axis=1))
+        return any_legal(game.legal(states)[:, :-1], random)
 
     def take_turns(mover: Player, chosen: Array, colours: Array) -> None:
         rows = np.flatnonzero(chosen & (game.movers(states) == colours) & ~game.is_over(states))

@@ -37,13 +37,15 @@ def verdict(game: Go, state: Array) -> str:
     return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
 
 
-def as_sgf(game: Go, moves: Sequence[Move], state: Array, black: str, white: str) -> str:
-    """`state` is where the `moves` lead. Only a finished game gets a result."""
+def as_sgf(
+    game: Go, moves: Sequence[Move], state: Array, black: str, white: str, result: str = ""
+) -> str:
+    """`state` is where the `moves` lead. A finished game's result is its score."""
     record = sgf.Sgf_game(game.size)
     for key, value in {"KM": game.komi, "RU": "Chinese", "PB": black, "PW": white}.items():
         record.get_root().set(key, value)
-    if game.is_over(state)[0]:
-        record.get_root().set("RE", verdict(game, state))
+    if result or game.is_over(state)[0]:
+        record.get_root().set("RE", result or verdict(game, state))
     for mover, action in moves:
         record.extend_main_sequence().set_move("b" if mover > 0 else "w", _point(game, action))
     return str(record.serialise().decode())

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.envs.documents import validate
+from rlsuite.envs.errors import InputError
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.vector import Options
 from rlsuite.scenarios.go import matches, players, records
@@ -31,8 +31,10 @@ class GoScenario(Scenario):
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = cls.settings_file()
         algo, size = given.get("algo", "alphazero"), _options(given.get("env_kwargs", {})).size
+        if algo == "recurrent-ppo":
+            raise InputError("algo: the whole board is in view, so use maskable-ppo.")
         by_size = table["algorithms"].get(algo, {})
         layers = (settings for smallest, settings in by_size.items() if size >= smallest)
         return merge({"algo": algo}, table["every algorithm"], *layers)
@@ -131,7 +133,7 @@ class GoScenario(Scenario):
     def files(self) -> dict[str, str]:
         texts = {}
         for each in self._samples():
-            names = ("rlsuite", each.opponent)[:: matches.COLOURS[each.colour]]
+            black, white = ("rlsuite", each.opponent)[:: matches.COLOURS[each.colour]]
             file = f"games/{each.colour}-against-{each.opponent.lower().replace(' ', '-')}.sgf"
-            texts[file] = records.as_sgf(self.game, each.moves, each.final, *names)
+            texts[file] = records.as_sgf(self.game, each.moves, each.final, black, white)
         return texts

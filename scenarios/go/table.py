@@ -24,9 +24,11 @@ class Table:
         self, loaded: Experiment, simulations: int | None = None, folder: Path | None = None
     ) -> None:
         if not isinstance(loaded.scenario, GoScenario):
-            raise InputError(f"This is a run of {loaded.config.env}, not of Go.")
+            raise InputError("Only a run of Go, with no wrappers or stacked frames, can play.")
         self.game = Go(loaded.scenario.game.size, loaded.scenario.game.komi, MAX_MOVES)
         self._player, self._folder = players.learned(loaded.learner, True, simulations), folder
+        if folder and folder.is_symlink():  # someone else's run must not steer our writes
+            raise InputError(f"{folder}: is a link. Name another folder with `go play --sgf`.")
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
         self.clear()
@@ -65,10 +67,15 @@ class Table:
         del self.moves[-1], self._states[-1]
         self._save()
 
-    def _save(self) -> None:
+    def resign(self, mover: int) -> None:
+        self._save(f"{'WB'[mover < 0]}+R")
+
+    def _save(self, result: str = "") -> None:
         if self._folder:
             self.file = self.file or _claim_file(self._folder)
-            text = records.as_sgf(self.game, self.moves, self.state, *self._names.values())
+            text = records.as_sgf(
+                self.game, self.moves, self.state, self._names[1], self._names[-1], result
+            )
             write_text(self.file, text)
 
 

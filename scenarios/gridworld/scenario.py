@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.observations import PARTIAL
@@ -38,7 +37,7 @@ class GridworldScenario(exact.FiniteScenario):
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         problem = _problem(given["env"], given.get("env_kwargs", {}), given.get("gamma"))
         world, rules = problem.world, problem.layout.rules
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = cls.settings_file()
         algorithms = table["algorithms on images" if rules.observation == "image" else "algorithms"]
         settings = merge(
             table["every map"],

@@ -1,6 +1,7 @@
 """Three agents on one POMDP: with beliefs, with an LSTM, and with no memory."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +24,20 @@ def compare_memories(
     config: Path | None = None,
     out: Path | None = None,
     progress: Progress | None = None,
+    allow_import: Collection[str] = (),
 ) -> Outcome:
     """The belief agent's run is in `out`, and the other two are in folders inside it."""
     from rlsuite.training.page import write_page  # Matplotlib is slow to load
 
     settings = merge(settings, {"env": "rlsuite/POMDP-v0"})
-    main = runs.train(
-        merge(settings, MEMORIES["belief"]), config=config, out=out, progress=progress
-    )
+    train = partial(runs.train, config=config, progress=progress, allow_import=allow_import)
+    main = train(merge(settings, MEMORIES["belief"]), out=out)
     folder, results = Path(main.result["run"]), {"belief": main.result}
     for name in ("none", "lstm"):
         own = merge(settings, MEMORIES[name])
         if name == "lstm" and main.result["algo"] != "ppo":
             own.pop("hyperparameters", None)  # they are another algorithm's
-        results[name] = runs.train(own, config=config, out=folder / name, progress=progress).result
+        results[name] = train(own, out=folder / name).result
     table = [["Memory", "Algorithm", "Steps", "Seconds", "Value", "95% interval"]]
     for name, each in results.items():
         costs = each["algo"], f"{each['steps']:,}", f"{each['seconds']:.0f}"

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.learner import Learner
+from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.planning import beliefs, evaluate_policy, random_policy
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.kernels import Array
 from rlsuite.envs.pomdp.reader import load_pomdp, model_file
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
@@ -27,7 +26,7 @@ class POMDPScenario(Scenario):
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         model = load_pomdp(given.get("env_kwargs", {}).get("model", "tiger"))
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = cls.settings_file()
         algorithm = table["algorithms"].get(given.get("algo", "ppo"), {})
         size = float(np.abs(model.expected_rewards).max()) or 1.0
         sized = {"gamma": model.discount, "reward_scale": rounded(1 / size, 2)}
@@ -60,13 +59,7 @@ class POMDPScenario(Scenario):
             "model": self.model,
             "expected_rewards": True,
         }
-        memory, seed = None, self.config.seed_for(stream)
-
-        def act(observations: Array) -> Array:
-            nonlocal memory
-            actions, memory = learner.predict(observations, greedy=greedy, memory=memory)
-            return actions
-
+        act, seed = Acting(learner, greedy), self.config.seed_for(stream)
         with separate_stream(seed):
             return discounted_returns(PomdpVectorEnv(count, **arguments), act, self._gamma, seed)
 

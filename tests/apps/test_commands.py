@@ -106,6 +106,11 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
+def test_the_working_directory_supplies_no_module_unasked(first_run, tmp_path):
+    (tmp_path / "cv2.py").write_text("raise SystemExit('SB3 tries this import')")
+    rlsuite("evaluate", first_run[1], cwd=tmp_path)
+
+
 def test_a_second_process_compiles_nothing(first_run, tmp_path):
     assert "Compiling" not in rlsuite("gridworld", "train", "--steps", 20_000, cwd=tmp_path).stderr
 

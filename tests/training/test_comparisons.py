@@ -3,8 +3,10 @@ import itertools
 import json
 import shutil
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from learner_cases import crash_at, settings_of
 from scipy import stats
 
@@ -111,7 +113,7 @@ def test_a_map_is_known_by_its_content(tmp_path):
         runs.compare([tmp_path / "0", tmp_path / "2"])
 
 
-def test_settings_that_are_fitted_for_each_seed_do_not_split_a_method(tmp_path):
+def test_bidders_rank_together_however_they_see_and_bid(tmp_path):
     for seed, algo in enumerate(["ppo", "ppo", "maskable-ppo"]):
         last = train(tmp_path / str(seed), "bidding", {"seed": seed, "algo": algo})
     rows = {
@@ -135,3 +137,20 @@ def test_an_unfinished_run_is_refused_and_an_endless_policy_ranks_last(tmp_path)
     (tmp_path / "a/evaluation.json").write_text(json.dumps(merge({"steps": 1})))
     with pytest.raises(InputError, match="results are damaged"):
         runs.compare([tmp_path])
+
+
+def test_an_edit_to_a_users_env_makes_another_problem(tmp_path, monkeypatch):
+    source = "import toy_envs\nclass Mine(toy_envs.Match):\n    prize = 1"
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(gym.registry, "Mine-v0", EnvSpec("Mine-v0", "edited_env:Mine"))
+    (folder := tmp_path / "runs").mkdir()
+    for seed, ending in enumerate(["", "  # a comment", "00"]):
+        (tmp_path / "edited_env.py").write_text(source + ending)
+        settings = {"env": "Mine-v0", "steps": 1, "seed": seed, "algo": "a2c"}
+        runs.train(settings, out=folder / str(seed))
+    (row,) = runs.compare([folder / "0", folder / "1"], out=tmp_path / "a").result["methods"]
+    assert row["steps"] == 5  # a whole rollout
+    with pytest.raises(InputError, match=r"hash of the env's code .* add --same-env"):
+        runs.compare([folder])
+    (row,) = runs.compare([folder], out=tmp_path / "b", same_env=True).result["methods"]
+    assert row["seeds"] == [0, 1, 2]

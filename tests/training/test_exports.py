@@ -38,6 +38,7 @@ ROLLOUT = {"n_steps": 32, "batch_size": 32}
 REPLAY = {"learning_starts": 32, "buffer_size": 99, "batch_size": 8}
 SMALL = {"policy_kwargs": {"net_arch": [8, 8]}}
 LSTM = {"policy_kwargs": {"lstm_hidden_size": 8, "n_lstm_layers": 2}, "n_epochs": 1}
+DUELING = {"dueling": True, "use_masks": False}
 SQUASHED = {"use_sde": True, "policy_kwargs": {"squash_output": True}}
 
 # The algorithm, the class that opens its zip, the spaces, the hyperparameters and other settings.
@@ -47,7 +48,7 @@ CASES = {
     "dict and masks": ("maskable-ppo", "MaskablePPO", MIXED, SEVERAL, ROLLOUT, NORMALIZED),
     "image": ("a2c", "A2C", IMAGE, spaces.MultiBinary(4), {}, {}),
     "lstm": ("recurrent-ppo", "RecurrentPPO", VECTOR, CHOICE, ROLLOUT | LSTM, {}),
-    "dueling": ("dqn", "DQN", spaces.Discrete(30), CHOICE, REPLAY | {"dueling": True}, {}),
+    "dueling": ("dqn", "DQN", spaces.Discrete(30), CHOICE, REPLAY | DUELING, {}),
     "masked dqn": ("dqn", None, VECTOR, CHOICE, REPLAY | {"use_masks": True}, {}),
     "ladder": ("ladder", "DQN", CODES, CHOICE, REPLAY | {"dueling": True}, {}),
     "qrdqn": ("qrdqn", "QRDQN", VECTOR, CHOICE, REPLAY, {}),

@@ -54,6 +54,9 @@ def train(out, *layers):
         ("algo=dqn env_kwargs.continuous=true", "dqn: does not fit this env's action space, Box"),
         ("algo=MaskablePPO", "needs an env with an `action_masks` method"),
         ("env=Recall-v0 normalize.observations=true", "needs vectors of numbers"),
+        ("wrappers=[NormalizeObservation]", "use `normalize`"),
+        ("env=Recall-v0 frame_stack=2", r"Add wrappers: \[FlattenObservation\]"),
+        ("env=rlsuite/Backprop-v0", "no Gymnasium env is registered"),
         ("device=abacus", "'abacus' is not available"),
         ("steps", "expected KEY=VALUE"),
     ],
@@ -162,8 +165,12 @@ def test_the_export_acts_as_the_run_does(tmp_path):
     np.testing.assert_allclose(actions, expected, atol=1e-6)
 
 
-def test_maskable_ppo_is_evaluated_with_its_masks(tmp_path):
-    result = train(tmp_path, {"env": "Forbidden-v0", "algo": "maskable-ppo"})  # raises otherwise
+@pytest.mark.parametrize(
+    ("algo", "own"), [("ppo", {}), ("dqn", {"n_steps": 1}), ("maskable-ppo", {"use_masks": True})]
+)
+def test_an_envs_masks_are_kept_to_by_default(tmp_path, algo, own):
+    settings = {"algo": algo, "hyperparameters": own | {"policy": "MultiInputPolicy"}}
+    result = train(tmp_path, {"env": "Forbidden-v0"}, settings)  # raises otherwise
     assert result["mean_length"] == 10
 
 
@@ -227,3 +234,47 @@ def test_seed_streams_never_meet():
     ]
     assert max(seeds[0]) + 2**27 < min(seeds[1]) < max(seeds[1]) + 2**27 < min(seeds[2])
     assert len(set(seeds[0])) == 200
+
+
+def test_comparing_imports_nothing_that_a_run_names(tmp_path, monkeypatch):
+    train(tmp_path / "run", GRID)
+    (tmp_path / "planted.py").write_text("raise SystemExit('it was imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    config = tmp_path / "run/config.yaml"
+    config.write_text(config.read_text().replace("env: rlsuite/", "env: planted:rlsuite/"))
+    assert runs.compare([tmp_path / "run"], out=tmp_path / "out").result["methods"]
+
+
+class Wide(sb3.common.policies.ActorCriticPolicy):
+    def __init__(self, *arguments, width=64, **others):
+        super().__init__(*arguments, net_arch=[width], **others)
+
+
+def test_a_custom_policy_takes_its_own_arguments_and_its_bases(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy_envs, "Wide", Wide, raising=False)
+    own = {"policy": "toy_envs.Wide", "policy_kwargs": {"width": 7, "activation_fn": "ELU"}}
+    train(tmp_path, {"hyperparameters": own})
+    with runs.load(tmp_path) as loaded:
+        assert "out_features=7, bias=True)\n    (1): ELU" in str(
+            loaded.learner.model.policy.mlp_extractor
+        )
+
+
+class Silenced(sb3.common.vec_env.VecCheckNan):
+    def step_wait(self):
+        seen, rewards, *rest = super().step_wait()
+        return seen, 0 * rewards, *rest
+
+
+def test_a_table_learns_through_its_wrappers(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy_envs, "Silenced", Silenced, raising=False)
+    settings = {
+        "env": GRID["env"],
+        "algo": "q-learning",
+        "steps": 3000,
+        "evaluation": QUICK["evaluation"],
+    }
+    settings |= {"env_kwargs": {"layout": ["S.G"]}, "hyperparameters": {"initial_value": 0}}
+    runs.train(settings | {"vec_wrappers": ["toy_envs.Silenced"]}, out=tmp_path)
+    with runs.load(tmp_path, checkpoint="latest") as loaded:
+        assert not loaded.learner.action_values().any()

@@ -50,7 +50,7 @@ def test_a_finished_run_can_be_extended(tmp_path, case):
 def test_an_extended_run_equals_a_longer_one_where_no_schedule_depends_on_its_length(tmp_path):
     settings = settings_of("a2c")
     runs.train(settings | {"steps": 200}, out=tmp_path / "extended")
-    with pytest.raises(InputError, match="100 in all is less than this run's 200"):
+    with pytest.raises(InputError, match="100 in all is less than the 200 already"):
         runs.resume(tmp_path / "extended", steps=100)
     runs.resume(tmp_path / "extended", steps=480)
     runs.train(settings, out=tmp_path / "longer")

@@ -28,6 +28,28 @@ def test_a_stored_run_acts_as_it_did_and_can_be_finished(tmp_path, monkeypatch, 
     halfway = runs.evaluate(run, checkpoint="latest").result
     assert (halfway["steps"], halfway["mean_return"]) == (200, pytest.approx(mean_return, abs=1e-3))
     assert runs.resume(run).result["steps"] == 400
+    assert runs.compare([run], out=tmp_path / "out").result["methods"][0]["steps"] == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "mean_return"),
+    [
+        ("go-alphazero", 200, -1),
+        ("gridworld-a3c", 216, -0.8),
+        ("pomdp-lstm", 200, -100),
+        ("pendulum-sac-wrapped", 200, -131.4995),
+        ("pendulum-td3", 200, -110.6834),
+    ],
+)
+def test_so_does_a_run_in_format_2(tmp_path, quick_runs, name, steps, mean_return):
+    run = shutil.copytree(STORED / "format-2" / name, tmp_path / "run")
+    halfway = runs.evaluate(run, checkpoint="latest").result
+    assert (halfway["steps"], halfway["mean_return"]) == (
+        steps,
+        pytest.approx(mean_return, abs=0.01),
+    )
+    assert runs.resume(run).result["steps"] >= 400
+    assert runs.compare([run], out=tmp_path / "out").result["methods"][0]["seeds"] == [0]
 
 
 def test_a_stored_study_keeps_its_trials_and_can_be_finished(tmp_path):

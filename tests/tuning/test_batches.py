@@ -41,12 +41,9 @@ def test_a_bad_config_stops_a_batch_before_it_writes(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_one_run_that_diverges_leaves_the_others_to_finish(tmp_path):
-    settings = {
-        "env": "toy_envs:Match-v0",
-        "steps": 300,
-        "hyperparameters": {"learning_rate": 1e37},
-    }
-    settings["hyperparameters"] |= {"learning_starts": 200}
-    with pytest.raises(InputError, match=r"(?s)dqn-1: Training diverged.*dqn-7: Training diverged"):
-        train_many(settings, algos=["dqn"], seeds=[1, 7], out=tmp_path, workers=1)
+def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path):
+    """The env's own assertion stops SB3's PPO, which ignores the masks."""
+    settings = {"env": "toy_envs:Forbidden-v0", "steps": 64, "hyperparameters": {"n_steps": 64}}
+    with pytest.raises(InputError, match=r"(?s)ppo-7: .*an illegal action was taken"):
+        train_many(settings, algos=["sb3-ppo", "maskable-ppo"], seeds=[7], out=tmp_path, workers=1)
+    assert (tmp_path / "maskable-ppo-7/report.html").exists()
