@@ -18,7 +18,7 @@ from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import FindScenario
 
 _NOT_A_SETTING = ("seed", "env", "shipped", "checkpoint_seconds", "evaluation.final_episodes")
-_LABEL_KEYS = 3
+_LONGEST_LABEL = 30
 _CODE = "the hash of the env's code"
 
 
@@ -37,6 +37,8 @@ class Finished(NamedTuple):
 
 class Method(NamedTuple):
     label: str
+    settings: str
+    """Those that differ among its algorithm's methods."""
     runs: list[Finished]
 
     @property
@@ -98,15 +100,19 @@ def _check_one_problem(runs: Sequence[Finished]) -> None:
             )
 
 
-def _label(own: Finished, kin: Sequence[Finished]) -> str:
-    """The algorithm, and what sets `own` apart among `kin`, one run for each of its methods."""
-    keys, algo = _differing([each.settings for each in kin]), own.config.algo
+def _methods(groups: Sequence[list[Finished]]) -> list[Method]:
+    """Of one algorithm. A label spells out what sets its method apart, if that is short."""
+    keys, algo = _differing([each[0].settings for each in groups]), groups[0][0].config.algo
     names = {key: key.removeprefix("hyperparameters.") for key in keys}
-    words = [f"{name}={own.settings.get(key, 'default')}" for key, name in names.items()]
-    shown = [word for word in words if len(word) <= 40][:_LABEL_KEYS]
-    if shown != words:
-        shown.append(f"… as in {own.path}")
-    return f"{algo} ({', '.join(shown)})" if shown else algo
+    apart = [
+        ", ".join(f"{name}={each[0].settings.get(key, 'default')}" for key, name in names.items())
+        for each in groups
+    ]
+    if max(map(len, apart)) > _LONGEST_LABEL or len(set(apart)) < len(apart):
+        labels = [f"{algo} #{number}" for number, _ in enumerate(groups, 1)]
+    else:
+        labels = [f"{algo} ({words})" if words else algo for words in apart]
+    return list(map(Method, labels, apart, groups))
 
 
 def methods_of(runs: Sequence[Finished]) -> list[Method]:
@@ -121,12 +127,10 @@ def methods_of(runs: Sequence[Finished]) -> list[Method]:
                 "sample. Leave one out, or train with another --seed."
             )
     members = [[seeds[seed] for seed in sorted(seeds)] for seeds in groups.values()]
-    firsts = [each[0] for each in members]
     methods = [
-        Method(
-            _label(own[0], [each for each in firsts if each.config.algo == own[0].config.algo]), own
-        )
-        for own in members
+        method
+        for algo in dict.fromkeys(run.config.algo for run in runs)
+        for method in _methods([each for each in members if each[0].config.algo == algo])
     ]
     return sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
 
@@ -142,6 +146,7 @@ def summarize(methods: Sequence[Method]) -> Result:
     rows = [
         {
             "method": method.label,
+            "settings": method.settings,
             "algo": method.runs[0].config.algo,
             "runs": [str(each.path.absolute()) for each in method.runs],
             "seeds": [each.config.seed for each in method.runs],

@@ -97,7 +97,7 @@ def _curves(methods: Sequence[Method], name: str) -> Section:
             )
             middle = statistics.interquartile_mean(values)
             axes.plot(
-                places, middle, dashes, color=colour, label=None if axis else method.label[:90]
+                places, middle, dashes, color=colour, label=None if axis else method.label
             )
             band = statistics.bootstrap(
                 statistics.interquartile_mean, values, resamples=_CURVE_RESAMPLES
@@ -127,6 +127,7 @@ def write_comparison(folder: Path, methods: Sequence[Method], result: Result) ->
         summary["Caution"] = (
             f"From {fewest} seed{'s' * (fewest > 1)} there {cause}. Train five or more."
         )
+    summary |= {each.label: each.settings for each in methods if each.settings not in each.label}
     _write_tables(folder, result)
     ranking = (
         "IQM is the mean of the seeds without the best and the worst quarter. Intervals are by "

@@ -103,6 +103,15 @@ def test_what_cannot_be_ranked_is_refused(tmp_path, case, change, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_methods_that_differ_in_much_are_numbered_and_explained(tmp_path):
+    for name, rate in [("a", 0.1), ("b", 0.2)]:
+        own = {"learning_rate": rate, "epsilon": rate, "initial_value": rate}
+        train(tmp_path / name, "sarsa", {"hyperparameters": own})
+    summary = runs.compare([tmp_path], out=tmp_path / "out").summary
+    assert "learning_rate=0.1" in summary["sarsa #1"]
+    assert "epsilon=0.2" in summary["sarsa #2"]
+
+
 def test_a_map_is_known_by_its_content(tmp_path):
     for seed, (name, text) in enumerate([("a", "S..G"), ("b", "S..G"), ("a", "S.G.")]):
         (file := tmp_path / f"{name}.txt").write_text(text)
