@@ -74,7 +74,9 @@ def make_learner(name: str, env: Any, setup: Setup) -> Learner:
     from stable_baselines3.common.base_class import BaseAlgorithm
 
     from rlsuite.agents.sb3_learner import SB3Learner
+    from rlsuite.agents.torch_state import spare_the_compiler
 
+    spare_the_compiler()
     if issubclass(kind := _kind(name), BaseAlgorithm):
         return SB3Learner(name, kind, env, setup)
     learner: Learner = kind(env, setup)

@@ -1,7 +1,10 @@
 """Torch's state: tensors as a checkpoint holds them, its seed and its threads."""
 
+import functools
+import inspect
+import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -81,3 +84,22 @@ def check_finite(
     )
     if found := [*islice(bad_losses, 1), *islice(bad_weights, 1)]:
         raise FloatingPointError(f"First {', and then '.join(found)}.")
+
+
+def _guarded_if_compiling(guarded: Callable[..., Any]) -> Callable[..., Any]:
+    plain = inspect.unwrap(guarded)
+
+    @functools.wraps(plain)
+    def method(*arguments: Any, **keywords: Any) -> Any:
+        return (guarded if "torch._dynamo" in sys.modules else plain)(*arguments, **keywords)
+
+    return method
+
+
+@functools.cache
+def spare_the_compiler() -> None:
+    """Torch's optimizers guard some methods against `torch.compile`, and the guard imports that
+    compiler: a second. From now on they use the guard only once the compiler has been loaded."""
+    for name in ("add_param_group", "load_state_dict", "state_dict", "zero_grad"):
+        optimizer = torch.optim.Optimizer
+        setattr(optimizer, name, _guarded_if_compiling(getattr(optimizer, name)))

@@ -13,17 +13,9 @@ from rlsuite.apps import console, options
 
 
 def load_api() -> Any:
-    """`rlsuite.scenarios.runs`, loaded late.
-
-    Torch's optimizers guard some methods against `torch.compile`, which no command uses, and the
-    guard imports that compiler: most of a second. This process does without the guard.
-    """
-    from torch.optim import Optimizer
-
+    """`rlsuite.scenarios.runs`, loaded late because it loads torch."""
     from rlsuite.scenarios import runs
 
-    for name in ("add_param_group", "state_dict", "load_state_dict"):
-        setattr(Optimizer, name, inspect.unwrap(getattr(Optimizer, name)))
     return runs
 
 

@@ -1,6 +1,6 @@
 """Every command and Python entry point, from start to exit, on a small job and on ten times that.
 
-python benchmarks/entry_points.py [WORD]    # only the rows that have WORD
+python benchmarks/entry_points.py [WORD ...]    # only the rows that have one of these
 """
 
 import re
@@ -32,7 +32,7 @@ JOBS = [
     ("train CartPole-v1 --steps {n}", 20_000),
     ("train " + PACKING + " --steps {n}", 20_000),
     ("train FrozenLake-v1 --algo sarsa --steps 5000 --seeds {n}", 2),
-    ("tune gridworld --algo q-learning --steps 20000 --trials {n}", 5),
+    ("tune gridworld --steps 20000 --trials {n}", 5),
     ("resume {at}/copy --steps {n}", 40_000),
     ("evaluate {at}/pole --episodes {n}", 50),
     ("compare {at}/{n}-runs", 10),
@@ -75,7 +75,7 @@ if __name__ == "__main__":
         prepare(at := Path(folder))
         header("Job", "n", "At n", "At 10 n")
         for job, size in JOBS:
-            if "".join(sys.argv[1:]) in job:
+            if any(word in job for word in sys.argv[1:] or [""]):
                 label = job.replace(BRIEF, "").replace("{at}/", "").replace("{n}", "n").strip()
                 large = measure(job, 10 * size, at) if size else ""
                 row(f"`{label}`", f"{size:,}" if size else "", measure(job, size, at), large)

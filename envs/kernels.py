@@ -41,6 +41,11 @@ def leaf_kernel(function: Function) -> Function:
     return _compiler(_nrt=False, forceinline=True)(function)
 
 
+def unlocked_kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and lets other Python threads run meanwhile."""
+    return _compiler(_nrt=False, nogil=True)(function)
+
+
 def vector_kernel(function: Function) -> Function:
     """Compile with freedom to reorder floating-point arithmetic."""
     return _compiler(fastmath=_VECTOR_MATH)(function)

@@ -96,9 +96,7 @@ def _curves(methods: Sequence[Method], name: str) -> Section:
                 ("-", "--", ":")[index // len(PALETTE) % 3],
             )
             middle = statistics.interquartile_mean(values)
-            axes.plot(
-                places, middle, dashes, color=colour, label=None if axis else method.label
-            )
+            axes.plot(places, middle, dashes, color=colour, label=None if axis else method.label)
             band = statistics.bootstrap(
                 statistics.interquartile_mean, values, resamples=_CURVE_RESAMPLES
             )

@@ -1,19 +1,23 @@
 """Bidding rules, as kernels that read only the bidder's own account."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from rlsuite.envs.bidding.account import Campaign, bid_for, clear_feedback, pace, record
 from rlsuite.envs.bidding.auctions import Books, Traffic, hold_auction
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
+from rlsuite.envs.kernels import Array, kernel, leaf_kernel, unlocked_kernel
 
 CONSTANT, BY_VALUE, BY_PCTR, PID, DUAL, RLB, SS_MDP = range(7)
 
 MEMORY = record("integral", "error", "log_dual")
 """What a pacer carries from one auction to the next. It starts at zero."""
 
+_WORTH_A_THREAD = 15_000  # auctions
 _NO_TABLE = np.empty((0, 0))
 
 
@@ -121,12 +125,18 @@ def offer(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
     return _planned(rule, account, campaign, account["value"] if rule.kind == RLB else rule.scale)
 
 
-@leaf_kernel
-def play(
-    rule: Rule, traffic: Traffic, campaign: Campaign, books: Books, memories: Array, auctions: int
+@unlocked_kernel
+def _play_copies(
+    rule: Rule,
+    traffic: Traffic,
+    campaign: Campaign,
+    books: Books,
+    memories: Array,
+    auctions: int,
+    first: int,
+    end: int,
 ) -> None:
-    """Let `rule` bid in every copy's next `auctions` auctions."""
-    for copy in range(len(memories)):
+    for copy in range(first, end):
         account = books.accounts[copy]
         for _ in range(auctions):
             if books.hidden[copy]["over"]:
@@ -134,3 +144,17 @@ def play(
             bid = bid_for(account, offer(rule, account, campaign, memories[copy]), False)
             clear_feedback(account)
             hold_auction(traffic, campaign, books, copy, bid)
+
+
+def play(
+    rule: Rule, traffic: Traffic, campaign: Campaign, books: Books, memories: Array, auctions: int
+) -> None:
+    """Let `rule` bid in every copy's next `auctions` auctions. The cores share the copies."""
+    play_copies = partial(_play_copies, rule, traffic, campaign, books, memories, auctions)
+    lanes = min(numba.config.NUMBA_NUM_THREADS, len(memories) * auctions // _WORTH_A_THREAD)
+    if lanes < 2:
+        play_copies(0, len(memories))
+        return
+    edges = [len(memories) * lane // lanes for lane in range(lanes + 1)]
+    with ThreadPoolExecutor(lanes) as pool:
+        list(pool.map(play_copies, edges, edges[1:]))

@@ -1,13 +1,15 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
-from rlsuite.agents.bidders import baselines
+from rlsuite.agents.bidders import baselines, rules
 from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
+from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.bidder import Bidder
 from rlsuite.scenarios.bidding.contest import Contest
 from rlsuite.training.config import merge
@@ -128,3 +130,15 @@ def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, algo):
             bidder.record(*(account[key] for key in ("wins", "paid", "clicks", "conversions")))
     with pytest.raises(InputError, match="start"):
         bidder.bid(0.1, "news-mobile")
+
+
+def test_threads_change_no_bidders_ledger(monkeypatch):
+    venue, ledgers = contest.Contest({"auctions": 200}, 0).venue, []
+    rule = rules.Rule(rules.PID, 0.5, (1.0, 0.5, 0.1))
+    monkeypatch.setattr(rules, "_WORTH_A_THREAD", 1)
+    for threads in (1, 3):
+        config = SimpleNamespace(NUMBA_NUM_THREADS=threads)
+        monkeypatch.setattr(rules, "numba", SimpleNamespace(config=config))
+        ledgers.append(contest.play_rule(rule, venue, 20, 0).ledgers)
+    np.testing.assert_equal(*ledgers)
+    assert ledgers[0]["impressions"].all()
