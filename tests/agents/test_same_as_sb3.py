@@ -72,7 +72,10 @@ def assert_same_updates(ours, stock, train):
         ("PPO", {"clip_range": 0.02, "clip_range_vf": 0.05, "ent_coef": 0.1, "vf_coef": 0.9}),
         ("PPO", {"normalize_advantage": False, "max_grad_norm": 100}),
         ("PPO", {"target_kl": 2e-4, "n_epochs": 10}),
-        ("PPO", {"learning_rate": LinearSchedule(1e-2, 0, 1), "clip_range": lambda left: left / 9}),
+        (
+            "PPO",
+            {"learning_rate": LinearSchedule(1e-2, 0, 1), "clip_range": LinearSchedule(0.1, 0, 1)},
+        ),
         ("PPO", {"actions": BOX, "ent_coef": 0.05, "normalize": True}),
         ("PPO", {"observations": spaces.Discrete(11), "batch_size": 95}),
         ("PPO", {"policy_kwargs": {"net_arch": {"pi": [], "vf": [9, 8, 7]}}}),
