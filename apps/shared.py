@@ -64,18 +64,11 @@ class Training:
             if self.is_batch:
                 from rlsuite.tuning.batches import train_many
 
-                algos = [
-                    each.strip() for each in settings.pop("algo", "").split(",") if each.strip()
-                ]
-                train = partial(
-                    train_many, algos=algos, seeds=_seeds(self.seeds), workers=self.workers
-                )
-            places = {
-                "config": self.config,
-                "out": self.out,
-                "allow_import": self.allow_import or (),
-            }
-            outcome = (train or api.train)(settings, progress=progress, **places)
+                algos = str(settings.pop("algo", "")).replace(",", " ").split()
+                seeds = _seeds(self.seeds)
+                train = partial(train_many, algos=algos, seeds=seeds, workers=self.workers)
+            train = partial(train or api.train, config=self.config, out=self.out)
+            outcome = train(settings, allow_import=self.allow_import or (), progress=progress)
         console.show(outcome.result, outcome.summary, self.as_json, outcome.picture)
 
 

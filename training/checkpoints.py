@@ -11,7 +11,7 @@ from rlsuite.training.storage import Damaged, load_tree, save_tree
 
 
 def save(run: RunFolder, state: dict[str, Any], as_best: bool) -> None:
-    # The best goes first: a run killed in between repeats this measurement.
+    # The best goes first: a run killed in between goes on from it.
     if as_best:
         save_tree(run.checkpoint("best"), state)
     with suppress(FileNotFoundError):
@@ -46,6 +46,9 @@ def _load_if_whole(file: Path) -> dict[str, Any] | None:
 
 def recover(run: RunFolder) -> tuple[Measurement | None, tuple[Path, dict[str, Any]] | None]:
     """The best checkpoint's measurement, and the newest whole checkpoint with its file."""
+    for pattern in (".tmp*", "*.partial"):  # what a write that was killed leaves
+        for litter in run.checkpoint("best").parent.glob(pattern):
+            litter.unlink()
     best = _load_if_whole(run.checkpoint("best"))
     found = [(run.checkpoint("best"), best)] if best else []
     for file in (run.checkpoint("latest"), run.checkpoint("previous")):

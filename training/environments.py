@@ -1,18 +1,12 @@
 """The vector envs that a config asks for."""
 
-import ast
-import hashlib
-import inspect
-import sys
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 from gymnasium import spaces
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
@@ -22,82 +16,14 @@ from stable_baselines3.common.vec_env import (
 )
 from torch.nn import ModuleDict
 
-from rlsuite.agents.classes import allow, find_class
+from rlsuite.agents.classes import find_class
 from rlsuite.agents.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
-from rlsuite.envs import no_velocity
-from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.training.config import BARE, Wrapper, Wrapping, split_id
+from rlsuite.envs.errors import InputError
+from rlsuite.training.config import BARE, Wrapper, Wrapping
+from rlsuite.training.env_specs import check_arguments, find_spec, is_native
 
-_TRUSTED_MODULES = ("rlsuite.envs", "gymnasium", "gymnasium.envs")
 _REFUSALS = (gym.error.Error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
-
-
-def allowed_by(settings: Mapping[str, Any], allow_import: Collection[str]) -> list[str]:
-    """The modules that the user has named: by `--allow-import`, or in an env's id of their own."""
-    names = [allow_import] if isinstance(allow_import, str) else allow_import
-    own = split_id(str(settings.get("env", "")))[0]
-    return [name.removesuffix(".py") for name in (*names, own) if name]
-
-
-def import_for(env_id: str, allowed: Collection[str]) -> None:
-    """Import the `allowed` modules. Importing runs code, so `env_id` may name no other."""
-    module, allowed = split_id(env_id)[0], allowed_by({}, allowed)
-    if module and module not in _TRUSTED_MODULES and module not in allowed:
-        raise InputError(
-            f"The env {env_id!r} would import the module {module!r}. "
-            f"If you trust it, add: --allow-import {module} (in Python, allow_import=[{module!r}])"
-        )
-    allow(allowed)
-
-
-def find_spec(env_id: str) -> EnvSpec:
-    """It imports nothing: `import_for` does that."""
-    name = split_id(env_id)[1]
-    if name not in gym.registry:
-        if name in no_velocity.VELOCITIES:
-            return no_velocity.spec(name)
-        hint = suggestion(name, gym.registry)
-        raise InputError(f"env: no Gymnasium env is registered as {name!r}. {hint}")
-    return gym.registry[name]
-
-
-def _creator(entry_point: Any) -> Any:
-    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-
-
-def _parameters(entry_point: Any) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(_creator(entry_point)).parameters)
-
-
-def own_code(spec: EnvSpec) -> str | None:
-    """A hash of the files that define a user's env, whatever their comments and layout."""
-    creator, texts = _creator(spec.entry_point), set()
-    for part in getattr(creator, "__mro__", [creator]):
-        package = getattr(part, "__module__", "").partition(".")[0]
-        if package not in ("gymnasium", "rlsuite", *sys.stdlib_module_names):
-            with suppress(
-                OSError, SyntaxError, TypeError, ValueError
-            ):  # typed at a prompt, or compiled
-                texts.add(ast.unparse(ast.parse(Path(inspect.getfile(part)).read_bytes())))
-    return hashlib.sha256("".join(sorted(texts)).encode()).hexdigest()[:12] if texts else None
-
-
-def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
-    parameters = _parameters(spec.entry_point)
-    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        return
-    known = {*parameters, "max_episode_steps"}
-    for key in arguments:
-        if key not in known:
-            raise InputError(f"env_kwargs: unknown key {key!r}. {suggestion(key, known)}")
-
-
-def is_native(spec: EnvSpec) -> bool:
-    """Whether the env has a vector form of its own that can reset in the same step."""
-    return bool(spec.vector_entry_point) and "autoreset_mode" in _parameters(
-        spec.vector_entry_point
-    )
 
 
 def _names_a_module(key: Any) -> bool:

@@ -13,7 +13,8 @@ from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
-from rlsuite.training.environments import find_spec, is_native, make_env
+from rlsuite.training.env_specs import find_spec, is_native
+from rlsuite.training.environments import make_env
 
 LONGEST_EPISODE = 10_000
 """Where an env has no time limit of its own, a policy that never finishes is stopped here."""

@@ -10,7 +10,7 @@ from typing import Any, Self
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
 from rlsuite.envs.errors import InputError
-from rlsuite.training import environments
+from rlsuite.training import env_specs, environments
 from rlsuite.training.config import Config
 from rlsuite.training.results import Result, interval, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
@@ -28,6 +28,7 @@ class Experiment:
         options = config.n_envs, config.reward_scale, config.wrapping
         make_env = partial(environments.make_env, config.env, arguments, *options)
         self.env = make_env()
+        self._env_code = env_specs.own_code(env_specs.find_spec(config.env))
         self.scenario = scenario.serving(config)(config)
         setup = Setup(
             hyperparameters=config.hyperparameters,
@@ -126,7 +127,7 @@ class Experiment:
         played = self.scenario.test(self.learner, self.greedy, episodes)
         return {
             "env": self.config.env,
-            "env_code": environments.own_code(environments.find_spec(self.config.env)),
+            "env_code": self._env_code,
             "algo": self.config.algo,
             "path": self.learner.path,
             "checkpoint_steps": self.learner.steps,

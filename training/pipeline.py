@@ -9,7 +9,7 @@ from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.training import checkpoints, comparison, zoo
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import allowed_by, import_for
+from rlsuite.training.env_specs import allowed_by, import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder, locked
@@ -126,8 +126,10 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
             (run.path / name).parent.mkdir(exist_ok=True)
             write_text(run.path / name, text)
         portable = {key: value for key, value in result.items() if key != "run"}
-        write_text(run.path / "evaluation.json", to_json(portable))
-        write_report(run, experiment, result, curve)
+        try:
+            write_report(run, experiment, result, curve)
+        finally:  # last, because it marks the run as finished
+            write_text(run.path / "evaluation.json", to_json(portable))
     report = str((run.path / "report.html").absolute())
     return Outcome(result | {"report": report}, summary | {"Report": report}, picture)
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.envs.errors import InputError
-from rlsuite.training import environments, evaluation
+from rlsuite.training import env_specs, environments, evaluation
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.storage import replacing
 
@@ -42,7 +42,7 @@ def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
         yield from own
         return
     config, seed = experiment.config, experiment.config.seed_for("test")
-    spec = environments.find_spec(config.env)
+    spec = env_specs.find_spec(config.env)
     with environments.make_single(spec, config.env_kwargs, config.wrapping) as plain:
         if render_mode not in plain.metadata.get("render_modes", ()):
             ways = {"ansi": " Leave out --gif.", "rgb_array": " Use --gif FILE."}

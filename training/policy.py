@@ -11,7 +11,8 @@ from rlsuite.agents.batches import as_masks, length_of, mask_width, row_of, stac
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
-from rlsuite.training.environments import find_spec, is_readable, make_plain
+from rlsuite.training.env_specs import find_spec
+from rlsuite.training.environments import is_readable, make_plain
 from rlsuite.training.experiment import Experiment
 
 

@@ -12,7 +12,7 @@ from rlsuite.agents.learner import Learner
 from rlsuite.envs.documents import read_mapping
 from rlsuite.training import evaluation
 from rlsuite.training.config import BARE, Config
-from rlsuite.training.environments import find_spec
+from rlsuite.training.env_specs import find_spec
 from rlsuite.training.results import Result, Section, interval, number, with_interval
 
 

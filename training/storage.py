@@ -95,6 +95,7 @@ def save_tree(path: Path, tree: Any) -> None:
             safetensors.numpy.save_file(arrays, partial, metadata)
         except safetensors.SafetensorError as error:
             raise OSError(f"{path}: {error}") from None
+        partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors leaves it private
 
 
 def load_tree(path: Path) -> Any:

@@ -18,7 +18,7 @@ from rlsuite.scenarios.runs import Location, find_scenario
 from rlsuite.training import pipeline, signals
 from rlsuite.training.comparison import runs_in
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import allowed_by, find_spec, import_for
+from rlsuite.training.env_specs import allowed_by, find_spec, import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.run_folder import RunFolder, locked, new_folder

@@ -10,7 +10,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from rlsuite.envs.errors import InputError
-from rlsuite.training.environments import find_spec
+from rlsuite.training.env_specs import find_spec
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import DEFAULT_TRIALS
 from rlsuite.tuning.pool import Pool, Task

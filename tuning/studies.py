@@ -15,7 +15,7 @@ from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.runs import Location
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import allowed_by
+from rlsuite.training.env_specs import allowed_by
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.results import Result, interval, number, with_interval
 from rlsuite.training.run_folder import safe_name

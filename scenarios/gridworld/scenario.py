@@ -17,7 +17,7 @@ from rlsuite.scenarios import exact
 from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training import evaluation
 from rlsuite.training.config import Config, merge
-from rlsuite.training.environments import check_arguments, find_spec
+from rlsuite.training.env_specs import check_arguments, find_spec
 from rlsuite.training.results import Result, Section, interval, number, rounded, with_interval
 
 _REFERENCE_CELLS = 100

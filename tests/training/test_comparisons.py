@@ -2,6 +2,7 @@ import csv
 import itertools
 import json
 import shutil
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -155,6 +156,7 @@ def test_an_edit_to_a_users_env_makes_another_problem(tmp_path, monkeypatch):
     (folder := tmp_path / "runs").mkdir()
     for seed, ending in enumerate(["", "  # a comment", "00"]):
         (tmp_path / "edited_env.py").write_text(source + ending)
+        monkeypatch.delitem(sys.modules, "edited_env", raising=False)
         settings = {"env": "Mine-v0", "steps": 1, "seed": seed, "algo": "a2c"}
         runs.train(settings, out=folder / str(seed))
     (row,) = runs.compare([folder / "0", folder / "1"], out=tmp_path / "a").result["methods"]

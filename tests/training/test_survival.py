@@ -46,6 +46,14 @@ def test_ten_kills_at_random_moments_change_nothing(tmp_path, case):
     assert "was damaged" not in done.stderr
     for broken in tmp_path.glob("broken-*"):
         np.testing.assert_equal(end_of(broken), end_of(tmp_path / "unbroken"))
+        assert sorted(each.stem for each in (broken / "checkpoints").iterdir()) == [
+            "best",
+            "latest",
+        ]
+        modes = {
+            each.stat().st_mode for each in (broken / "run.json", *broken.glob("checkpoints/*"))
+        }
+        assert len(modes) == 1
 
 
 @posix_only
