@@ -1,11 +1,17 @@
 """A model's matrix products on oneDNN, which on AMD processors is twice as fast as torch's MKL."""
 
+import os
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
+
+# oneDNN and torch each keep a compiled product for the last 1,024 shapes. Packed tokens seldom
+# repeat a shape, so those would only fill the memory. Both read their limit at the first product.
+for _limit in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "64")
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
