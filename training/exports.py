@@ -24,12 +24,8 @@ _warn = logging.getLogger("rlsuite").warning
 class _Traced(torch.nn.Module):
     def __init__(self, graph: Graph, keys: list[str] | None, first_action: int) -> None:
         super().__init__()
-        self.weights, self._graph, self._keys, self._first = (
-            graph.weights,
-            graph,
-            keys,
-            first_action,
-        )
+        self.weights = graph.weights
+        self._graph, self._keys, self._first = graph, keys, first_action
 
     def forward(self, seen: list[torch.Tensor], others: list[torch.Tensor]) -> dict[str, Any]:
         observation = dict(zip(self._keys, seen, strict=True)) if self._keys else seen[0]
@@ -39,7 +35,8 @@ class _Traced(torch.nn.Module):
         return outputs | {"action": outputs["action"] + self._first} if self._first else outputs
 
 
-def write_onnx(experiment: Experiment, path: Path) -> None:
+def _write_onnx(experiment: Experiment, path: Path, actions: spaces.Space[Any]) -> None:
+    """`actions` is the env's own space."""
     if not importlib.util.find_spec("onnxscript"):
         raise InputError("ONNX needs an extra: pip install '.[onnx]'.")
     if not hasattr(experiment.learner, "graph"):
@@ -49,7 +46,6 @@ def write_onnx(experiment: Experiment, path: Path) -> None:
     parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]
     seen = [torch.tensor(np.zeros((_EXAMPLE_ROWS, *each.shape), each.dtype)) for each in parts]
     others = [torch.stack([each] * _EXAMPLE_ROWS) for each in graph.inputs.values()]
-    actions = own_spaces(experiment.config)[1]
     first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else 0
     module, batch = _Traced(graph, keys, first_action).eval(), {0: torch.export.Dim("batch")}
     names = [f"observation_{key}" for key in keys] if keys else ["observation"]
@@ -73,10 +69,11 @@ def export(experiment: Experiment, path: Path) -> list[Path]:
     if path.exists():
         raise InputError(f"{path}: already exists. Choose another name with --out.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    if is_flattened(own_spaces(experiment.config)[0]):
+    observations, actions = own_spaces(experiment.config)
+    if is_flattened(observations):
         _warn("The export takes observations as gymnasium.spaces.flatten leaves them.")
     if path.suffix.lower() == ".onnx":
-        write_onnx(experiment, path)
+        _write_onnx(experiment, path, actions)
         return [path]
     learner = experiment.learner
     if (own := Path(learner.export_name).suffix) and path.suffix.lower() not in ("", own):

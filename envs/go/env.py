@@ -1,17 +1,16 @@
 """`rlsuite/Go-v0`."""
 
-import operator
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from rlsuite.envs.go.vector import GoVectorEnv
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.one_copy import OneCopyEnv
 
 
-class GoEnv(gym.Env[Array, int]):
+class GoEnv(OneCopyEnv[GoVectorEnv]):
     """Play Go: captures, no suicide, positional superko, and area scoring with komi.
 
     Action `row · size + column` counts from the top left, and `size²` passes. `action_masks()`
@@ -36,23 +35,8 @@ class GoEnv(gym.Env[Array, int]):
     metadata = GoVectorEnv.metadata
 
     def __init__(self, **arguments: Any) -> None:
-        self._copies = copies = GoVectorEnv(1, autoreset_mode=AutoresetMode.DISABLED, **arguments)
-        self.game, self.render_mode = copies.game, copies.render_mode
-        self.observation_space = copies.single_observation_space
-        self.action_space = copies.single_action_space
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
-        return self._copies.reset(seed=seed)[0][0], {}
-
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        observations, rewards, ended, *_ = self._copies.step(np.array([operator.index(action)]))
-        return observations[0], rewards.item(), ended.item(), False, {}
+        super().__init__(GoVectorEnv(1, autoreset_mode=AutoresetMode.DISABLED, **arguments))
+        self.game = self._copies.game
 
     def action_masks(self) -> Array:
         return np.asarray(self._copies.action_masks()[0])
-
-    def render(self) -> Any:
-        return (self._copies.render() or [None])[0]

@@ -1,15 +1,12 @@
 """`rlsuite/POMDP-v0`."""
 
-import operator
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
-
+from rlsuite.envs.one_copy import OneCopyEnv
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 
 
-class PomdpEnv(gym.Env[Any, int]):
+class PomdpEnv(OneCopyEnv[PomdpVectorEnv]):
     """Act in a POMDP. Actions are numbered in the order of its file. A cost is a negative reward.
 
     It never terminates. `gymnasium.make` truncates it after `max_episode_steps`, 100 by default.
@@ -26,29 +23,10 @@ class PomdpEnv(gym.Env[Any, int]):
     metadata = PomdpVectorEnv.metadata
 
     def __init__(self, **arguments: Any) -> None:
-        self._copies = copies = PomdpVectorEnv(1, **arguments)
-        self.model, self.options, self.render_mode = (
-            copies.model,
-            copies.options,
-            copies.render_mode,
-        )
-        self.observation_space = copies.single_observation_space
-        self.action_space = copies.single_action_space
+        super().__init__(PomdpVectorEnv(1, **arguments))
+        self.model, self.options = self._copies.model, self._copies.options
 
     @property
     def state(self) -> int:
         """The hidden state."""
         return int(self._copies.states[0])
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        return self._copies.reset(seed=seed)[0][0], {}
-
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards, *_ = self._copies.step(np.array([operator.index(action)]))
-        return observations[0], float(rewards[0]), False, False, {}
-
-    def render(self) -> Any:
-        return (self._copies.render() or [None])[0]
