@@ -10,7 +10,7 @@ from typing import Any
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.stock.scenario import StockScenario
-from rlsuite.training import exports, pipeline
+from rlsuite.training import exports, pipeline, resolution
 from rlsuite.training.config import split_id
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Checkpoint, Outcome
@@ -41,7 +41,7 @@ def train(
 ) -> Outcome:
     """Train a new run in `out`, or under `runs/`. `settings` override the `config` file."""
     file = Path(config) if config else None
-    resolved = pipeline.resolve_config(settings or {}, file, find_scenario, allow_import)
+    resolved = resolution.resolve_config(settings or {}, file, find_scenario, allow_import)
     return pipeline.start(resolved, Path(out) if out else None, find_scenario, progress)
 
 

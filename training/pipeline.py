@@ -1,15 +1,13 @@
 """A run from beginning to end, and opening one afterwards."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from rlsuite.agents.registry import algorithm_name
-from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
-from rlsuite.training import checkpoints, comparison, zoo
-from rlsuite.training.config import Config, merge
-from rlsuite.training.env_specs import allowed_by, import_for
+from rlsuite.training import checkpoints, comparison
+from rlsuite.training.config import Config
+from rlsuite.training.env_specs import import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder, locked
@@ -19,8 +17,6 @@ from rlsuite.training.trainer import Progress, Trainer
 
 Checkpoint = Literal["best", "latest"]
 
-_FOR_LEARNING = ("steps", "n_envs", "normalize", "reward_scale", "hyperparameters")
-
 
 class Outcome(NamedTuple):
     """`result` is what `--json` prints. `summary` is the same in words, by heading."""
@@ -28,42 +24,6 @@ class Outcome(NamedTuple):
     result: Result
     summary: dict[str, str]
     picture: str | None
-
-
-def given_settings(
-    settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
-) -> dict[str, Any]:
-    """`settings` over the config `file`, checked, without the sections that are for tuning."""
-    document = read_mapping(file) if file else {}
-    if file and zoo.is_zoo_file(document):
-        document = zoo.as_config(document, file, settings.get("env"), settings.get("algo"))
-    if isinstance(settings.get("algo"), str):
-        algorithm_name(settings["algo"])  # so that a slip in an option is not laid to the file
-    given = merge(document, settings)
-    given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
-    config = validate(Config, given, str(file or "config"))
-    import_for(config.env, allowed_by(settings, allowed))
-    scenario = find(config.env)
-    if file:
-        # A file's paths are relative to the file.
-        own = scenario.input_files(document.get("env_kwargs") or {})
-        paths = {key: str(file.parent / path) for key, path in own.items()}
-        given = merge(given, {"env_kwargs": paths}, {"env_kwargs": settings.get("env_kwargs")})
-    if "algo" in given:
-        given["algo"] = config.algo
-    return {key: value for key, value in given.items() if value is not None}
-
-
-def resolve_config(
-    settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
-) -> Config:
-    """`settings` over the config `file` over the shipped settings."""
-    given = given_settings(settings, file, find, allowed)
-    source = str(file or "config")
-    under = find(given["env"]).shipped(given)
-    if not validate(Config, given, source).shipped:
-        under = {key: value for key, value in under.items() if key not in _FOR_LEARNING}
-    return validate(Config, merge(under, given), source)
 
 
 def create(config: Config, out: Path | None, find: FindScenario) -> RunFolder:

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.runs import Location, find_scenario
-from rlsuite.training import pipeline, signals
+from rlsuite.training import pipeline, resolution, signals
 from rlsuite.training.comparison import runs_in
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, find_spec, import_for
@@ -141,7 +141,7 @@ def train_many(
         by_algo = {}
         for algo in [{"algo": each} for each in algos] or [{}]:
             resolve = partial(
-                pipeline.resolve_config, file=file, find=find_scenario, allowed=allowed
+                resolution.resolve_config, file=file, find=find_scenario, allowed=allowed
             )
             first = resolve(merge(settings, algo))
             chosen = range(first.seed, first.seed + seeds) if isinstance(seeds, int) else seeds

@@ -10,7 +10,7 @@ from rlsuite.agents.registry import check_settings
 from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.runs import find_scenario
-from rlsuite.training import pipeline
+from rlsuite.training import resolution
 from rlsuite.training.config import Config, flatten, merge, nest
 from rlsuite.training.environments import make_env
 from rlsuite.training.experiment import Experiment
@@ -48,7 +48,7 @@ def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[se
 
 
 def _resolved(given: Mapping[str, Any]) -> Config:
-    return pipeline.resolve_config(given, None, find_scenario, ())
+    return resolution.resolve_config(given, None, find_scenario, ())
 
 
 def input_files(config: Config) -> dict[str, Path]:
@@ -63,7 +63,7 @@ def new_record(
     allowed: Collection[str],
 ) -> Record:
     """Builds the learner once, so that a bad config fails here."""
-    given = pipeline.given_settings(settings, file, find_scenario, allowed)
+    given = resolution.given_settings(settings, file, find_scenario, allowed)
     files = find_scenario(given["env"]).input_files(given.get("env_kwargs", {}))
     given = merge(given, {"env_kwargs": {key: path.absolute() for key, path in files.items()}})
     base = _resolved(given)

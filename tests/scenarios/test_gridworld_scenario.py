@@ -8,7 +8,7 @@ from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.stock import scenario as stock
-from rlsuite.training import pipeline
+from rlsuite.training import resolution
 from rlsuite.training.experiment import Experiment
 
 ENV = "rlsuite/Gridworld-v0"
@@ -92,7 +92,7 @@ def shipped():
 
 @pytest.mark.parametrize("settings", list(shipped()), ids=str)
 def test_shipped_settings_fit_their_algorithm(settings):
-    config = pipeline.resolve_config(settings, None, runs.find_scenario, ())
+    config = resolution.resolve_config(settings, None, runs.find_scenario, ())
     with Experiment(config, runs.find_scenario(config.env)) as experiment:
         assert (
             experiment.learner.hyperparameters.items()

@@ -8,7 +8,7 @@ from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import pipeline
+from rlsuite.training import resolution
 from rlsuite.training.environments import make_env
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
@@ -48,7 +48,7 @@ BRIEFLY = {"evaluation": {"times": 1, "episodes": 1, "final_episodes": 2}}
 
 def resolved(tmp_path, text, name="ppo.yml", **settings):
     (tmp_path / name).write_text(text)
-    return pipeline.resolve_config(settings, tmp_path / name, runs.find_scenario, ())
+    return resolution.resolve_config(settings, tmp_path / name, runs.find_scenario, ())
 
 
 def train(tmp_path, text, name="ppo.yml", env="CartPole-v1", **options):

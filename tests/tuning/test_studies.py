@@ -22,7 +22,7 @@ from tuned_env import STUDY
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import pipeline
+from rlsuite.training import resolution
 from rlsuite.training.config import merge
 from rlsuite.tuning.studies import tune
 from rlsuite.tuning.trial import Job, run_job
@@ -107,14 +107,14 @@ def test_other_folders_and_other_storage_are_refused(study, tmp_path):
 
 def test_a_trial_is_the_run_that_train_makes(tmp_path):
     settings = {"env": "CartPole-v1", "steps": 3000, "seed": 5, "evaluation": {"final_episodes": 5}}
-    config = pipeline.resolve_config(settings, None, runs.find_scenario, ())
+    config = resolution.resolve_config(settings, None, runs.find_scenario, ())
     score = run_job(Job(config, (5,), gym.spec(config.env), test=True), lambda *_: False)
     assert score.mean_return == runs.train(settings, out=tmp_path).result["mean_return"]
 
 
 def test_several_seeds_are_averaged_and_report_in_turn():
     settings = merge(STUDY, {"env_kwargs": {"noise": 1.0}})
-    config, steps = pipeline.resolve_config(settings, None, runs.find_scenario, ()), []
+    config, steps = resolution.resolve_config(settings, None, runs.find_scenario, ()), []
 
     def value(*seeds):
         return run_job(Job(config, seeds, gym.spec("Dial-v0")), lambda s, _: steps.append(s)).value

@@ -1,0 +1,50 @@
+"""From what the user gave, and the shipped settings under it, to one config."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlsuite.agents.registry import algorithm_name
+from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.training import zoo
+from rlsuite.training.config import Config, merge
+from rlsuite.training.env_specs import allowed_by, import_for
+from rlsuite.training.scenario import FindScenario
+
+_FOR_LEARNING = ("steps", "n_envs", "normalize", "reward_scale", "hyperparameters")
+
+
+def given_settings(
+    settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
+) -> dict[str, Any]:
+    """`settings` over the config `file`, checked, without the sections that are for tuning."""
+    document = read_mapping(file) if file else {}
+    if file and zoo.is_zoo_file(document):
+        document = zoo.as_config(document, file, settings.get("env"), settings.get("algo"))
+    if isinstance(settings.get("algo"), str):
+        algorithm_name(settings["algo"])  # so that a slip in an option is not laid to the file
+    given = merge(document, settings)
+    given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
+    config = validate(Config, given, str(file or "config"))
+    import_for(config.env, allowed_by(settings, allowed))
+    scenario = find(config.env)
+    if file:
+        # A file's paths are relative to the file.
+        own = scenario.input_files(document.get("env_kwargs") or {})
+        paths = {key: str(file.parent / path) for key, path in own.items()}
+        given = merge(given, {"env_kwargs": paths}, {"env_kwargs": settings.get("env_kwargs")})
+    if "algo" in given:
+        given["algo"] = config.algo
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def resolve_config(
+    settings: Mapping[str, Any], file: Path | None, find: FindScenario, allowed: Collection[str]
+) -> Config:
+    """`settings` over the config `file` over the shipped settings."""
+    given = given_settings(settings, file, find, allowed)
+    source = str(file or "config")
+    under = find(given["env"]).shipped(given)
+    if not validate(Config, given, source).shipped:
+        under = {key: value for key, value in under.items() if key not in _FOR_LEARNING}
+    return validate(Config, merge(under, given), source)
