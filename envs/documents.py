@@ -1,4 +1,4 @@
-"""Users' text and YAML files, read as data and checked against a schema."""
+"""Users' YAML files, read as data and checked against a schema."""
 
 import re
 from collections.abc import Iterator
@@ -9,27 +9,10 @@ import pydantic
 import yaml
 
 from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.envs.text_files import read_text as read_text
 
-MAX_BYTES = 32_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
-
-
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """The text of a UTF-8 file of at most `limit` bytes."""
-    too_large = InputError(f"{path}: larger than the limit of {limit // 10**6:,} MB.")
-    try:
-        if path.stat().st_size > limit:
-            raise too_large
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)  # a pipe has no size
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    if len(text) > limit:
-        raise too_large
-    return text
 
 
 class _Loader(yaml.SafeLoader):

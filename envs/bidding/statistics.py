@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pydantic
 
-from rlsuite.envs.documents import read_text
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.text_files import read_text
 
 
 @dataclass(frozen=True)

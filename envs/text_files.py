@@ -1,0 +1,113 @@
+"""Users' files as text, whatever their encoding and compression. Every reader starts here."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO
+
+import charset_normalizer
+
+from rlsuite.envs.errors import InputError
+
+MAX_BYTES = 32_000_000
+
+_BLOCK = 1 << 20
+_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_UNICODE = ("utf_8", "utf_16", "utf_32")
+# Windows code pages, the commonest first. The order settles a file too short to tell by.
+_CODE_PAGES = ("cp1252", "cp1251", "cp1250", "cp1254", "cp1253", "cp932", "gbk", "cp949", "cp950")
+
+
+def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir()
+        and not member.filename.startswith("__MACOSX/")
+        and not member.filename.endswith(".DS_Store")
+    ]
+    if any(member.filename == "[Content_Types].xml" for member in members):
+        raise InputError(f"{path}: this is an Office document. Save it as CSV or as plain text.")
+    if len(members) != 1:
+        raise InputError(f"{path}: the archive holds {len(members)} files. Give just one of them.")
+    if members[0].flag_bits & 1:
+        raise InputError(f"{path}: the archive needs a password. Unpack it first.")
+    return members[0]
+
+
+@contextlib.contextmanager
+def _unpacked(path: Path) -> Iterator[IO[bytes] | BufferedIOBase]:
+    try:
+        with path.open("rb") as file:
+            start = file.peek(6)
+            if start.startswith(b"\x1f\x8b"):
+                yield gzip.GzipFile(fileobj=file)
+            elif start.startswith(b"BZh") and start[3:4].isdigit():
+                yield bz2.BZ2File(file)
+            elif start.startswith(b"\xfd7zXZ"):
+                with lzma.open(file) as unpacked:
+                    yield unpacked
+            elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+                with zipfile.ZipFile(file) as archive:
+                    yield archive.open(_only_member(archive, path))
+            else:
+                yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
+    except (EOFError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: cannot be unpacked: {error}.") from None
+
+
+def _blocks(path: Path, limit: int) -> Iterator[bytes]:
+    """The unpacked bytes. They are counted as they come, since neither a pipe nor a compressed
+    file can be trusted to know its size."""
+    size = 0
+    with _unpacked(path) as file:
+        while block := file.read(_BLOCK):
+            size += len(block)
+            if size > limit:
+                raise InputError(f"{path}: larger than the limit of {limit // 10**6:,} MB.")
+            yield block
+
+
+def _rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, float, int]:
+    """Valid Unicode is never anything else. Then comes the text that looks most like language."""
+    order = min(map((_UNICODE + _CODE_PAGES).index, match.could_be_from_charset))
+    return order >= len(_UNICODE), match.chaos, -match.coherence, order
+
+
+def _decode(data: bytes, path: Path) -> charset_normalizer.CharsetMatch:
+    # No threshold, because a map or a table of numbers looks nothing like language.
+    matches = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=[*_UNICODE, *_CODE_PAGES],
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    best = min(matches, key=_rank, default=None)
+    if best is None or "\0" in str(best):
+        raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
+    return best
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """The text of a file of at most `limit` bytes when unpacked, with `\\n` ending its lines."""
+    text = str(_decode(b"".join(_blocks(path, limit)), path))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plain_suffix(path: Path) -> str:
+    """The lower-case suffix that the file has when unpacked: `.csv` for `chats.CSV.gz`."""
+    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return Path(_only_member(archive, path).filename).suffix.lower()
+    if path.suffix.lower() in _COMPRESSED_SUFFIXES:
+        return Path(path.stem).suffix.lower()
+    return path.suffix.lower()
