@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents import policy_gradient
 from rlsuite.agents.accelerated import Accelerated, require_exactly
+from rlsuite.agents.action_heads import Head, PairedLogits, head_for
 from rlsuite.agents.batches import NO_MASKS, as_masks, read_masks, stack
 from rlsuite.agents.networks import Network, NotCompilableError
 from rlsuite.agents.networks.autograd import TorchNetwork
@@ -48,6 +49,24 @@ def _logits_and_value(policy: ActorCriticPolicy, observations: Any) -> torch.Ten
 class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
     """One network, whose outputs `policy_gradient` describes."""
 
+    _head: Head
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._head = head_for(self.action_space)
+        if self.use_masks:
+            self._check_maskable()
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_head"]
+
+    def _check_maskable(self) -> None:
+        if self._head.is_gaussian:
+            raise InputError(
+                "Masks need Discrete, MultiDiscrete or MultiBinary actions, "
+                f"not {self.action_space}."
+            )
+
     def _compile(self) -> tuple[Network]:
         policy = self.policy
         if self.use_sde:
@@ -55,39 +74,30 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         features = Features.of(policy)
         require_exactly(policy, ActorCriticPolicy, MultiInputActorCriticPolicy)
         require_exactly(self.rollout_buffer, RolloutBuffer, DictRolloutBuffer)
-        require_exactly(self.action_space, spaces.Discrete, spaces.Box)
+        require_exactly(
+            self.action_space, spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary
+        )
         hidden = policy.mlp_extractor
         towers: list[Tower] = [[*hidden.policy_net, policy.action_net]]
-        towers += [policy.log_std] if self._gaussian else []
+        towers += [policy.log_std] if self._head.is_gaussian else []
         towers += [[*hidden.value_net, policy.value_net]]
-        return (CompiledNetwork(FlatParameters(policy), towers, features, policy),)
+        return (self._for_head(CompiledNetwork(FlatParameters(policy), towers, features, policy)),)
 
     def _wrap_torch(self) -> tuple[Network] | None:
         if not self.use_masks:
             return None
         if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
             raise InputError("use_masks does not work with a custom rollout_buffer_class.")
-        return (TorchNetwork(self.policy, partial(_logits_and_value, self.policy), self.policy),)
+        return (self._maskable_network(),)
 
-    @property
-    def _gaussian(self) -> bool:
-        return type(self.action_space) is spaces.Box
+    def _maskable_network(self) -> Network:
+        self._check_maskable()
+        outputs = partial(_logits_and_value, self.policy)
+        return self._for_head(TorchNetwork(self.policy, outputs, self.policy))
 
-    def _noise(self, *shape: int) -> Array:
-        """The random numbers that `_sample` needs, for `shape` actions."""
-        if self._gaussian:
-            return np.random.standard_normal((*shape, self.rollout_buffer.action_dim))
-        return np.random.random(shape)
-
-    @staticmethod
-    def _sample(outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        if noise.ndim == 2:
-            return policy_gradient.sample_gaussian(outputs, noise)
-        return policy_gradient.sample_categorical(outputs, masks, noise)
-
-    def _within_bounds(self, actions: Array) -> Array:
-        space: Any = self.action_space
-        return np.asarray(actions.reshape(-1, *space.shape).clip(space.low, space.high))
+    def _for_head(self, network: Network) -> Network:
+        is_binary = isinstance(self.action_space, spaces.MultiBinary)
+        return PairedLogits(network) if is_binary else network
 
     def predict(
         self,
@@ -98,21 +108,20 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         action_masks: Array | None = None,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in SB3. `action_masks` keeps a discrete choice to the legal actions."""
-        if (networks := self._networks()) is None:
-            if action_masks is not None:
-                raise InputError("action_masks needs a model made with use_masks=True.")
+        networks = self._networks()
+        if networks is None and action_masks is None:
             return super().predict(observation, state, episode_start, deterministic)
+        if action_masks is not None:
+            self._check_maskable()
+        network = networks[0] if networks else self._maskable_network()
         batch, vectorized = self._as_batch(observation)
-        outputs = networks[0].infer(batch)
+        head, outputs = self._head, network.infer(batch)
         masks = as_masks(action_masks, len(outputs), outputs.shape[1] - 1)
-        if not deterministic:
-            actions = self._sample(outputs, masks, self._noise(len(outputs)))[0]
-        elif self._gaussian:
-            actions = outputs[:, : self.rollout_buffer.action_dim]
+        if deterministic:
+            actions = head.mode(outputs, masks)
         else:
-            logits = outputs[:, :-1]
-            actions = (np.where(masks, logits, -np.inf) if len(masks) else logits).argmax(axis=1)
-        actions = self._within_bounds(actions) if self._gaussian else actions
+            actions = head.sample(outputs, masks, head.noise(1, len(outputs))[0])[0]
+        actions = head.for_env(actions)
         return actions if vectorized else actions.squeeze(axis=0), state
 
     def collect_rollouts(
@@ -123,14 +132,14 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         rollout_buffer.reset()
         callback.on_rollout_start()
         (network,) = self._bind().networks
-        watched, gaussian, action_masks = watches_steps(callback), self._gaussian, NO_MASKS
+        watched, head, action_masks = watches_steps(callback), self._head, NO_MASKS
         step, all_masks = step_function(env, watched), []
-        for n_steps, noise in enumerate(self._noise(n_rollout_steps, env.num_envs)):
+        for n_steps, noise in enumerate(head.noise(n_rollout_steps, env.num_envs)):
             if self.use_masks:
                 all_masks.append(action_masks := read_masks(env))
             outputs = network.infer(self._last_obs)
-            actions, log_probs = self._sample(outputs, action_masks, noise)
-            clipped_actions = self._within_bounds(actions) if gaussian else actions
+            actions, log_probs = head.sample(outputs, action_masks, noise)
+            clipped_actions = head.for_env(actions)
             new_obs, rewards, dones, infos = step(clipped_actions)
             self.num_timesteps += env.num_envs
             if watched:
@@ -222,7 +231,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
 
     def _record_update(self, rollout: Rollout, **losses: float) -> None:
         losses["explained_variance"] = policy_gradient.explained_variance(rollout.targets)
-        if self._gaussian:
+        if self._head.is_gaussian:
             losses["std"] = float(np.exp(self.policy.log_std.detach().numpy()).mean())
         for name, value in losses.items():
             self.logger.record(f"train/{name}", value)

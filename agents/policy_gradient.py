@@ -2,7 +2,8 @@
 
 A network's outputs [N, K] are the policy's columns followed by the value. The policy's columns are
 logits, or the means and then the log standard deviations of a Gaussian. `masks` is [N, A], or empty
-when every action is legal.
+when every action is legal. An action of P independent parts has `bounds` [P + 1]: part p chooses
+among the logits from `bounds[p]` up to `bounds[p + 1]`.
 """
 
 import math
@@ -41,21 +42,38 @@ def generalized_advantages(
 
 
 @leaf_kernel
-def _softmax(outputs: Array, masks: Array, row: int, chances: Array) -> float:
-    """Fill `chances` [A] for one row. Returns log Z, so that log π(a) = logit(a) − log Z."""
+def _softmax(outputs: Array, masks: Array, row: int, first: int, end: int, chances: Array) -> float:
+    """Fill `chances[first:end]` for one row. Returns log Z, where log π(a) = logit(a) − log Z."""
     top, total, any_legal = np.float32(-np.inf), np.float32(0), False
-    for action in range(len(chances)):
+    for action in range(first, end):
         if not len(masks) or masks[row, action]:
             top, any_legal = max(top, outputs[row, action]), True
     if not any_legal:
         raise ValueError("An action mask allows no action.")
-    for action in range(len(chances)):
+    for action in range(first, end):
         legal = not len(masks) or masks[row, action]
         chances[action] = math.exp(outputs[row, action] - top) if legal else 0
         total += chances[action]
-    for action in range(len(chances)):
+    for action in range(first, end):
         chances[action] /= total
     return top + math.log(total)  # type: ignore[return-value]
+
+
+@leaf_kernel
+def _draw(
+    outputs: Array, masks: Array, row: int, first: int, end: int, chances: Array, uniform: float
+) -> tuple[int, float]:
+    """One of the logits from `first` to `end`, counted from `first`, and its log-probability."""
+    log_z = _softmax(outputs, masks, row, first, end, chances)
+    chosen = first
+    for action in range(first, end):
+        if chances[action] > 0 and uniform >= 0:
+            chosen = action
+        uniform -= chances[action]
+    log_prob = outputs[row, chosen] - log_z
+    if not math.isfinite(log_prob):
+        raise FloatingPointError("The policy's output is not finite.")
+    return chosen - first, log_prob
 
 
 @leaf_kernel
@@ -74,14 +92,25 @@ def sample_categorical(outputs: Array, masks: Array, uniform: Array) -> tuple[Ar
     actions, log_probs = np.zeros(len(outputs), np.int64), np.empty(len(outputs), np.float32)
     chances = np.empty(outputs.shape[1] - 1, np.float32)
     for row in range(len(outputs)):
-        log_z, left = _softmax(outputs, masks, row, chances), uniform[row]
-        for action in range(len(chances)):
-            if chances[action] > 0 and left >= 0:
-                actions[row] = action
-            left -= chances[action]
-        log_probs[row] = outputs[row, actions[row]] - log_z
-        if not math.isfinite(log_probs[row]):
-            raise FloatingPointError("The policy's output is not finite.")
+        actions[row], log_probs[row] = _draw(
+            outputs, masks, row, 0, len(chances), chances, uniform[row]
+        )
+    return actions, log_probs
+
+
+@kernel
+def sample_parts(
+    outputs: Array, masks: Array, uniform: Array, bounds: Array
+) -> tuple[Array, Array]:
+    """Actions [N, P] and their log-probabilities, from `uniform` [N, P] numbers in [0, 1)."""
+    actions, log_probs = np.zeros(uniform.shape, np.int64), np.zeros(len(outputs), np.float32)
+    chances = np.empty(outputs.shape[1] - 1, np.float32)
+    for row in range(len(outputs)):
+        for part in range(len(bounds) - 1):
+            actions[row, part], log_prob = _draw(
+                outputs, masks, row, bounds[part], bounds[part + 1], chances, uniform[row, part]
+            )
+            log_probs[row] += log_prob
     return actions, log_probs
 
 
@@ -141,6 +170,7 @@ def _moments(column: Array) -> tuple[float, float]:
 def actor_critic_delta(
     outputs: Array, actions: Array, masks: Array, targets: Array, gaussian: bool,
     normalize: bool, clip_range: float, clip_range_vf: float, ent_coef: float, vf_coef: float,
+    bounds: Array | None = None,
 ) -> tuple[Array, tuple[float, float, float, float, float]]:  # fmt: skip
     """δ [N, K] of mean(policy loss − ent_coef·entropy + vf_coef·value loss).
 
@@ -148,18 +178,21 @@ def actor_critic_delta(
     """
     rows, size = len(outputs), actions.shape[1]
     delta, chances = np.empty_like(outputs), np.empty(outputs.shape[1] - 1, np.float32)
+    edges = np.array([0, len(chances)]) if bounds is None else bounds
+    log_zs = np.empty(size)
     centre, scale, share = 0.0, 1.0, 1 / rows
     if normalize and rows > 1:
         centre, squares = _moments(targets[:, ADVANTAGE])
         scale = 1 / (math.sqrt(squares / (rows - 1)) + 1e-8)
     policy_loss = value_loss = entropy_loss = kl = clipped = 0.0
     for row in range(rows):
-        entropy = log_z = 0.0
+        entropy = log_prob = 0.0
         if gaussian:
             log_prob = _gaussian_log_prob(outputs, actions, row)
         else:
-            log_z = _softmax(outputs, masks, row, chances)
-            log_prob = outputs[row, int(actions[row, 0])] - log_z
+            for part in range(size):
+                log_zs[part] = _softmax(outputs, masks, row, edges[part], edges[part + 1], chances)
+                log_prob += outputs[row, edges[part] + int(actions[row, part])] - log_zs[part]
         advantage = (targets[row, ADVANTAGE] - centre) * scale
         loss, slope, drift, held = _surrogate(
             log_prob, targets[row, OLD_LOG_PROB], advantage, clip_range
@@ -172,12 +205,17 @@ def actor_critic_delta(
                 delta[row, axis] = share * slope * z * precision
                 delta[row, size + axis] = share * (slope * (z * z - 1) - ent_coef)
         else:
-            for action in range(len(chances)):
-                entropy -= chances[action] * (outputs[row, action] - log_z)
-            for action in range(len(chances)):
-                by_log_prob = (action == actions[row, 0]) - chances[action]
-                by_entropy = -chances[action] * (outputs[row, action] - log_z + entropy)
-                delta[row, action] = share * (slope * by_log_prob - ent_coef * by_entropy)
+            for part in range(size):
+                first, end = edges[part], edges[part + 1]
+                part_entropy = 0.0
+                for action in range(first, end):
+                    part_entropy -= chances[action] * (outputs[row, action] - log_zs[part])
+                for action in range(first, end):
+                    log_chance = outputs[row, action] - log_zs[part]
+                    by_log_prob = (action - first == actions[row, part]) - chances[action]
+                    by_entropy = -chances[action] * (log_chance + part_entropy)
+                    delta[row, action] = share * (slope * by_log_prob - ent_coef * by_entropy)
+                entropy += part_entropy
         squared, by_value = _value_error(
             outputs[row, -1], targets[row, OLD_VALUE], targets[row, RETURN], clip_range_vf
         )

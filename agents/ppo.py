@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
-from gymnasium import spaces
 
 from rlsuite.agents.accelerated import extends
 from rlsuite.agents.batches import take_rows
 from rlsuite.agents.networks import Network
 from rlsuite.agents.on_policy import ActorCritic, Rollout
 from rlsuite.agents.policy_gradient import OFF, actor_critic_delta
-from rlsuite.envs.errors import InputError
 
 
 class PPO(ActorCritic, sb3.PPO):
@@ -25,8 +23,6 @@ class PPO(ActorCritic, sb3.PPO):
     def __init__(self, *args: Any, use_masks: bool = False, **kwargs: Any) -> None:
         self.use_masks = use_masks
         super().__init__(*args, **kwargs)
-        if use_masks and self.env is not None and type(self.action_space) is not spaces.Discrete:
-            raise InputError(f"use_masks needs Discrete actions, not {self.action_space}.")
 
     def train(self) -> None:
         if (networks := self._networks()) is None:
@@ -65,7 +61,8 @@ class PPO(ActorCritic, sb3.PPO):
     ) -> list[tuple[float, ...]]:
         """One shuffled pass, or less if the policy strays. Returns each minibatch's losses."""
         order, history = np.random.permutation(len(rollout.targets)), []
-        settings = self._gaussian, bool(self.normalize_advantage), clip_range, clip_range_vf
+        gaussian = self._head.is_gaussian
+        settings = gaussian, bool(self.normalize_advantage), clip_range, clip_range_vf
         coefficients = float(self.ent_coef), float(self.vf_coef)
         for first in range(0, len(order), self.batch_size):
             rows = order[first : first + self.batch_size]
@@ -76,6 +73,7 @@ class PPO(ActorCritic, sb3.PPO):
                 rollout.targets.take(rows, axis=0),
                 *settings,
                 *coefficients,
+                self._head.bounds,
             )
             history.append(losses)
             if self._strayed(losses[3]):

@@ -81,7 +81,10 @@ def assert_same_updates(ours, stock, train):
         ("PPO", {"policy_kwargs": {"net_arch": {"pi": [], "vf": [9, 8, 7]}}}),
         ("PPO", {"policy_kwargs": {"activation_fn": torch.nn.ReLU, "net_arch": [200, 200]}}),
         ("PPO", {"observations": PARTS}),
+        ("PPO", {"actions": spaces.MultiDiscrete([2, 4, 3]), "ent_coef": 0.1}),
+        ("PPO", {"actions": spaces.MultiBinary(3), "ent_coef": 0.1}),
         ("A2C", {}),
+        ("A2C", {"actions": spaces.MultiBinary(1)}),
         ("A2C", {"use_rms_prop": False, "normalize_advantage": True, "ent_coef": 0.1}),
         ("A2C", {"actions": BOX, "gae_lambda": 0.9}),
     ],
@@ -133,10 +136,23 @@ def test_off_policy_updates(name, options):
     assert ours.path == "compiled"
 
 
+class TwoForbidden(Forbidden):
+    """Two parts: the choice in `Forbidden`, and one of three of which the second is illegal."""
+
+    action_space = spaces.MultiDiscrete([4, 3])
+
+    def action_masks(self):
+        return np.append(super().action_masks(), [True, False, True])
+
+    def step(self, action):
+        return super().step(action[0])
+
+
+@pytest.mark.parametrize("kind", [Forbidden, TwoForbidden])
 @pytest.mark.parametrize("policy", ["MlpPolicy", "MultiInputPolicy"])
-def test_masked_updates_match_maskable_ppo(policy):
+def test_masked_updates_match_maskable_ppo(policy, kind):
     settings = BASE["PPO"] | {"ent_coef": 0.1, "seed": 0}
-    env = Forbidden(as_dict=policy != "MlpPolicy")
+    env = kind(as_dict=policy != "MlpPolicy")
     if policy != "MlpPolicy":  # an activation that is not compiled
         settings["policy_kwargs"] = {"activation_fn": torch.nn.ELU}
     stock = sb3_contrib.MaskablePPO(policy, env, **settings).learn(1)
@@ -150,7 +166,14 @@ def test_masked_updates_match_maskable_ppo(policy):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"normalize": True}, {"observations": spaces.Discrete(6)}, {"actions": BOX}],
+    [
+        {},
+        {"normalize": True},
+        {"observations": spaces.Discrete(6)},
+        {"actions": BOX},
+        {"actions": spaces.MultiDiscrete([2, 3])},
+        {"actions": spaces.MultiBinary(2)},
+    ],
     ids=str,
 )
 def test_rollouts_store_and_bootstrap_alike(options):
@@ -162,7 +185,7 @@ def test_rollouts_store_and_bootstrap_alike(options):
     ours, stock = (model.rollout_buffer for model in models)
     for name in ("observations", "rewards", "episode_starts", "values", "advantages", "returns"):
         np.testing.assert_allclose(getattr(ours, name), getattr(stock, name), atol=1e-4)
-    actions = torch.as_tensor(ours.actions).squeeze(-1)
+    actions = torch.as_tensor(ours.actions).float().squeeze(-1)
     log_probs = models[1].policy.evaluate_actions(torch.as_tensor(ours.observations), actions)[1]
     np.testing.assert_allclose(ours.log_probs.ravel(), log_probs.detach(), atol=1e-4)
     returns = [[episode["r"] for episode in model.ep_info_buffer] for model in models]
@@ -301,7 +324,6 @@ def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
     ("name", "options", "reason"),
     [
         ("PPO", {"use_sde": True, "actions": BOX}, "gSDE"),
-        ("PPO", {"actions": spaces.MultiDiscrete([2, 3])}, "MultiDiscrete"),
         ("A2C", {"policy_kwargs": {"activation_fn": torch.nn.ELU}}, "ELU"),
         (
             "DQN",
