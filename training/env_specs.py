@@ -1,13 +1,7 @@
 """From an env's id to its Gymnasium spec, and what that says of it before it is made."""
 
-import ast
-import functools
-import hashlib
 import inspect
-import sys
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -50,31 +44,12 @@ def find_spec(env_id: str) -> EnvSpec:
     return gym.registry[name]
 
 
-def _creator(entry_point: Any) -> Any:
+def load_creator(entry_point: Any) -> Any:
     return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
 def _parameters(entry_point: Any) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(_creator(entry_point)).parameters)
-
-
-@functools.cache
-def _hash_of_files(creator: Any) -> str | None:
-    """Cached, so that it stays true to the code that was loaded if its files are edited."""
-    texts = set()
-    for part in getattr(creator, "__mro__", [creator]):
-        package = getattr(part, "__module__", "").partition(".")[0]
-        if package not in ("gymnasium", "rlsuite", *sys.stdlib_module_names):
-            # A class that was typed at a prompt, or is compiled, has no source.
-            with suppress(OSError, SyntaxError, TypeError, ValueError):
-                texts.add(ast.unparse(ast.parse(Path(inspect.getfile(part)).read_bytes())))
-    return hashlib.sha256("".join(sorted(texts)).encode()).hexdigest()[:12] if texts else None
-
-
-def own_code(spec: EnvSpec) -> str | None:
-    """A hash of the files that define a user's env, whatever their comments and layout."""
-    creator = _creator(spec.entry_point)
-    return _hash_of_files(creator.func if isinstance(creator, functools.partial) else creator)
+    return dict(inspect.signature(load_creator(entry_point)).parameters)
 
 
 def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:

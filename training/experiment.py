@@ -10,8 +10,9 @@ from typing import Any, Self
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
 from rlsuite.envs.errors import InputError
-from rlsuite.training import env_specs, environments
+from rlsuite.training import environments
 from rlsuite.training.config import Config
+from rlsuite.training.identity import Recorder
 from rlsuite.training.results import Result, interval, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
 
@@ -27,8 +28,8 @@ class Experiment:
         arguments = config.env_kwargs | config.train_env_kwargs
         options = config.n_envs, config.reward_scale, config.wrapping
         make_env = partial(environments.make_env, config.env, arguments, *options)
+        self._recorder = Recorder(config, scenario.input_files(config.env_kwargs))
         self.env = make_env()
-        self._env_code = env_specs.own_code(env_specs.find_spec(config.env))
         self.scenario = scenario.serving(config)(config)
         setup = Setup(
             hyperparameters=config.hyperparameters,
@@ -127,7 +128,8 @@ class Experiment:
         played = self.scenario.test(self.learner, self.greedy, episodes)
         return {
             "env": self.config.env,
-            "env_code": self._env_code,
+            "env_code": self._recorder.env_code,
+            "identity": self._recorder.identity(self.env, self.learner).model_dump(),
             "algo": self.config.algo,
             "path": self.learner.path,
             "checkpoint_steps": self.learner.steps,

@@ -12,8 +12,9 @@ from rlsuite.envs.documents import validate
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.scenarios import exact
 from rlsuite.training.config import Config, merge, split_id
-from rlsuite.training.env_specs import find_spec, own_code
+from rlsuite.training.env_specs import find_spec
 from rlsuite.training.environments import make_env, make_single
+from rlsuite.training.identity import own_code
 from rlsuite.training.results import Result
 
 
