@@ -1,7 +1,6 @@
 """Users' YAML files, read as data and checked against a schema."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,54 +13,144 @@ from rlsuite.envs.text_files import read_text as read_text
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
+_TAG = "tag:yaml.org,2002:"
+_KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false"}
+_KNOWN_TAGS = {_TAG + name for name in (*_KINDS, "str", "null", "seq", "map", "merge")}
+_INTEGER = re.compile(r"[-+]?([0-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)$")
+_FLOAT = re.compile(
+    r"[-+]?(([0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))$"
+    r"|\.(nan|NaN|NAN)$"
+)
+
+
+def _tag_of(text: str, usual: str) -> str:
+    """The tag of an unquoted scalar. YAML 1.1 has `usual`, but misses `1e-3` and `08`, and takes
+    `1:30` for 90 and `2024-01-31` for a date."""
+    if _INTEGER.match(text):
+        return _TAG + "int"
+    if _FLOAT.match(text):
+        return _TAG + "float"
+    return usual if usual.removeprefix(_TAG) in ("bool", "null", "merge") else _TAG + "str"
+
 
 class _Loader(yaml.SafeLoader):
-    """Safe YAML in which `1e-3` is a number, `1:30` is text and a repeated key is an error."""
+    """Safe YAML in which numbers are what they look like, and a tab may follow a key."""
 
-    def construct_number(self, node: yaml.ScalarNode) -> int | str:
-        return str(node.value) if ":" in node.value else self.construct_yaml_int(node)
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        usual: str = super().resolve(kind, value, implicit)
+        return _tag_of(value, usual) if kind is yaml.ScalarNode and implicit[0] else usual
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while self.peek() == "\t" and self.column:
+            self.forward()
+            super().scan_to_next_token()
 
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: str(node.value))
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        """A leading zero does not mean octal."""
+        digits = self.construct_scalar(node).replace("_", "")
+        return int(digits, 0 if digits.lstrip("+-").startswith(("0x", "0b")) else 10)
 
 
-def _depths(node: yaml.Node, depth: int = 0) -> Iterator[int]:
-    """The depth of every value, with aliases expanded."""
-    yield depth
-    if isinstance(node, yaml.CollectionNode):
-        for item in node.value:
-            for child in item if isinstance(item, tuple) else (item,):
-                yield from _depths(child, depth + 1)
+_Loader.add_constructor(_TAG + "int", _Loader.construct_integer)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that either `_Loader` or another YAML reader would take for something else."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        usual: str = super().resolve(kind, value, implicit)
+        is_plain_text = kind is yaml.ScalarNode and implicit[0] and usual == _TAG + "str"
+        return _tag_of(value, usual) if is_plain_text else usual
+
+
+def dump_yaml(document: object) -> str:
+    """Text that `parse_yaml` reads back as `document`."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False)
+
+
+def _error_at(node: yaml.Node, keys: tuple[str, ...], cause: str) -> yaml.MarkedYAMLError:
+    problem = f"{'.'.join(keys):.200}: {cause}" if keys else cause
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+def _check_tag(loader: _Loader, node: yaml.Node, keys: tuple[str, ...]) -> None:
+    name = node.tag.removeprefix(_TAG)
+    if node.tag not in _KNOWN_TAGS:
+        raise _error_at(node, keys, f"the tag {name!r} is not supported")
+    if name in _KINDS and isinstance(node, yaml.ScalarNode):
+        try:
+            loader.construct_object(node)
+        except (IndexError, KeyError, ValueError):
+            raise _error_at(node, keys, f"{node.value!r:.60} is not {_KINDS[name]}") from None
+
+
+def _check_keys(loader: _Loader, node: yaml.MappingNode, keys: tuple[str, ...]) -> None:
+    """Also makes text of keys such as `on`, `NO` and `~`, since a key is a name."""
+    seen = set()
+    for key, _ in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _error_at(key, keys, "a key must be a name, not a list or a mapping")
+        if key.tag in (_TAG + "bool", _TAG + "null"):
+            key.tag = _TAG + "str"
+        _check_tag(loader, key, keys)
+        name = key.value if key.tag == _TAG + "merge" else str(loader.construct_object(key))
+        if name in seen:
+            raise _error_at(key, keys, f"{key.value!r} is repeated")
+        seen.add(name)
+
+
+def _check(loader: _Loader, root: yaml.Node, source: str) -> None:
+    """Visit every value, with aliases expanded, before anything is built from them."""
+    pending: list[tuple[yaml.Node, tuple[str, ...]]] = [(root, ())]
+    count = 0
+    while pending:
+        node, keys = pending.pop()
+        if len(keys) > MAX_DEPTH:
+            raise _too_deep(source)
+        _check_tag(loader, node, keys)
+        if isinstance(node, yaml.MappingNode):
+            _check_keys(loader, node, keys)
+            children = [(value, (*keys, key.value)) for key, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(item, (*keys, str(index))) for index, item in enumerate(node.value)]
+        else:
+            continue
+        count += len(children)
+        if count > MAX_VALUES:
+            raise InputError(f"{source}: more than the limit of {MAX_VALUES:,} values.")
+        pending += reversed(children)
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _indented_with_spaces(text: str, source: str) -> str:
+    """YAML allows only spaces. No-break spaces come with text that is copied from a web page."""
+    text = re.sub(r"(?m)^[ \t\xa0]+$", "", text)
+    text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    tab = re.search(r"(?m)^\t", text)
+    if tab and re.search(r"(?m)^ ", text):
+        line = text.count("\n", 0, tab.start()) + 1
+        raise InputError(
+            f"{source}, line {line}: indented with a tab, though other lines are indented with "
+            "spaces. Use only spaces."
+        )
+    return re.sub(r"(?m)^\t+", lambda indent: "  " * len(indent[0]), text)
 
 
 def parse_yaml(text: str, source: str) -> Any:
     """The value that `text` spells. `source` names it in errors."""
-    too_deep = InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels.")
     try:
-        loader = _Loader(text)
+        loader = _Loader(_indented_with_spaces(text, source))
         root = loader.get_single_node()
         if root is None:
-            return None
-        for count, depth in enumerate(_depths(root)):
-            if depth > MAX_DEPTH:
-                raise too_deep
-            if count > MAX_VALUES:
-                raise InputError(f"{source}: more than the limit of {MAX_VALUES:,} values.")
+            return text.strip() or None  # `--set colour=#fff` is no comment
+        _check(loader, root, source)
         return loader.construct_document(root)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(source) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}.") from None
@@ -90,6 +179,17 @@ class Schema(pydantic.BaseModel):
                 raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
         return given
 
+    @pydantic.field_validator("*", mode="wrap")
+    @classmethod
+    def _refuse_truth_as_number(
+        cls, given: object, check: pydantic.ValidatorFunctionWrapHandler
+    ) -> object:
+        """Pydantic would read `steps: yes` as 1."""
+        value = check(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError(f"expected a number, not {str(given).lower()}.")
+        return value
+
     def replace(self, source: str, **changes: Any) -> Self:
         """A checked copy, with every change that is not None."""
         given = {key: value for key, value in changes.items() if value is not None}
@@ -114,5 +214,12 @@ def validate(schema: type[Section], document: Any, source: str) -> Section:
     place = f"{source}: {'.'.join(keys)}" if keys else source
     if problem["type"] == "value_error":
         raise InputError(f"{place}: {problem['ctx']['error']}")
+    if problem["type"] in ("dict_type", "model_type"):
+        raise InputError(f"{place}: expected `key: value` pairs, not {problem['input']!r:.80}.")
+    if problem["type"] == "string_type" and isinstance(problem["input"], bool):
+        raise InputError(
+            f"{place}: expected text, but yes, no, on and off mean true or false. "
+            "Put the word in quotes."
+        )
     got = "" if problem["type"] == "missing" else f", not {problem['input']!r:.80}"
     raise InputError(f"{place}: {problem['msg'][0].lower()}{problem['msg'][1:]}{got}.")

@@ -16,7 +16,7 @@ Positive = Annotated[float, Field(gt=0, le=1e15)]
 Chance = Annotated[float, Field(gt=0, le=1)]
 Spread = Annotated[float, Field(ge=0, le=3)]
 """The standard deviation of a logarithm."""
-Name = Annotated[str, Field(pattern=r"^[ -~]{1,32}$")]
+Name = Annotated[str, Field(pattern=r"^[ -~]{1,32}$", coerce_numbers_to_str=True)]
 
 
 class Segment(Schema):
