@@ -5,13 +5,16 @@ import hashlib
 import importlib.resources
 import itertools
 import json
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from rlsuite.envs.dialogue.readers import Message, read_dialogues
+from rlsuite.envs.dialogue.omissions import Omissions
+from rlsuite.envs.dialogue.readers import read_dialogues
+from rlsuite.envs.dialogue.transcripts import Message
 from rlsuite.envs.dialogue.words import Words, clip, is_dull, words
 from rlsuite.envs.errors import InputError
 
@@ -73,12 +76,15 @@ class Corpus:
     """
 
     def __init__(self, dialogues: Iterable[Iterable[Message]], name: str) -> None:
-        distinct = {_digest(each): each for each in sorted(map(_cleaned, dialogues)) if each[1:]}
+        cleaned = sorted(filter(None, map(_cleaned, dialogues)))
+        distinct = {_digest(each): each for each in cleaned if len(each) > 1}
         ordered = [distinct[key] for key in sorted(distinct)]
+        self.lone_turns = sum(len(each) == 1 for each in cleaned)
+        self.duplicates = len(cleaned) - self.lone_turns - len(ordered)
         if len(ordered) < 3:
             raise InputError(
-                f"{name}: {len(ordered)} distinct dialogues of two or more turns. "
-                "Training, validation and testing need one each."
+                f"{name}: {len(ordered)} distinct dialogues of two or more turns, and "
+                f"{self.lone_turns:,} of one turn. Training, validation and testing need three."
             )
         test, validation = max(len(ordered) // 10, 1), max(len(ordered) // 20, 1)
         self.name = name
@@ -138,7 +144,17 @@ def _chitchat() -> Iterator[list[Message]]:
 
 @functools.lru_cache(maxsize=2)
 def _read(source: str, version: object) -> Corpus:
-    return Corpus(_chitchat() if source == DEFAULT else read_dialogues(Path(source)), source)
+    if source == DEFAULT:
+        return Corpus(_chitchat(), source)
+    omissions = Omissions()
+    corpus = Corpus(read_dialogues(Path(source), omissions), source)
+    omissions.counts["dialogues of one turn"] = corpus.lone_turns
+    omissions.counts["duplicates"] = corpus.duplicates
+    if left_out := omissions.describe():
+        count = sum(map(len, corpus.parts.values()))
+        message = f"{source}: read {count:,} dialogues, and left out {left_out}."
+        logging.getLogger("rlsuite").warning(message)
+    return corpus
 
 
 def load_corpus(source: str | Path | Sequence[Sequence[str]] = DEFAULT) -> Corpus:
