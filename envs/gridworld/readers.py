@@ -1,30 +1,30 @@
 """Maps from built-in names, text, YAML and Moving AI files."""
 
-import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
-from rlsuite.envs.documents import read_mapping, read_text, validate
+from rlsuite.envs.documents import parse_yaml, validate
 from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.envs.gridworld.layout import MAX_CELLS, STANDARD_LEGEND, Kind, Layout, Rules, Tile
+from rlsuite.envs.gridworld.grids import read_grid, title_lines
+from rlsuite.envs.gridworld.layout import STANDARD_LEGEND, Kind, Layout, Rules, Tile
 from rlsuite.envs.gridworld.mazes import MAZE_NAME, named_maze
-from rlsuite.envs.kernels import Array
+from rlsuite.envs.text_files import plain_suffix, read_text
 
 LayoutSource = str | os.PathLike[str] | Sequence[str]
 Position = str | Sequence[int]
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("maps").glob("*.yaml"))}
 
-_SEPARATOR = re.compile(r" *[,;\t] *|\s+")
-_PADDING = " \t\xa0,;"
-_MOVING_AI_HEADER = re.compile(r"\s*type\s+octile", re.IGNORECASE)
+_NOT_CELLS = ' \t\xa0,;"'
+_MOVING_AI_HEADER = re.compile(r"^[ \t]*type[ \t]+octile", re.IGNORECASE | re.MULTILINE)
 # Swamp (S) and G are open ground in this format. Water cannot be entered from land.
 _MOVING_AI_TERRAIN = dict.fromkeys(".GS", ".") | dict.fromkeys("@OTW", "#")
 
@@ -59,7 +59,7 @@ def _read(source: LayoutSource) -> Layout:
     if not isinstance(source, str):
         return _from_text(_rows_of(source, "layout"), "layout")
     if source in BUILT_IN:
-        return _from_document(read_mapping(BUILT_IN[source]), source)
+        return _from_yaml(BUILT_IN[source], source)
     if "\n" in source:
         return _from_text(source.splitlines(), "layout")
     return Layout(source, named_maze(source), STANDARD_LEGEND, Rules())
@@ -68,11 +68,13 @@ def _read(source: LayoutSource) -> Layout:
 def _read_file(path: Path) -> Layout:
     if not path.exists():
         hint = "" if path.suffix else " " + suggestion(path.name, [*BUILT_IN, "maze-21x15"])
+        if " " in str(path) and set(str(path).upper()) <= {" ", *STANDARD_LEGEND}:
+            hint = " If these are a map's rows, write `layout: |` above them in YAML."
         raise InputError(f"{path}: no such file or built-in map.{hint}")
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return _from_document(read_mapping(path), str(path))
+    if plain_suffix(path) in (".yaml", ".yml"):
+        return _from_yaml(path, str(path))
     text = read_text(path)
-    reader = _from_moving_ai if _MOVING_AI_HEADER.match(text) else _from_text
+    reader = _from_moving_ai if _MOVING_AI_HEADER.search(text) else _from_text
     return reader(text.splitlines(), str(path))
 
 
@@ -80,61 +82,18 @@ def _rows_of(rows: Any, name: str) -> list[str]:
     if isinstance(rows, str):
         return rows.splitlines()
     try:
-        return ["".join(row) for row in rows]
+        return [row if isinstance(row, str) else ",".join(row) for row in rows]
     except TypeError:
         raise InputError(
             f"{name}: a map is a list of rows of text. In YAML, write `map: |` above the rows."
         ) from None
 
 
-def _cells_of(line: str, place: str) -> str:
-    """One row's characters, whether or not they are quoted or have separators between them."""
-    cells = _SEPARATOR.split(line.replace('"', "").strip(_PADDING))
-    if len(cells) > 1 and any(len(cell) != 1 for cell in cells):
-        raise InputError(
-            f"{place}: {line.strip()[:40]!r} is not a row of cells. "
-            "Separate all of the cells or none, and write . for floor."
-        )
-    return "".join(cells)
-
-
-def _grid(lines: Iterable[tuple[int, str]], spellings: Mapping[str, str], where: str) -> Array:
-    """[height, width] characters from numbered lines. `spellings` maps each to its legend key."""
-    spellings = {key.lower(): value for key, value in spellings.items()} | dict(spellings)
-    translation = str.maketrans(dict(spellings))
-    rows: list[str] = []
-    for number, line in lines:
-        if not (row := _cells_of(line, f"{where} {number}")):
-            continue
-        if unknown := set(row) - spellings.keys():
-            column = min(map(row.index, unknown))
-            raise InputError(
-                f"{where} {number}, column {column + 1}: unknown character {row[column]!r}. "
-                f"Known: {' '.join(sorted({key.upper() for key in spellings}))}"
-            )
-        if rows and len(row) != len(rows[0]):
-            raise InputError(
-                f"{where} {number}: this row has {len(row)} cells, "
-                f"but the first row has {len(rows[0])}."
-            )
-        rows.append(row.translate(translation))
-        if len(rows) * len(row) > MAX_CELLS:
-            raise InputError(f"{where} {number}: more than the limit of {MAX_CELLS:,} cells.")
-    if not rows:
-        raise InputError(f"{where} 1: the map is empty.")
-    return np.array(rows).view("U1").reshape(len(rows), -1)
-
-
-def _is_heading(line: str) -> bool:
-    """Whether a line above the map is blank or made of words, not a row with a mistake in it."""
-    characters = _SEPARATOR.sub("", line.replace('"', "")).upper()
-    foreign = [each for each in characters if each not in STANDARD_LEGEND]
-    return not characters or (len(set(foreign)) > 2 and 2 * len(foreign) > len(characters))
-
-
 def _from_text(lines: list[str], name: str) -> Layout:
-    rows = itertools.dropwhile(lambda row: _is_heading(row[1]), enumerate(lines, 1))
-    cells = _grid(rows, {key: key for key in STANDARD_LEGEND}, f"{name}, line")
+    spellings = {key: key for key in STANDARD_LEGEND}
+    numbered = list(enumerate(lines, 1))
+    title = title_lines(lines)
+    cells = read_grid(numbered[title:], spellings, f"{name}, line", below_title=title > 0)
     return Layout(name, cells, STANDARD_LEGEND, Rules())
 
 
@@ -143,17 +102,46 @@ class _Document(Rules):
     legend: dict[str | int, Tile] = {}  # noqa: RUF012  (pydantic copies defaults)
 
 
-def _from_document(content: dict[str, Any], name: str) -> Layout:
+def _check_bar(text: str, characters: Iterable[str], name: str) -> None:
+    """Without `|`, YAML joins a map's rows into one, and reads a wall as a comment's start."""
+    if re.search(r"^map: *\|", text, re.MULTILINE):
+        return
+    entries = yaml.compose(text, yaml.SafeLoader).value
+    keys = [key.value for key, _ in entries]
+    if "map" not in keys:
+        return
+    index = keys.index("map")
+    key, rows = entries[index]
+    end = entries[index + 1][0].start_mark.index if keys[index + 1 :] else len(text)
+    is_scalar = isinstance(rows, yaml.ScalarNode)
+    written = text[rows.start_mark.index : rows.end_mark.index].strip()
+    is_folded = is_scalar and "\n" in written and "\n" not in rows.value.strip()
+    scalars = [rows] if is_scalar else rows.value
+    has_bare_rows = any(isinstance(row, yaml.ScalarNode) and not row.style for row in scalars)
+    walls = re.compile(rf"(?<!^#)[ \t]#[{re.escape(''.join(characters))} \t,;]*$", re.MULTILINE)
+    if is_folded or (has_bare_rows and walls.search(text, key.end_mark.index, end)):
+        raise InputError(
+            f"{name}, line {key.start_mark.line + 1}: the bar is missing: write `map: |` above the "
+            "rows, or YAML joins them into one and takes # for the start of a comment."
+        )
+
+
+def _from_yaml(path: Path, name: str) -> Layout:
+    text = read_text(path)
+    content = parse_yaml(text, name)
+    if not isinstance(content, dict):
+        raise InputError(f"{name}: expected lines of the form `key: value`.")
     document = validate(_Document, content, name)
     legend = dict(STANDARD_LEGEND)
     for key, tile in document.legend.items():
         character = str(key)
-        if len(character) != 1 or character in _PADDING + '"' or not character.isprintable():
+        if len(character) != 1 or character in _NOT_CELLS or not character.isprintable():
             raise InputError(f"{name}: legend: {key!r} must be one character, and no separator.")
         changes = tile.model_dump(exclude_unset=True)
         legend[character] = legend.get(character, Tile()).replace(f"{name}: {key}", **changes)
-    rows = enumerate(_rows_of(document.map, name), 1)
-    cells = _grid(rows, {key: key for key in legend}, f"{name}: map row")
+    _check_bar(text, legend, name)
+    rows = list(enumerate(_rows_of(document.map, name), 1))
+    cells = read_grid(rows, {key: key for key in legend}, f"{name}: map row")
     rules = Rules(**document.model_dump(exclude={"map", "legend"}))
     return Layout(name, cells, legend, rules, endless=True)
 
@@ -161,11 +149,13 @@ def _from_document(content: dict[str, Any], name: str) -> Layout:
 def _from_moving_ai(lines: list[str], name: str) -> Layout:
     """Moves cost their length and the goal pays nothing, so a value is minus a path length."""
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    top = next(index for index, (_, line) in enumerate(numbered) if _MOVING_AI_HEADER.match(line))
+    numbered = numbered[top:]
     header = " ".join(line for _, line in numbered[1:4]).lower()
     size = dict(re.findall(r"(height|width)\s+(\d{1,9})", header))
     if len(size) != 2 or header.split()[-1] != "map":
         raise InputError(f"{name}, lines 2 to 4: expected `height H`, `width W` and `map`.")
-    cells = _grid(numbered[4:], _MOVING_AI_TERRAIN, f"{name}, line")
+    cells = read_grid(numbered[4:], _MOVING_AI_TERRAIN, f"{name}, line")
     if cells.shape != (int(size["height"]), int(size["width"])):
         raise InputError(
             f"{name}: the header says height {size['height']} and width {size['width']}, "

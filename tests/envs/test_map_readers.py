@@ -1,9 +1,12 @@
+import gzip
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from rlsuite.agents.planning import value_iteration
 from rlsuite.envs.documents import parse_yaml
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.gridworld.env import GridworldEnv
@@ -33,6 +36,13 @@ def read(tmp_path, content, name="map.txt", **options):
         "S;.;#\n;;\nH;.;G\n",
         '"S",".","#"\n"H",".","G"\n',
         '"S.#",\n"H.G",\n',
+        "S,,#\nH,,G\n",
+        "S\t\t#\nH\t \tG\n",
+        "S;.;#\nH;;G\n",
+        "Office plan,,\nS,,#\nH,,G\n",
+        "Author,Facilities\nRows,2\n,,,,\n,S,.,#,\n,H,.,G,\n,,,,\n",
+        "S\t\t#\r\nH\t\tG\r\n".encode("utf-16"),
+        "Salle d’été\nS.#\nH.G\n".encode("cp1252"),
     ],
 )
 def test_spellings_read_as_the_clean_map(tmp_path, text):
@@ -49,10 +59,13 @@ def test_spellings_read_as_the_clean_map(tmp_path, text):
         ("S#G\n.#.\n", r"goal at row 1, column 3 .* cannot be reached from the start at row 1"),
         ("SHG\n", "cannot be reached"),
         ("S# #G\n", "line 1: .* write . for floor"),
-        ("S,,G\n", "line 1: .* not a row of cells"),
+        ("S  \n   \n  G\n", "line 3: .* write . for floor"),
+        ("S   G\n", "line 1: .* write . for floor"),
+        ("S\n,,\n,,G\n", "line 2: this row has 3 cells, but the first row has 1"),
+        ("My map,,\n,,\nS,,\n,,G\n", "line 2: the empty cells .* floor, or padding"),
+        (".,X,Y,Z\nS,.,.,G\n", "line 1, column 2: unknown character 'X'"),
         ("XXX\nS.G\n", "line 1, column 1"),
         ("\n", "empty"),
-        ("S.G".encode("utf-16"), "not UTF-8"),
         (MOVING_AI.replace("height 2", "height 3"), "height 3 .* has 2 rows"),
         (MOVING_AI.replace("width", "wide"), "lines 2 to 4"),
         (MOVING_AI, "no start.* start=X,Y"),
@@ -73,6 +86,12 @@ def test_bad_maps_name_the_place_and_the_cause(tmp_path, content, message):
         ("moves: 6\nmap: S.G", "moves: input should be 4 or 8"),
         ("slip: 0\nslip: 0.5\nmap: S.G", "line 2.*repeated"),
         ("map:\n- S.G\n- ###\n", r"write `map: \|`"),
+        ("map:\n  S . .\n  . . G\n", "line 1: the bar is missing"),
+        ("slip: 0\nmap: >\n  S . .\n  . . G\n", "line 2: the bar is missing"),
+        ('map: "S . .\n  . . G"\n', "the bar is missing"),
+        ("map:\n  S.G\n  #.#\nslip: 0\n", "the bar is missing"),
+        ("map:\n  ###\n  S.G\n", "the bar is missing"),
+        ("map:\n- S . # .\n- . G # .\n", "the bar is missing"),
         ("slip: 0.1", "map: field required"),
         ("map: !!python/object/apply:os.getcwd []", "line 1: not valid YAML"),
     ],
@@ -82,8 +101,46 @@ def test_bad_yaml_maps_name_the_key(tmp_path, text, message):
         read(tmp_path, text, "map.yaml")
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("S,,\n,,\n,,G\n", ["S..", "...", "..G"]),
+        (",,,\nS,#,G,\n,,,\n", ["....", "S#G.", "...."]),
+        ("S,#,G\n,,\n#,#,#\n", ["S#G", "...", "###"]),
+        ("S,.,\n,,\n,,G\n", ["S..", "...", "..G"]),
+    ],
+)
+def test_a_spreadsheets_empty_cells_are_floor(tmp_path, text, rows):
+    assert read(tmp_path, text, "map.csv").cells.tolist() == [*map(list, rows)]
+
+
+def test_the_value_of_a_map_of_empty_cells_is_that_of_four_moves():
+    model = GridworldEnv([["S", "", ""], ["", "", ""], ["", "", "G"]]).model()
+    expected = 0.99**3 - 0.01 * sum(0.99**step for step in range(4))
+    assert value_iteration(model, 0.99).start_value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "map: |\n  S.#\n  H.G\n",
+        'map: "S.#\\nH.G"\n',
+        "map: 'S.#\n\n  H.G\n\n  '\n",
+        "map:  # the office\n- S.#\n- H.G  # by the door\n# ###\nslip: 0\n",
+        "map: ['S . #', 'H . G']\n",
+    ],
+)
+def test_yaml_that_keeps_the_rows_apart_is_read_compressed_too(tmp_path, text):
+    assert read(tmp_path, gzip.compress(text.encode()), "map.YAML.gz").cells.tolist() == CLEAN
+
+
+def test_rows_that_a_config_has_folded_are_recognised():
+    with pytest.raises(InputError, match=r"write `layout: \|`"):
+        load_layout(parse_yaml("S . .\n. . G", "config"))
+
+
 def test_moving_ai_terrain_and_options(tmp_path):
-    layout = read(tmp_path, MOVING_AI, "a.map", start="0,0", goal=(2, 1))
+    layout = read(tmp_path, "Arena\n" + MOVING_AI, "a.map", start="0,0", goal=(2, 1))
     assert layout.cells.tolist() == [list("S.#"), list("#.G")]
     for start, message in [("2,0", "on a wall"), ("3,0", "outside")]:
         with pytest.raises(InputError, match=message):
