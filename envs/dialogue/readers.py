@@ -42,11 +42,11 @@ def _second_parties(dialogues: Sequence[list[Message]]) -> set[object]:
     balance: Counter[object] = Counter()
     for dialogue in dialogues:
         speakers = [who for who, _ in dialogue]
-        people = set(speakers) - _NOT_SPEECH
+        people = list(set(speakers) - _NOT_SPEECH)
         for role in _NOT_SPEECH.intersection(speakers):
             if len(people) > 1:
                 balance[role] -= 1
-            elif people and role in speakers[speakers.index(*people) :]:
+            elif people and role in speakers[speakers.index(people[0]) :]:
                 balance[role] += 1
     return {role for role, lead in balance.items() if lead > 0}
 

@@ -87,7 +87,7 @@ class _Gatherer:
         self._times: set[str] = set()
 
     def _note_unread(self, record: Mapping[str, object], read: Iterable[str | None]) -> None:
-        unread = record.keys() - read
+        unread = record.keys() - {*read, "id"}
         self._omissions.fields.update(name for name in unread if record[name] not in (None, ""))
 
     def _message(self, index: int, message: object) -> list[Message]:

@@ -74,11 +74,11 @@ def _sheet_rows(
             numbers = [number for number in sheet if numbers[0] <= number <= numbers[-1]]
         return [(n, "".join(cell or "." for cell in sheet[n][inside])) for n in numbers]
     first, last = min(sheet), max(sheet)
-    width = max(map(len, sheet.values()))
-    if below_title and not (first in filled and last in filled and width - 1 in columns):
+    has_margin = last not in filled or max(map(len, sheet.values())) > inside.stop
+    if has_margin or (below_title and first not in filled):
         raise InputError(
-            f"{where} {first}: the empty cells at the map's edge may be floor, or padding around "
-            "the title. Take the title out, or write . for floor."
+            f"{where} {last if has_margin else first}: the empty cells along the map's edge may be "
+            "floor, or padding. Write . in its top left and bottom right cells, if they are empty."
         )
     return [(number, "".join(cell or "." for cell in cells)) for number, cells in sheet.items()]
 

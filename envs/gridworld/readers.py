@@ -106,7 +106,8 @@ def _check_bar(text: str, characters: Iterable[str], name: str) -> None:
     """Without `|`, YAML joins a map's rows into one, and reads a wall as a comment's start."""
     if re.search(r"^map: *\|", text, re.MULTILINE):
         return
-    entries = yaml.compose(text, yaml.SafeLoader).value
+    root = yaml.compose(text, yaml.SafeLoader)
+    entries = root.value if root else []
     keys = [key.value for key, _ in entries]
     if "map" not in keys:
         return

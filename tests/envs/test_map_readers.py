@@ -63,6 +63,8 @@ def test_spellings_read_as_the_clean_map(tmp_path, text):
         ("S   G\n", "line 1: .* write . for floor"),
         ("S\n,,\n,,G\n", "line 2: this row has 3 cells, but the first row has 1"),
         ("My map,,\n,,\nS,,\n,,G\n", "line 2: the empty cells .* floor, or padding"),
+        ("S,,\n,,G\n,,\n", "line 3: the empty cells .* floor, or padding"),
+        ("S,,,\n,,G,\n", "the empty cells .* floor, or padding"),
         (".,X,Y,Z\nS,.,.,G\n", "line 1, column 2: unknown character 'X'"),
         ("XXX\nS.G\n", "line 1, column 1"),
         ("\n", "empty"),
@@ -105,7 +107,8 @@ def test_bad_yaml_maps_name_the_key(tmp_path, text, message):
     ("text", "rows"),
     [
         ("S,,\n,,\n,,G\n", ["S..", "...", "..G"]),
-        (",,,\nS,#,G,\n,,,\n", ["....", "S#G.", "...."]),
+        (",,\nS,#,G\n", ["...", "S#G"]),
+        (".,,,\nS,#,G,\n,,,.\n", ["....", "S#G.", "...."]),
         ("S,#,G\n,,\n#,#,#\n", ["S#G", "...", "###"]),
         ("S,.,\n,,\n,,G\n", ["S..", "...", "..G"]),
     ],
