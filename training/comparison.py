@@ -11,28 +11,35 @@ import numpy as np
 from rlsuite.envs.documents import read_text
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
-from rlsuite.training import statistics
-from rlsuite.training.config import Config, flatten
+from rlsuite.training import sameness, statistics
+from rlsuite.training.config import Config
+from rlsuite.training.env_data import file_called
+from rlsuite.training.identity import Identity
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import FindScenario
 
-_NOT_A_SETTING = ("seed", "env", "shipped", "checkpoint_seconds", "evaluation.final_episodes")
 _LONGEST_LABEL = 30
-_CODE = "the hash of the env's code"
+IGNORES_MASKS = "[ignores masks]"
 
 
 class Finished(NamedTuple):
-    path: Path
-    config: Config
-    problem: dict[str, Any]
-    settings: dict[str, Any]
-    """By dotted key: what runs must share to be seeds of one method."""
+    origin: sameness.Origin
+    same_env: bool
+    """Whether the user vouches that edits to the env's code have not changed the problem."""
     score: float
     steps: int
     seconds: float
     curve: Array
     """[3, points]: steps, seconds and the measurement."""
+    keeps_to_masks: bool | None
+    """None if the env has none."""
+    fresh_episodes: bool
+    cut_episodes: int
+
+    @property
+    def config(self) -> Config:
+        return self.origin.config
 
 
 class Method(NamedTuple):
@@ -45,6 +52,10 @@ class Method(NamedTuple):
     def scores(self) -> Array:
         return np.array([each.score for each in self.runs])
 
+    @property
+    def ignores_masks(self) -> bool:
+        return self.runs[0].keeps_to_masks is False
+
 
 def _curve(file: Path) -> Array:
     lines = (line for line in read_text(file).splitlines() if ",eval/value," in line)
@@ -52,87 +63,93 @@ def _curve(file: Path) -> Array:
     return np.asarray(points[~np.isnan(points[:, 2])].T)
 
 
-def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
-    """It reads the run's results alone, and imports nothing that the run names.
+def _keeps_to_masks(config: Config, result: Result) -> bool | None:
+    """Runs of 0.3.0 say it only by their settings, and by how their random policy acted."""
+    if not result.get("env_has_masks", result.get("random_uses_masks")):
+        return None
+    asked = config.algo == "maskable-ppo" or config.hyperparameters.get("use_masks")
+    # AlphaZero searches by the game's rules, so it has no need of them.
+    return bool(result.get("uses_masks", asked)) or config.algo == "alphazero"
 
-    With `same_env`, a change to the code of a user's env does not make it another problem.
-    """
+
+def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
+    """It reads the run's results alone, and imports nothing that the run names."""
     run = RunFolder(path)
     config, scenario, result = run.config, find(run.config.env), run.result()
     if not run.has_reached(config.steps):
         raise InputError(f"{path}: this run is not finished. Go on with `rlsuite resume`.")
-    hashes = {
-        key: f"a file with hash {each.sha256[:12]}" for key, each in run.manifest.inputs.items()
-    }
+    inputs = {key: file_called(each.sha256) for key, each in run.manifest.inputs.items()}
     try:
         name, score = scenario.serving(config).score(config, result)
-        score, seconds = -np.inf if score is None else float(score), float(result["seconds"])
-        curve = _curve(path / "metrics.csv")
+        identity = Identity.model_validate(result["identity"]) if "identity" in result else None
+        return Finished(
+            sameness.Origin(path, config, scenario, inputs, name, result.get("env_code"), identity),
+            same_env,
+            score=-np.inf if score is None else float(score),
+            steps=result["steps"],
+            seconds=float(result["seconds"]),
+            curve=_curve(path / "metrics.csv"),
+            keeps_to_masks=_keeps_to_masks(config, result),
+            fresh_episodes=result.get("fresh_episodes") is not False,
+            cut_episodes=int(result.get("cut_episodes") or 0),
+        )
     except (IndexError, KeyError, TypeError, ValueError):
         raise InputError(f"{path}: its results are damaged. Go on with `rlsuite resume`.") from None
-    problem = {"env": config.env_id, **scenario.problem(config), **hashes}
-    problem |= {"wrappers": [*config.wrappers, *config.vec_wrappers], "the score": name}
-    problem |= {} if same_env else {_CODE: result.get("env_code")}
-    settings = flatten(config.model_dump(mode="json"))
-    for key in (*_NOT_A_SETTING, *(f"env_kwargs.{key}" for key in problem)):
-        settings.pop(key, None)
-    return Finished(path, config, problem, settings, score, result["steps"], seconds, curve)
 
 
-def _differing(documents: Sequence[Mapping[str, Any]]) -> list[str]:
-    keys = dict.fromkeys(key for each in documents for key in each)
-    return [
-        key for key in keys if any(each.get(key) != documents[0].get(key) for each in documents)
-    ]
+class _Group(NamedTuple):
+    settings: Mapping[str, Any]
+    by_seed: dict[int, Finished]
 
 
-def _check_one_problem(runs: Sequence[Finished]) -> None:
-    for run in runs[1:]:
-        for key in _differing([runs[0].problem, run.problem]):
-            values = (
-                f"{each.problem.get(key, 'not set')!s:.80} in {each.path}"
-                for each in (runs[0], run)
-            )
-            advice = " If the change is harmless, add --same-env." * (key == _CODE)
-            raise InputError(
-                f"Runs of different problems cannot be ranked: {key} is "
-                f"{', and '.join(values)}.{advice}"
-            )
-
-
-def _methods(groups: Sequence[list[Finished]]) -> list[Method]:
-    """Of one algorithm. A label spells out what sets its method apart, if that is short."""
-    keys, algo = _differing([each[0].settings for each in groups]), groups[0][0].config.algo
+def _methods(algo: str, groups: Sequence[_Group]) -> list[Method]:
+    """A label spells out what sets its method apart, if that is short."""
+    keys = sameness.differing([each.settings for each in groups])
     names = {key: key.removeprefix("hyperparameters.") for key in keys}
     apart = [
-        ", ".join(f"{name}={each[0].settings.get(key, 'default')}" for key, name in names.items())
+        ", ".join(f"{name}={each.settings.get(key, 'default')}" for key, name in names.items())
         for each in groups
     ]
     if max(map(len, apart)) > _LONGEST_LABEL or len(set(apart)) < len(apart):
         labels = [f"{algo} #{number}" for number, _ in enumerate(groups, 1)]
     else:
         labels = [f"{algo} ({words})" if words else algo for words in apart]
-    return list(map(Method, labels, apart, groups))
+    members = [[each.by_seed[seed] for seed in sorted(each.by_seed)] for each in groups]
+    return list(map(Method, labels, apart, members))
+
+
+def _ranked(methods: Sequence[Method]) -> list[Method]:
+    """Where some keep to the env's masks, those that do not are marked.
+
+    They also come last, because an env may pay for a move that it calls illegal. None of ours does.
+    """
+    ranked = sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
+    if all(each.ignores_masks for each in methods):
+        return ranked
+    if not methods[0].runs[0].config.env_id.startswith("rlsuite/"):
+        ranked.sort(key=lambda each: each.ignores_masks)
+    return [
+        each._replace(label=f"{each.label} {IGNORES_MASKS}") if each.ignores_masks else each
+        for each in ranked
+    ]
 
 
 def methods_of(runs: Sequence[Finished]) -> list[Method]:
     """The best first."""
-    _check_one_problem(runs)
-    groups: dict[str, dict[int, Finished]] = {}
-    for run in runs:
-        seeds = groups.setdefault(json.dumps(run.settings, sort_keys=True), {})
-        if (twin := seeds.setdefault(run.config.seed, run)) is not run:
+    same_env = all(each.same_env for each in runs)
+    all_settings = sameness.settings_of([each.origin for each in runs], same_env)
+    by_algo: dict[str, dict[str, _Group]] = {}
+    for run, settings in zip(runs, all_settings, strict=True):
+        key = json.dumps([settings, run.keeps_to_masks is False], sort_keys=True)
+        group = by_algo.setdefault(run.config.algo, {}).setdefault(key, _Group(settings, {}))
+        if (twin := group.by_seed.setdefault(run.config.seed, run)) is not run:
             raise InputError(
-                f"{twin.path} and {run.path} have the same settings and seed, so they are one "
-                "sample. Leave one out, or train with another --seed."
+                f"{twin.origin.path} and {run.origin.path} have the same settings and seed, so "
+                "they are one sample. Leave one out, or train with another --seed."
             )
-    members = [[seeds[seed] for seed in sorted(seeds)] for seeds in groups.values()]
-    methods = [
-        method
-        for algo in dict.fromkeys(run.config.algo for run in runs)
-        for method in _methods([each for each in members if each[0].config.algo == algo])
-    ]
-    return sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
+    return _ranked(
+        [each for algo, groups in by_algo.items() for each in _methods(algo, [*groups.values()])]
+    )
 
 
 def summarize(methods: Sequence[Method]) -> Result:
@@ -148,20 +165,23 @@ def summarize(methods: Sequence[Method]) -> Result:
             "method": method.label,
             "settings": method.settings,
             "algo": method.runs[0].config.algo,
-            "runs": [str(each.path.absolute()) for each in method.runs],
+            "runs": [str(each.origin.path.absolute()) for each in method.runs],
             "seeds": [each.config.seed for each in method.runs],
             "scores": method.scores.tolist(),
             "iqm": float(statistics.interquartile_mean(method.scores)),
             "iqm_ci": statistics.bootstrap(statistics.interquartile_mean, method.scores).tolist(),
             "steps": int(np.median([each.steps for each in method.runs])),
             "seconds": float(np.median([each.seconds for each in method.runs])),
+            "ignores_masks": method.ignores_masks,
+            "fresh_episodes": all(each.fresh_episodes for each in method.runs),
+            "cut_episodes": sum(each.cut_episodes for each in method.runs),
             "improvement_over": {
                 other.label: improvement(method, other) for other in methods if other is not method
             },
         }
         for method in methods
     ]
-    return {"score": methods[0].runs[0].problem["the score"], "methods": rows}
+    return {"score": methods[0].runs[0].origin.score_name, "methods": rows}
 
 
 def runs_in(paths: Iterable[Path]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from rlsuite.envs.kernels import Array
 from rlsuite.training import statistics
-from rlsuite.training.comparison import Method
+from rlsuite.training.comparison import IGNORES_MASKS, Method
 from rlsuite.training.page import PALETTE, write_page
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.results import Result, Section, Table, as_text, number
@@ -31,6 +32,10 @@ def _scores_table(result: Result) -> Table:
     for row in result["methods"]:
         figures = number(row["iqm"]), _span(row["iqm_ci"]), f"{row['steps']:,}"
         table.append([row["method"], str(len(row["runs"])), *figures, f"{row['seconds']:.1f}"])
+    cuts = [row["cut_episodes"] for row in result["methods"]]
+    if any(cuts):
+        for cells, cut in zip(table, ["Cut episodes", *map("{:,}".format, cuts)], strict=True):
+            cells.append(cut)
     return table
 
 
@@ -49,25 +54,34 @@ def _improvement_table(result: Result) -> Table:
 
 
 def _write_csv(path: Path, rows: Sequence[Sequence[Any]]) -> None:
-    """Every text begins with an algorithm's name or is an absolute path, so none is a formula."""
+    """Every text begins with a letter, a digit or a dot: none is a formula."""
     text = io.StringIO()
     blanked = [["" if cell != cell else cell for cell in row] for row in rows]
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(blanked)
     write_text(path, text.getvalue())
 
 
+def _as_shared(run: str, folder: Path) -> str:
+    """The way to a run from `folder`. Its name alone, if the way would spell out whose it is."""
+    place, folder = Path(run).resolve(), folder.resolve()
+    meeting = next((each for each in place.parents if folder.is_relative_to(each)), None)
+    if meeting is None or meeting == meeting.parent or meeting in Path.home().parents:
+        way = place.name
+    else:
+        way = Path(os.path.relpath(place, folder)).as_posix()
+    return way if way[0].isalnum() or way[0] == "." else f"./{way}"
+
+
 def _write_tables(folder: Path, result: Result) -> None:
     methods, pairs, runs = [], [], []
     for row in result["methods"]:
         name = row["method"]
-        methods.append(
-            [name, len(row["runs"]), row["iqm"], *row["iqm_ci"], row["steps"], row["seconds"]]
-        )
+        figures = [len(row["runs"]), row["iqm"], *row["iqm_ci"], row["steps"], row["seconds"]]
+        methods.append([name, *figures, row["cut_episodes"]])
         pairs += [[name, k, v["probability"], *v["ci"]] for k, v in row["improvement_over"].items()]
-        runs += [
-            [name, *each] for each in zip(row["seeds"], row["scores"], row["runs"], strict=True)
-        ]
-    heading = ["method", "seeds", "iqm", "low", "high", "steps", "seconds"]
+        places = [_as_shared(each, folder) for each in row["runs"]]
+        runs += [[name, *each] for each in zip(row["seeds"], row["scores"], places, strict=True)]
+    heading = ["method", "seeds", "iqm", "low", "high", "steps", "seconds", "cut_episodes"]
     _write_csv(folder / "comparison.csv", [heading, *methods])
     _write_csv(
         folder / "improvement.csv", [["method", "over", "probability", "low", "high"], *pairs]
@@ -113,19 +127,44 @@ def _curves(methods: Sequence[Method], name: str) -> Section:
     return Section("Learning curves", caption, figure)
 
 
-def write_comparison(folder: Path, methods: Sequence[Method], result: Result) -> Outcome:
-    scores, pairs, env = (
-        _scores_table(result),
-        _improvement_table(result),
-        methods[0].runs[0].config.env_id,
-    )
-    summary = {"Score": f"{result['score']}, on each run's held-out seeds and data"}
-    if (fewest := min(len(each.runs) for each in methods)) < _FEW_SEEDS:
-        cause = "is no interval" if fewest == 1 else "is too narrow an interval"
+def _summary(methods: Sequence[Method], result: Result) -> dict[str, str]:
+    """What was measured, and what a reader must know before trusting the ranks."""
+    rows = result["methods"]
+    if all(row["fresh_episodes"] for row in rows):
+        measured_on = "each run's held-out seeds and data"
+    else:
+        measured_on = "episodes that the env replays whatever its seed, so training met them too"
+    summary = {"Score": f"{result['score']}, on {measured_on}"}
+    fewest = min(len(each.runs) for each in methods)
+    if fewest == 1:
+        summary["Caution"] = "From 1 seed there is no interval. Train five or more."
+    elif fewest < _FEW_SEEDS:
         summary["Caution"] = (
-            f"From {fewest} seed{'s' * (fewest > 1)} there {cause}. Train five or more."
+            f"From {fewest} seeds there is too narrow an interval. Train five or more."
         )
-    summary |= {each.label: each.settings for each in methods if each.settings not in each.label}
+    if any(each.label.endswith(IGNORES_MASKS) for each in methods):
+        summary["Masks"] = f"A method marked {IGNORES_MASKS} could make moves that the env forbids."
+    if cut := sum(row["cut_episodes"] for row in rows):
+        summary["Cut episodes"] = (
+            f"{cut:,} were cut short, so the scores lack what they would have paid later."
+        )
+    unrecorded = sum(run.origin.identity is None for each in methods for run in each.runs)
+    if unrecorded and methods[0].runs[0].origin.env_code:
+        summary["Older runs"] = (
+            f"{unrecorded} did not record the env's data files or registered arguments, "
+            "which are taken to be the same."
+        )
+    for method in methods:
+        if method.settings not in method.label:
+            summary[method.label] = method.settings
+    return summary
+
+
+def write_comparison(folder: Path, methods: Sequence[Method], result: Result) -> Outcome:
+    scores = _scores_table(result)
+    pairs = _improvement_table(result)
+    env = methods[0].runs[0].config.env_id
+    summary = _summary(methods, result)
     _write_tables(folder, result)
     ranking = (
         "IQM is the mean of the seeds without the best and the worst quarter. Intervals are by "
@@ -141,7 +180,7 @@ def write_comparison(folder: Path, methods: Sequence[Method], result: Result) ->
         ],
         title=f"Comparison on {env}",
         subtitle=f"{sum(len(each.runs) for each in methods)} runs",
-        summary=summary | {"Highest IQM": methods[0].label},
+        summary=summary | {"Ranked first": methods[0].label},
         note="runs.csv, beside this page, has each run's score and folder.",
     )
     places = {"report": str(report.absolute()), "csv": str((folder / "comparison.csv").absolute())}

@@ -79,7 +79,8 @@ class EnvData:
     def note_opened(self, file: Path) -> None:
         is_code = file.suffix in _CODE_SUFFIXES or "__pycache__" in file.parts
         if not is_code and file not in self._opened and len(self._opened) < _MOST_OPENED:
-            self._opened[file] = [] if file.is_dir() else _stamps(file)
+            is_folder = os.path.isdir(file)  # noqa: PTH112, which may raise inside the env's `open`
+            self._opened[file] = [] if is_folder else _stamps(file)
 
     def watch(self, sources: Collection[Path]) -> None:
         """From now on, note each file that the code in `sources` opens."""

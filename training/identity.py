@@ -53,6 +53,7 @@ class Identity(BaseModel):
     policy: dict[str, JsonValue] = {}
     """The `policy_kwargs` of an SB3 policy as they took effect, other than the defaults."""
     device: str | None = None
+    """What `device: auto` came to, where that is known."""
 
 
 def own_code(spec: EnvSpec) -> str | None:
@@ -255,4 +256,6 @@ class Recorder:
         if isinstance(model := getattr(learner, "model", None), BaseAlgorithm):
             identity.policy = _policy(model)
             identity.device = model.device.type
+        elif learner.path == "compiled":
+            identity.device = "cpu"
         return identity
