@@ -13,6 +13,7 @@ from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.training import sameness, statistics
 from rlsuite.training.config import Config
+from rlsuite.training.descriptions import Describer
 from rlsuite.training.env_data import file_called
 from rlsuite.training.identity import Identity
 from rlsuite.training.results import Result
@@ -140,7 +141,7 @@ def methods_of(runs: Sequence[Finished]) -> list[Method]:
     all_settings = sameness.settings_of([each.origin for each in runs], same_env)
     by_algo: dict[str, dict[str, _Group]] = {}
     for run, settings in zip(runs, all_settings, strict=True):
-        key = json.dumps([settings, run.keeps_to_masks is False], sort_keys=True)
+        key = json.dumps([Describer().each(settings), run.keeps_to_masks is False], sort_keys=True)
         group = by_algo.setdefault(run.config.algo, {}).setdefault(key, _Group(settings, {}))
         if (twin := group.by_seed.setdefault(run.config.seed, run)) is not run:
             raise InputError(

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import FunctionType
 from typing import NamedTuple
 
 _LIBRARIES = ("gymnasium", "numpy", "rlsuite", "sb3_contrib", "stable_baselines3", "torch")
@@ -76,15 +77,28 @@ def _file_of(module: str, folders: list[str]) -> Path | None:
     return Path(origin).absolute() if origin and origin.endswith(".py") else None
 
 
+def _defining_file(definition: object) -> Path | None:
+    """None for what was typed at a prompt, or is compiled."""
+    if isinstance(definition, type) and definition.__module__ == "__main__":
+        # In a worker, `__main__` is not the script that the class came from. Its methods know.
+        methods = (each for each in vars(definition).values() if isinstance(each, FunctionType))
+        for method in methods:
+            file = Path(method.__code__.co_filename)
+            if method.__globals__.get("__name__") == "__main__" and file.is_file():
+                return file
+    try:
+        return Path(inspect.getfile(definition))  # type: ignore[arg-type]
+    except (OSError, TypeError):
+        return None
+
+
 @functools.cache
 def sources_of(definition: object) -> list[Source]:
     """The file of a class or function, and after it the user's modules that it imports.
 
     Cached, so that it stays true to the code that was loaded if its files are edited.
     """
-    try:
-        first = Path(inspect.getfile(definition))  # type: ignore[arg-type]
-    except (OSError, TypeError):  # it was typed at a prompt, or is compiled
+    if (first := _defining_file(definition)) is None:
         return []
     module = str(getattr(definition, "__module__", ""))
     own_package = module.partition(".")[0]

@@ -162,7 +162,9 @@ def _settings(origin: Origin, identity: Identity, problem: Mapping[str, Any]) ->
     document["train_env_kwargs"] = {
         key: each for key, each in identity.train_env_kwargs.items() if each != arguments.get(key)
     }
-    settings = describe.each(flatten(document))
+    # A float stays one, as a method's label has it.
+    flat = flatten(document).items()
+    settings = {key: each if isinstance(each, float) else describe(each) for key, each in flat}
     return {
         key: each
         for key, each in settings.items()

@@ -86,7 +86,7 @@ def test_runs_are_grouped_by_their_settings_and_ranked_by_their_yardstick(tmp_pa
 @pytest.mark.parametrize(
     ("case", "change", "message"),
     [
-        ("q-learning", {"env_kwargs": {"slip": 0}}, "slip is 0.2 in .*a, and 0.0 in .*b"),
+        ("q-learning", {"env_kwargs": {"slip": 0}}, "slip is 0.2 in .*a, and 0 in .*b"),
         ("q-learning", {"env_kwargs": {"layout": "cliff"}}, "layout is russell-norvig"),
         ("q-learning", {"gamma": 0.5}, "gamma is 0.9"),
         ("q-learning", {"algo": "td-prediction"}, "the score is Value at the start"),

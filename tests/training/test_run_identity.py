@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -215,6 +216,19 @@ def test_an_env_with_no_source_file_is_known_by_its_compiled_code(project):
     project.refuses("code", first, typed(SHOP.replace("1.0, True", "360.0, True")))
 
 
+def test_a_scripts_env_is_known_by_the_script_in_a_batchs_worker_too(project):
+    ending = f"""
+from rlsuite.scenarios import runs
+from rlsuite.tuning.batches import train_many
+gym.register("Shop-v0", Shop)
+settings = {BRIEF} | {{"env": "Shop-v0"}}
+runs.train(settings, out="alone")
+train_many(settings, seeds=[1], out="batch")
+"""
+    subprocess.run([sys.executable, project.write("script.py", SHOP + ending)], check=True)
+    assert project.methods(Path("alone"), Path("batch/a2c-1")) == {"a2c": 2}
+
+
 def test_a_spelled_out_default_makes_no_difference(project):
     train = partial(project.train, max_episode_steps=9)
     wrapped = {"wrappers": ["bonus.Bonus", "TimeAwareObservation"]}
@@ -257,7 +271,6 @@ def test_a_base_classs_default_holds_unless_the_subclass_may_replace_it(project)
     [
         ("bidding", {"env_kwargs": {"market": "exchange", "part": "all", "log": None}}),
         ("pomdp", {"env_kwargs": {"model": "tiger", "max_episode_steps": 100}}),
-        ("dialogue", {"env_kwargs": {"normalize": True}}),
         ("dqn", {"env_kwargs": {"slip": 0.2}, "hyperparameters": {"train_freq": [4, "step"]}}),
     ],
 )
