@@ -2,6 +2,8 @@
 
 Players alternate, and every value is for the player to move at its node. Node 0 is the root, and
 simulation i may add node i + 1.
+
+No kernel returns a tuple of arrays: Numba turns a Ctrl-C that comes meanwhile into a `SystemError`.
 """
 
 from typing import NamedTuple
@@ -109,12 +111,14 @@ def _choose(tree: Tree, game: int, node: int, gumbel: bool, scores: Array) -> in
 
 
 @kernel
-def descend(tree: Tree, first_actions: Array, gumbel: bool) -> tuple[Array, Array]:
-    """The node where each simulation stops, and its untried action, or −1 in a finished game.
+def descend(tree: Tree, first_actions: Array, gumbel: bool) -> Array:
+    """[2, games]: the node where each simulation stops, and its untried action.
 
-    A first action that is not −1 is taken at the root.
+    That action is −1 in a finished game. A first action that is not −1 is taken at the root.
     """
-    nodes, actions = np.zeros(len(first_actions), np.int64), first_actions.copy()
+    stops = np.zeros((2, len(first_actions)), np.int64)
+    nodes, actions = stops[0], stops[1]
+    actions[:] = first_actions
     scores = np.empty(tree.logits.shape[2])
     for game in range(len(nodes)):
         if actions[game] < 0:
@@ -122,7 +126,7 @@ def descend(tree: Tree, first_actions: Array, gumbel: bool) -> tuple[Array, Arra
         while actions[game] >= 0 and tree.children[game, nodes[game], actions[game]]:
             nodes[game] = tree.children[game, nodes[game], actions[game]]
             actions[game] = _choose(tree, game, nodes[game], gumbel, scores)
-    return nodes, actions
+    return stops
 
 
 @kernel
@@ -150,13 +154,14 @@ def back_up(tree: Tree, leaf: int, parents: Array, actions: Array) -> None:
 
 
 @kernel
-def at_root(tree: Tree) -> tuple[Array, Array, Array]:
-    """Each [games, actions]: the visits, the completed Q, and logits + σ(completed Q)."""
-    visits, values, scores = np.zeros((3, len(tree.visits), tree.logits.shape[2]))
+def at_root(tree: Tree) -> Array:
+    """[3, games, actions]: the visits, the completed Q, and logits + σ(completed Q)."""
+    found = np.zeros((3, len(tree.visits), tree.logits.shape[2]))
+    visits, values, scores = found
     for game in range(len(visits)):
         _improve(tree, game, 0, scores[game])
         mixed = _mixed_value(tree, game, 0)
         for action in range(visits.shape[1]):
             visits[game, action] = _visits(tree, game, 0, action)
             values[game, action] = _action_value(tree, game, 0, action, mixed)
-    return visits, values, scores
+    return found
