@@ -62,10 +62,16 @@ class Settings(Schema):
     """For self-play and updates. By default, where the processor has it."""
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    if device.type != "cpu":
+        return False
+    if capabilities := getattr(torch.cpu, "get_capabilities", None):
+        return bool(capabilities().get("avx512_bf16"))
+    # Older releases of torch have only a private way to ask.
+    ask = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return ask is not None and bool(ask())
 
 
 class AlphaZero:
@@ -87,7 +93,7 @@ class AlphaZero:
         env.reset()
         self._halved = settings.bfloat16
         if self._halved is None:
-            self._halved = _has_bfloat16(self.device)
+            self._halved = has_bfloat16(self.device)
         with torch_state.seeded(setup.seed):
             network = BoardNetwork(game.shape[-1], settings.channels, settings.blocks)
         self.network = network.to(self.device)

@@ -1,4 +1,5 @@
 import functools
+import signal
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 from scipy.special import softmax
 
 from rlsuite.agents.alphazero.judge import Judge
+from rlsuite.agents.alphazero.learner import has_bfloat16
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay, lambda_returns
 from rlsuite.agents.alphazero.search import gumbel_search, halving_rounds, puct_search
@@ -156,3 +158,39 @@ def test_replay_turns_a_position_and_its_targets_together():
     np.testing.assert_equal(owned, policies[:, :-1] * values[:, None])
     stones = (seen[..., rules.OWN] - seen[..., rules.OTHER]).reshape(300, 25)
     np.testing.assert_equal(stones[stones.any(axis=1)], owned[stones.any(axis=1)])
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_ctrl_c_at_any_moment_of_a_search_is_a_keyboard_interrupt():
+    """Numba turns one into a `SystemError` if it comes while a kernel builds a tuple of arrays."""
+    game = Go(5, 7.5)
+
+    def indifferent(states, legal):
+        return np.zeros(legal.shape, np.float32), np.zeros(len(states), np.float32)
+
+    def search_until_interrupted(delay):
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        for _ in range(10_000):
+            gumbel_search(game, indifferent, game.start(64), 8)
+
+    gumbel_search(game, indifferent, game.start(64), 8)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(1e-3, 5e-3, 200):
+            with pytest.raises(KeyboardInterrupt):
+                search_until_interrupted(delay)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("has", [False, True])
+def test_bfloat16_is_used_where_torch_says_that_the_processor_has_it(monkeypatch, has):
+    cpu = torch.device("cpu")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has}, raising=False)
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported", raising=False)
+    assert has_bfloat16(cpu) is has
+    monkeypatch.delattr(torch.cpu, "get_capabilities")
+    assert has_bfloat16(cpu) is False
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has, raising=False)
+    assert has_bfloat16(cpu) is has
