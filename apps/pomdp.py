@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from rlsuite.apps import console, options
 from rlsuite.apps.shared import Training, given, trains
+from rlsuite.envs.errors import InputError
 
 app = console.application("Solve a POMDP, or train agents with and without memory on it.")
 
@@ -39,12 +40,27 @@ def solve(
     console.show(result, solving.describe(result), as_json)
 
 
+def _check_memory(training: Training, memory: Memory) -> None:
+    """--memory overrides a config file, as any option does, but not another option."""
+    from rlsuite.agents.registry import algorithm_name
+    from rlsuite.scenarios.pomdp.comparison import with_memory
+    from rlsuite.training.config import merge, parse_assignments
+
+    typed = merge(given(algo=training.algo), parse_assignments(training.assignments or ()))
+    algos = str(typed.pop("algo", "")).replace(",", " ").split()
+    with_memory(typed, memory)
+    for algo in algos:
+        with_memory({"algo": algorithm_name(algo)}, memory)
+
+
 @app.command()
 @trains()
 def train(
     training: Training,
     file: Annotated[str | None, Argument(help="A .POMDP file. Default: tiger.")] = None,
-    memory: Annotated[Memory, Option(help="Train one agent, or compare all three.")] = Memory.all,
+    memory: Annotated[
+        Memory | None, Option(help="Train one agent. Default: compare all three.")
+    ] = None,
     gamma: Gamma = None,
 ) -> None:
     """Train with no memory, an LSTM and exact beliefs, and set each against the solution."""
@@ -52,8 +68,13 @@ def train(
     from rlsuite.training.config import merge
 
     own = given(env="rlsuite/POMDP-v0", gamma=gamma, env_kwargs=given(model=file))
-    compares = memory is Memory.all and not training.is_batch
-    training.run(merge(own, MEMORIES.get(memory, {})), compare_memories if compares else None)
+    if memory is Memory.all and training.is_batch:
+        raise InputError("--memory all compares single runs. With --seeds, name one memory.")
+    if memory is None or memory is Memory.all:
+        training.run(own, None if training.is_batch else compare_memories)
+        return
+    _check_memory(training, memory)
+    training.run(merge(own, MEMORIES[memory]))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,12 @@ class Pomdp:
             by_arrival = np.einsum("as...z,a...z->as...", self.rewards, self.sightings)
         return np.ascontiguousarray((self.transitions * by_arrival).sum(axis=2).T)
 
+    @cached_property
+    def is_deterministic(self) -> bool:
+        """Whether the actions alone decide what happens and what is seen."""
+        tables = (self.start, self.transitions, self.sightings)
+        return all((np.count_nonzero(each, axis=-1) == 1).all() for each in tables)
+
     def fully_observed(self) -> FiniteModel:
         """The same problem for an agent that sees the state."""
         by_state = self.transitions.transpose(1, 0, 2).reshape(-1, len(self.states))

@@ -38,6 +38,7 @@ class _Parser:
         self._lines: dict[str, Array] = {}
         """For T and O, the line that last set each row."""
         self._writes = 0
+        self._has_reset = False
 
     def _at_statement(self) -> bool:
         word, after = self._tokens.word.lower(), self._tokens.after.lower()
@@ -55,6 +56,8 @@ class _Parser:
                 if tokens.word in names or tokens.word in ":*" or is_number(tokens.word):
                     raise tokens.expected(f"a new name among the {key}")
                 names[tokens.take()] = len(names)
+        if any(name[-1] in ",;" or (len(names) == 1 and "," in name) for name in names):
+            raise tokens.error(f"put spaces between the {key}, and no commas.", line)
         if not 1 <= len(names) <= MAX_NAMES:
             raise tokens.error(f"expected from 1 to the limit of {MAX_NAMES:,} {key}.", line)
         self._names[key] = names
@@ -126,6 +129,7 @@ class _Parser:
         if key != "r" and len(shape) == 2 and shape[0] == shape[1] and tokens.skip("identity"):
             return np.eye(shape[0], dtype=bool), line
         if key == "t" and shape and tokens.skip("reset"):
+            self._has_reset = True
             return self._begin(), line
         values, lines = tokens.numbers(*shape, probabilities=key != "r")
         return values, lines[..., 0] if shape else lines
@@ -177,6 +181,8 @@ class _Parser:
         elif key in _SETS:
             self._declare(key, line)
         elif key == "start":
+            if self._has_reset:
+                raise tokens.error("`start` must come before any `reset`.", line)
             self._preamble[key] = self._start(kind, line)
         elif key == "discount":
             self._preamble[key] = min(float(tokens.numbers(probabilities=True)[0]), 1.0)

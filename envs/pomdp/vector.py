@@ -63,6 +63,10 @@ class PomdpVectorEnv(RestorableVectorEnv):
             seen = seen + self._actions * len(self.model.observations)
         return np.where(self._elapsed, seen, self._kinds)
 
+    def expectation(self, values: Array) -> Array:
+        """[N], from [S]: under each copy's belief if it keeps one, or else at its hidden state."""
+        return np.asarray(self._beliefs @ values if self._filters else values[self.states])
+
     def _begin(self, chosen: Array) -> None:
         dynamics.begin(self.model.start, chosen, self._streams, self.states)
         self._elapsed[chosen] = 0

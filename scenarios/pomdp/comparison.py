@@ -5,18 +5,54 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training.config import merge
 from rlsuite.training.pipeline import Outcome
+from rlsuite.training.resolution import given_settings
 from rlsuite.training.results import Section, as_text, number
 from rlsuite.training.trainer import Progress
 
+_RECURRENT = "recurrent-ppo"
 MEMORIES: dict[str, dict[str, Any]] = {
     "belief": {"env_kwargs": {"observation": "belief"}},
-    "lstm": {"algo": "recurrent-ppo", "env_kwargs": {"observation": "with-action"}},
+    "lstm": {"algo": _RECURRENT, "env_kwargs": {"observation": "with-action"}},
     "none": {"env_kwargs": {"observation": "last"}},
 }
 _KEYS = ("run", "algo", "steps", "seconds", "policy_value", "policy_value_ci")
+
+
+def with_memory(given: Mapping[str, Any], memory: str) -> dict[str, Any]:
+    """`given`, for the agent with that memory. A setting that would give it another is refused."""
+    own = MEMORIES[memory]
+    observation = own["env_kwargs"]["observation"]
+    arguments = given.get("env_kwargs")
+    if isinstance(arguments, dict) and arguments.get("observation", observation) != observation:
+        raise InputError(
+            f"env_kwargs.observation: the agent with memory `{memory}` observes `{observation}`. "
+            "For other observations, use `rlsuite train rlsuite/POMDP-v0`."
+        )
+    if memory == "lstm" and given.get("algo", _RECURRENT) != _RECURRENT:
+        raise InputError(f"algo: the LSTM is {_RECURRENT}'s, and {given['algo']} has none.")
+    if memory == "none" and given.get("algo") == _RECURRENT:
+        raise InputError(f"algo: {_RECURRENT} has a memory. Train it with --memory lstm.")
+    if memory == "none" and given.get("frame_stack", 1) != 1:
+        raise InputError("frame_stack: stacked frames are a memory, and this agent has none.")
+    return merge(given, own)
+
+
+def _agents(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The settings of all three, checked before any of them trains."""
+    for key in ("wrappers", "vec_wrappers"):
+        if given.get(key):
+            raise InputError(f"{key}: a wrapped POMDP has no known value to compare. Add --memory.")
+    belief = with_memory(given, "belief")
+    common = merge(belief)
+    del common["env_kwargs"]["observation"]
+    none = with_memory(common, "none")
+    if common.pop("algo", "ppo") != "ppo":
+        common.pop("hyperparameters", None)  # they are another algorithm's
+    return {"belief": belief, "none": none, "lstm": with_memory(common, "lstm")}
 
 
 def compare_memories(
@@ -30,23 +66,19 @@ def compare_memories(
     from rlsuite.training.page import write_page  # Matplotlib is slow to load
 
     settings = merge(settings, {"env": "rlsuite/POMDP-v0"})
-    train = partial(runs.train, config=config, progress=progress, allow_import=allow_import)
-    main = train(merge(settings, MEMORIES["belief"]), out=out)
+    own = _agents(given_settings(settings, config, runs.find_scenario, allow_import))
+    train = partial(runs.train, progress=progress, allow_import=allow_import)
+    main = train(own["belief"], out=out)
     folder, results = Path(main.result["run"]), {"belief": main.result}
     for name in ("none", "lstm"):
-        own = merge(settings, MEMORIES[name])
-        if name == "lstm" and main.result["algo"] != "ppo":
-            own.pop("hyperparameters", None)  # they are another algorithm's
-        results[name] = train(own, out=folder / name).result
+        results[name] = train(own[name], out=folder / name).result
     table = [["Memory", "Algorithm", "Steps", "Seconds", "Value", "95% interval"]]
     for name, each in results.items():
         costs = each["algo"], f"{each['steps']:,}", f"{each['seconds']:.0f}"
         bounds = " to ".join(map(number, each["policy_value_ci"]))
         table.append([name, *costs, number(each["policy_value"]), bounds])
     table.append(["point-based", "", "", "", number(main.result["optimal_value"]), ""])
-    caption = (
-        "The discounted value at the start, on the same fresh episodes. One seed trained each."
-    )
+    caption = "The discounted value at the start, on fresh episodes. One seed trained each."
     write_page(
         page := folder / "comparison.html",
         lambda: [Section("What memory is worth", caption, table=table)],

@@ -10,14 +10,31 @@ import numpy as np
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.planning import beliefs, evaluate_policy, random_policy
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.envs.kernels import Array
+from rlsuite.envs.errors import InputError
 from rlsuite.envs.pomdp.reader import load_pomdp, model_file
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
-from rlsuite.scenarios.pomdp.solving import discounted_returns
-from rlsuite.training.config import Config, Stream, merge
+from rlsuite.scenarios.pomdp import simulation
+from rlsuite.training.config import Config, merge
 from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, interval, number, rounded, with_interval
+from rlsuite.training.results import Result, number, rounded, with_interval
 from rlsuite.training.scenario import Scenario
+
+
+def _check_training_env(given: Mapping[str, Any], observation: str) -> None:
+    """The policy that is trained must be able to act where it is measured."""
+    own, training = given.get("env_kwargs", {}), given.get("train_env_kwargs", {})
+    if training.get("observation", observation) != observation:
+        raise InputError(
+            "train_env_kwargs.observation: a policy is measured on the observations that it "
+            "learned from. Set env_kwargs.observation instead."
+        )
+    if "model" in training:
+        models = load_pomdp(own.get("model", "tiger")), load_pomdp(training["model"])
+        if models[0].sightings.shape != models[1].sightings.shape:
+            raise InputError(
+                "train_env_kwargs.model: it needs as many states, actions and observations as the "
+                "model that the policy is measured on."
+            )
 
 
 class POMDPScenario(Scenario):
@@ -30,7 +47,17 @@ class POMDPScenario(Scenario):
         algorithm = table["algorithms"].get(given.get("algo", "ppo"), {})
         size = float(np.abs(model.expected_rewards).max()) or 1.0
         sized = {"gamma": model.discount, "reward_scale": rounded(1 / size, 2)}
-        return merge(table["every model"], algorithm, sized)
+        settings = merge(table["every model"], algorithm, sized)
+        arguments = merge(settings, given)["env_kwargs"]
+        _check_training_env(given, arguments["observation"])
+        if "expected_rewards" in arguments:
+            del settings["train_env_kwargs"]["expected_rewards"]  # which would override it
+        gamma, counts = given.get("gamma", model.discount), settings["evaluation"]
+        if gamma < 1:
+            counts["final_episodes"] = simulation.affordable_episodes(
+                counts["final_episodes"], gamma
+            )
+        return settings
 
     @classmethod
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
@@ -52,23 +79,30 @@ class POMDPScenario(Scenario):
         self.title = self.model.name
         self._gamma = self.model.discount if config.gamma is None else config.gamma
         self._upper = beliefs.qmdp(self.model, self._gamma)  # refuses γ = 1 before any training
+        self._simulator = simulation.Simulator(self.model, self._gamma)
 
-    def _values(self, learner: Learner, greedy: bool, count: int, stream: Stream) -> Array:
+    def _copies(self, count: int) -> PomdpVectorEnv:
         """Each step pays its expected reward, which has the same mean and far less noise."""
         arguments: dict[str, Any] = self._arguments | {
             "model": self.model,
             "expected_rewards": True,
         }
-        act, seed = Acting(learner, greedy), self.config.seed_for(stream)
-        with separate_stream(seed):
-            return discounted_returns(PomdpVectorEnv(count, **arguments), act, self._gamma, seed)
+        return PomdpVectorEnv(count, **arguments)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
-        count = self.config.evaluation.episodes
-        return float(self._values(learner, greedy, count, "selection").mean())
+        env, seed = self._copies(self.config.evaluation.episodes), self.config.seed_for("selection")
+        steps = min(simulation.horizon(self._gamma), simulation.QUICK_STEPS)
+        with separate_stream(seed):
+            returns = self._simulator.play(env, Acting(learner, greedy), seed, steps)
+        return float(returns.estimated.mean())
+
+    def _test_value(self, learner: Learner, greedy: bool, count: int) -> tuple[float, list[float]]:
+        env, seed = self._copies(count), self.config.seed_for("test")
+        with separate_stream(seed):
+            return self._simulator.value(env, Acting(learner, greedy), seed, greedy)
 
     def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
-        return float(self._values(learner, greedy, len(played.returns), "test").mean())
+        return self._test_value(learner, greedy, len(played.returns))[0]
 
     @functools.cached_property
     def _bounds(self) -> Result:
@@ -82,9 +116,8 @@ class POMDPScenario(Scenario):
         }
 
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
-        values = self._values(learner, greedy, episodes, "test")
-        learned = {"policy_value": float(values.mean()), "policy_value_ci": interval(values)}
-        return learned | self._bounds
+        value, bounds = self._test_value(learner, greedy, episodes)
+        return {"policy_value": value, "policy_value_ci": bounds, **self._bounds}
 
     def levels(self, result: Result) -> dict[str, float]:
         return {"Point-based": result["optimal_value"], "Random": result["random_value"]}

@@ -1,37 +1,20 @@
-"""A POMDP's bounds, and the value of a policy by simulation. Needs no torch."""
-
-import math
-from collections.abc import Callable
-
-import numpy as np
+"""A POMDP's bounds, and what QMDP's policy earns. Needs no torch."""
 
 from rlsuite.agents.planning import beliefs
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.pomdp.model import Pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
-from rlsuite.training.results import Result, interval, number, with_interval
+from rlsuite.scenarios.pomdp.simulation import Simulator, affordable_episodes
+from rlsuite.training.results import Result, number, with_interval
 
-_NEGLIGIBLE, _LONGEST = 1e-4, 5000
 _EPISODES = 2000
-
-
-def discounted_returns(
-    env: PomdpVectorEnv, act: Callable[[Array], Array], gamma: float, seed: int
-) -> Array:
-    """One for each copy of `env`, played until the discount is negligible."""
-    horizon = min(math.ceil(math.log(_NEGLIGIBLE) / math.log(gamma)), _LONGEST) if gamma else 1
-    observations, totals = env.reset(seed=seed)[0], np.zeros(env.num_envs)
-    for step in range(horizon):
-        observations, rewards, *_ = env.step(act(observations))
-        totals += gamma**step * rewards
-    return totals
 
 
 def solve(model: Pomdp, gamma: float, points: int, seconds: float) -> Result:
     found = beliefs.point_based_value_iteration(model, gamma, points, seconds=seconds)
     optimist = beliefs.qmdp(model, gamma)
-    env = PomdpVectorEnv(_EPISODES, model=model, observation="belief", expected_rewards=True)
-    played = discounted_returns(env, optimist.act, gamma, seed=0)
+    episodes = affordable_episodes(_EPISODES, gamma)
+    env = PomdpVectorEnv(episodes, model=model, observation="belief", expected_rewards=True)
+    value, bounds = Simulator(model, gamma).value(env, optimist.act, seed=0, greedy=True)
     return {
         "start_value": float(found.policy.values(model.start)),
         "gamma": gamma,
@@ -40,8 +23,8 @@ def solve(model: Pomdp, gamma: float, points: int, seconds: float) -> Result:
         "vectors": len(found.policy.vectors),
         "converged": found.converged,
         "qmdp_bound": float(optimist.values(model.start)),
-        "qmdp_policy_value": float(played.mean()),
-        "qmdp_policy_value_ci": interval(played),
+        "qmdp_policy_value": value,
+        "qmdp_policy_value_ci": bounds,
     }
 
 

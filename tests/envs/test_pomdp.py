@@ -1,3 +1,4 @@
+import gzip
 import itertools
 from pathlib import Path
 
@@ -101,6 +102,9 @@ def test_start_forms(start, expected):
         (PLAIN + "start exclude: *", "line 7: no state is left"),
         (HEAD + "T: * identity", "line 5: the file ends without giving `O: stay : a`"),
         ("states: 2\nT: 0 identity", "line 2: `actions:` must come before"),
+        ("states: a,b,c", "line 1: put spaces between the states"),
+        ("actions: stay, go", "line 1: put spaces between the actions"),
+        (PLAIN + "T: go : a reset\nstart: b", "line 8: `start` must come before any `reset`"),
         ("states: a b\n a", "line 2: expected a new name"),
         ("states: 99999999999999999999", "line 1: .*limit of 100,000"),
         ("actions: 3\nstates: 5000", "line 2: a table of 75,000,000 entries is past the limit"),
@@ -110,6 +114,15 @@ def test_start_forms(start, expected):
 def test_errors_name_the_line(text, message):
     with pytest.raises(InputError, match=message):
         parse_pomdp(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_from_windows_is_the_same_model_compressed_too(tmp_path, encoding):
+    saved = f"# Modèle d’été\n{EVERY_FORM}".replace("\n", "\r\n").encode(encoding)
+    (tmp_path / "a.POMDP.gz").write_bytes(gzip.compress(saved))
+    model, clean = load_pomdp(tmp_path / "a.POMDP.gz"), parse_pomdp(EVERY_FORM)
+    np.testing.assert_array_equal(model.transitions, clean.transitions)
+    np.testing.assert_array_equal(model.rewards, clean.rewards)
 
 
 def test_endless_wildcards_are_refused(monkeypatch):

@@ -5,13 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from rlsuite.agents.planning import beliefs
+from rlsuite.apps.pomdp import app
 from rlsuite.envs.errors import InputError
-from rlsuite.envs.pomdp.reader import load_pomdp
+from rlsuite.envs.pomdp.reader import load_pomdp, parse_pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
+from rlsuite.scenarios import runs
+from rlsuite.scenarios.pomdp import simulation
 from rlsuite.scenarios.pomdp.comparison import compare_memories
-from rlsuite.scenarios.pomdp.solving import discounted_returns, solve
+from rlsuite.scenarios.pomdp.solving import solve
 
 
 @pytest.mark.parametrize(("gamma", "value"), [("0.95", 19.3714), ("0.75", 1.9334)])
@@ -28,9 +32,8 @@ def test_published_lower_bounds_are_reached_and_really_earned(shared_data, name,
     model = load_pomdp(shared_data / "pomdp" / f"{name}.POMDP")
     policy = beliefs.point_based_value_iteration(model, 0.95).policy
     assert least <= policy.values(model.start) < beliefs.qmdp(model, 0.95).values(model.start)
-    played = discounted_returns(
-        PomdpVectorEnv(4000, model=model, observation="belief"), policy.act, 0.95, 0
-    )
+    env = PomdpVectorEnv(4000, model=model, observation="belief")
+    played = simulation.Simulator(model, 0.95).play(env, policy.act, 0, 200).estimated
     assert played.mean() == pytest.approx(
         policy.values(model.start), abs=4 * played.std() / 4000**0.5
     )
@@ -66,3 +69,84 @@ def test_on_tiger_beliefs_reach_the_optimum_and_no_memory_does_not(tmp_path, mon
     assert result["random_value"] == pytest.approx((-1 - 45 - 45) / 3 / 0.05)
     assert result["agents"]["lstm"]["algo"] == "recurrent-ppo"
     assert "<td>recurrent-ppo</td>" in Path(tmp_path, "comparison.html").read_text()
+
+
+STEADY = """discount: 0.9999 states: 1 actions: {} observations: 1
+T: * identity O: * uniform R: 0 : * : * : * 1"""
+QUICK = {
+    "env": "rlsuite/POMDP-v0",
+    "steps": 64,
+    "n_envs": 2,
+    "hyperparameters": {"batch_size": 64},
+    "evaluation": {"times": 1, "episodes": 2},
+}
+
+
+def first_action(observations):
+    return np.zeros(len(observations), int)
+
+
+def simulated(text, episodes=30):
+    model = parse_pomdp(text)
+    env = PomdpVectorEnv(episodes, model=model, expected_rewards=True)
+    return simulation.Simulator(model, model.discount).value(env, first_action, 0, greedy=True)
+
+
+def test_a_discount_near_one_is_solved_and_trained_to_its_whole_value(tmp_path):
+    (file := tmp_path / "steady.POMDP").write_text(STEADY.format(1))
+    solved = solve(load_pomdp(file), 0.9999, 8, 1)
+    assert solved["qmdp_policy_value_ci"] == pytest.approx([10_000, 10_000])
+    outcome = runs.train(QUICK | {"env_kwargs": {"model": file}}, out=tmp_path / "run")
+    assert outcome.result["policy_value"] == pytest.approx(10_000)
+    assert outcome.result["episodes"] < 4000, "the shipped count shrinks as episodes grow"
+    assert str(tmp_path) not in (tmp_path / "run/report.html").read_text()
+
+
+def test_play_goes_on_for_as_long_as_the_discount_needs():
+    """The reward stops for good with a chance of 1/2,000 on each step."""
+    value, (low, high) = simulated("""discount: 0.9995 states: 2 actions: 2 observations: 1
+        start: 0 T: * 0.9995 0.0005 0 1 O: * uniform R: 0 : 0 : * : * 1""")
+    exact = 1 / (1 - 0.9995**2)
+    assert value == pytest.approx(exact, rel=1e-4)
+    assert low < exact < high < 1.2 * exact
+
+
+def test_what_is_left_unplayed_is_estimated_and_widens_the_interval(monkeypatch):
+    monkeypatch.setattr(simulation, "MOST_STEPS", 1000)
+    value, bounds = simulated(STEADY.format(2))
+    assert value == pytest.approx(10_000)
+    assert bounds == pytest.approx([(1 - 0.9999**1000) * 10_000, 10_000])
+
+
+def test_equal_returns_do_not_rule_out_a_rare_event():
+    value, (low, high) = simulated("""discount: 0.5 states: 2 actions: 2 observations: 2
+        start: 0 T: * 0.99999 0.00001 0 1 O: * identity R: 0 : 1 : * : * -1000""")
+    exact = -2000 * 0.5e-5 / (1 - 0.5 * 0.99999)
+    assert value == pytest.approx(0, abs=1e-6), "no episode met it"
+    assert low < exact < high
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--memory lstm --algo dqn", "dqn has none"),
+        ("--memory none --algo ppo,recurrent-ppo", "has a memory"),
+        ("--algo recurrent-ppo", "has a memory"),
+        ("--memory all --seeds 2", "name one memory"),
+        ("--memory belief --set env_kwargs.observation=last", "observes `belief`"),
+        ("--set env_kwargs.observation=last", "observes `belief`"),
+        ("--set frame_stack=2", "stacked frames are a memory"),
+        ("--set wrappers=[FlattenObservation]", "no known value"),
+        ("--memory belief --set train_env_kwargs.observation=last", "Set env_kwargs.observation"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_is_refused(tmp_path, arguments, message):
+    done = CliRunner().invoke(app, ["train", "--out", str(tmp_path / "run"), *arguments.split()])
+    assert isinstance(done.exception, InputError)
+    assert message in str(done.exception)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_shipped_expected_rewards_give_way_to_the_users_choice():
+    given = {"env_kwargs": {"expected_rewards": False}}
+    assert not runs.find_scenario("rlsuite/POMDP-v0").shipped(given)["train_env_kwargs"]
