@@ -11,6 +11,7 @@ from rlsuite.agents.random_state import get_random_state, set_random_state
 from rlsuite.agents.replay import cut_episodes
 from rlsuite.agents.torch_state import to_arrays, to_tensors
 from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
 
 # Not every algorithm has each of these. `weights` is ARS's mean policy.
 _PROGRESS = (
@@ -18,6 +19,7 @@ _PROGRESS = (
     *("_current_progress_remaining", "exploration_rate", "weights"),
 )
 _MID_EPISODE = ("_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states")
+_COPY_BYTES = 2**22
 
 
 def _buffer_arrays(buffer: Any) -> dict[str, Any]:
@@ -73,7 +75,7 @@ def capture(model: Any) -> dict[str, Any]:
 
 
 def restore(model: Any, state: dict[str, Any], env_restored: bool) -> None:
-    """All but what `restore_exploration` does."""
+    """All but what `restore_exploration` does. A `replay` of None leaves the buffer as it is."""
     model.set_parameters(to_tensors(state["modules"]), exact_match=True)
     for name in model._get_torch_save_params()[1]:
         recursive_getattr(model, name).data.copy_(to_tensors(state["variables"][name]))
@@ -92,7 +94,7 @@ def restore(model: Any, state: dict[str, Any], env_restored: bool) -> None:
         each.mean, each.var, each.count = state["statistics"][name]
     if env_restored and state["returns"] is not None:
         model.get_vec_normalize_env().returns = state["returns"]
-    if buffer := getattr(model, "replay_buffer", None):
+    if (buffer := getattr(model, "replay_buffer", None)) and state["replay"] is not None:
         _restore_buffer(buffer, state["replay"], env_restored)
 
 
@@ -104,12 +106,24 @@ def restore_exploration(model: Any, state: dict[str, Any]) -> None:
     set_random_state(state["random"])
 
 
+def _copy_rows(array: Array, saved: Array) -> None:
+    """A few at a time, since `saved` may be read from disk as it is sliced."""
+    if array.shape != saved.shape:
+        raise ValueError(f"its replay buffer has the shape {saved.shape}, not {array.shape}")
+    if array.nbytes <= _COPY_BYTES:
+        array[...] = saved
+        return
+    count = max(_COPY_BYTES // array[0].nbytes, 1)
+    for start in range(0, len(array), count):
+        array[start : start + count] = saved[start : start + count]
+
+
 def _restore_buffer(buffer: Any, saved: dict[str, Any], env_restored: bool) -> None:
     if not 0 <= saved["pos"] < buffer.buffer_size:
         raise InputError("The checkpoint's replay buffer is larger than the config's.")
     buffer.pos, buffer.full = saved["pos"], saved["full"]
     for name, array in _buffer_arrays(buffer).items():
-        array[...] = saved["arrays"][name]
+        _copy_rows(array, saved["arrays"][name])
     if env_restored or not buffer.size():
         return
     if hasattr(buffer, "truncate_last_trajectory"):

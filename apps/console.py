@@ -3,11 +3,14 @@
 import atexit
 import gc
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import typer
+
+from rlsuite.training import blame, signals
 
 
 def application(description: str, needs_arguments: bool = True) -> typer.Typer:
@@ -29,6 +32,7 @@ def printable(text: str) -> str:
 def run(app: typer.Typer) -> None:
     """Run `app`, turning bad input into a message and status 2."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signals.forgive_lost_stderr()
     # Torch and its kin make millions of lasting objects. Scanning them while they load, and again
     # at exit, would take longer than many runs.
     gc.set_threshold(200_000)
@@ -38,7 +42,8 @@ def run(app: typer.Typer) -> None:
     except (OSError, ValueError) as error:
         from rlsuite.envs.errors import InputError  # here, so that --help does not load Gymnasium
 
-        if not isinstance(error, InputError | OSError):
+        is_disk_error = isinstance(error, OSError) and blame.is_ours(error)
+        if not (is_disk_error or isinstance(error, InputError)):
             raise
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
@@ -57,6 +62,18 @@ def show(
     width = max(map(len, summary))
     for heading, text in summary.items():
         print(printable(f"{heading:<{width}}  {text}"))
+
+
+@contextmanager
+def keeping_tracebacks() -> Iterator[None]:
+    """Typer takes these two errors for the terminal's, but an env's simulator raises them too."""
+    try:
+        yield
+    except (BrokenPipeError, EOFError) as error:
+        if blame.is_ours(error):
+            raise
+        traceback.print_exception(error)
+        raise typer.Exit(1) from None
 
 
 @contextmanager
@@ -84,7 +101,7 @@ def working(unit: str = "steps") -> Iterator[Callable[[int, int, str], None]]:
         bar.update(bar.task_ids[0], completed=done, total=total, description=note, refresh=True)
 
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), keeping_tracebacks():
             try:
                 yield advance
             finally:

@@ -34,4 +34,6 @@ Seeds = Annotated[
     str | None,
     Option(metavar="N|A,B,…", help="Train on N seeds from --seed up, or on these, and compare."),
 ]
-Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one for each core.")]
+Workers = Annotated[
+    int | None, Option(min=1, help="Runs or trials at a time. Default: one for each core.")
+]

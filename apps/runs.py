@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from rlsuite.apps import console, go, options
-from rlsuite.apps.shared import Training, given, load_api, load_run, trains
+from rlsuite.apps.shared import Training, allowing, given, load_api, load_run, trains
 
 
 @trains()
@@ -25,8 +25,14 @@ def train(
     training.run(given(env=env_id))
 
 
+def _holds_runs(folder: Path) -> bool:
+    if (folder / "run.json").exists():
+        return False
+    return (folder / "batch.json").exists() or any(folder.glob("*/run.json"))
+
+
 def resume(
-    run: Annotated[Path, Argument(help="A run folder, or a comparison's.", show_default=False)],
+    run: Annotated[Path, Argument(help="A run, or a folder of runs.", show_default=False)],
     steps: Annotated[int | None, Option(help="Extend it to this many steps in all.")] = None,
     workers: options.Workers = None,
     device: options.Device = None,
@@ -34,12 +40,14 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Finish a run that was stopped, or extend one."""
-    with console.working() as progress:
+    with console.working() as progress, allowing(allow_import):
         go_on = load_api().resume
-        if not (run / "run.json").exists() and any(run.glob("*/run.json")):
+        if _holds_runs(run):
             from rlsuite.tuning.batches import resume_many
 
             go_on = partial(resume_many, workers=workers)
+        elif workers is not None:
+            raise BadParameter(f"--workers is for a folder of several runs, which {run} is not.")
         outcome = go_on(
             run, steps=steps, device=device, allow_import=allow_import or (), progress=progress
         )
@@ -70,7 +78,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Set a run's policy against its yardstick."""
-    with console.working():
+    with console.working(), allowing(allow_import):
         chosen = given(checkpoint=checkpoint.value, episodes=episodes, seed=seed, device=device)
         outcome = load_api().evaluate(run, allow_import=allow_import or (), **chosen)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
@@ -88,9 +96,8 @@ def play(
     """Watch one episode, in the terminal or as a GIF. With a Go run, play against it."""
     from rlsuite.training import playback
 
-    with load_run(
-        run, allow_import, checkpoint=checkpoint.value, seed=seed, device=device
-    ) as loaded:
+    loaded = load_run(run, allow_import, checkpoint=checkpoint.value, seed=seed, device=device)
+    with loaded, console.keeping_tracebacks():
         if gif:
             with console.working():
                 playback.write_gif(loaded, gif)
@@ -125,14 +132,17 @@ def export(
     run: options.Run,
     out: Annotated[Path | None, Option(help="Default: in the run folder.")] = None,
     kind: Annotated[
-        Format, Option("--format", help="native is the learner's own. --out X.onnx implies onnx.")
-    ] = Format.native,
+        Format | None,
+        Option("--format", help="Default: native, the learner's own, or onnx for --out X.onnx."),
+    ] = None,
     checkpoint: options.Which = options.Checkpoint.best,
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a run's policy as ONNX, or an SB3 .zip, Hugging Face folder, table or weights."""
+    if kind is Format.native and out and out.suffix.lower() == ".onnx":
+        raise BadParameter(f"--format native: {out} is the name of an ONNX file.")
     chosen = {"onnx": kind is Format.onnx, "checkpoint": checkpoint.value}
-    with console.working():
+    with console.working(), allowing(allow_import):
         files = [*map(str, load_api().export(run, out, allow_import=allow_import or (), **chosen))]
     console.show({"export": files[0], "files": files}, {"Wrote": " and ".join(files)}, as_json)

@@ -1,7 +1,8 @@
 """What the commands of every scenario do in the same way."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,13 +26,25 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def _seeds(text: str | None) -> int | list[int]:
+    if text is None:
+        return 1
     try:
-        numbers = [int(each) for each in (text or "1").split(",") if each.strip()]
+        if "," not in text:
+            return int(text)
+        return [int(each) for each in text.split(",") if each.strip()]
     except ValueError:
         raise BadParameter(
             f"--seeds {text!r}: expected a count, or a list such as 1,2,3."
         ) from None
-    return numbers if "," in (text or "") or not numbers else numbers[0]
+
+
+@contextmanager
+def allowing(allow_import: list[str] | None, env: str = "") -> Iterator[None]:
+    """A hint to resume that is printed inside repeats what this command may import."""
+    from rlsuite.training import env_specs, hints
+
+    with hints.allowing(env_specs.allowed_by({"env": env}, allow_import or ())):
+        yield
 
 
 @dataclass(frozen=True)
@@ -57,10 +70,19 @@ class Training:
     def run(self, own: dict[str, Any], train: Callable[..., Any] | None = None) -> None:
         """Train with a command's `own` settings, and show the result."""
         flags = given(algo=self.algo, steps=self.steps, seed=self.seed, device=self.device)
+        if self.workers is not None and not self.is_batch:
+            raise BadParameter(
+                "--workers trains several runs side by side, so it needs --seeds or several "
+                "algorithms. For copies of the env in one run, use --set n_envs=N."
+            )
+        if self.algo and own.get("algo", self.algo) != self.algo:
+            raise BadParameter(f"--algo {self.algo}: the other options ask for {own['algo']}.")
         with console.working() as progress:
             from rlsuite.training.config import merge, parse_assignments
 
             settings, api = merge(flags, own, parse_assignments(self.assignments or ())), load_api()
+            if for_tuning := settings.keys() & {"search", "study"}:
+                raise BadParameter(f"--set {min(for_tuning)}: only `rlsuite tune` uses this.")
             if self.is_batch:
                 from rlsuite.tuning.batches import train_many
 
@@ -68,7 +90,8 @@ class Training:
                 seeds = _seeds(self.seeds)
                 train = partial(train_many, algos=algos, seeds=seeds, workers=self.workers)
             train = partial(train or api.train, config=self.config, out=self.out)
-            outcome = train(settings, allow_import=self.allow_import or (), progress=progress)
+            with allowing(self.allow_import, str(settings.get("env", ""))):
+                outcome = train(settings, allow_import=self.allow_import or (), progress=progress)
         console.show(outcome.result, outcome.summary, self.as_json, outcome.picture)
 
 
@@ -95,5 +118,5 @@ def trains(**helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]
 
 
 def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
-    with console.working():
+    with console.working(), allowing(allow_import):
         return load_api().load(run, allow_import=allow_import or (), **given(**chosen))

@@ -1,13 +1,31 @@
 """A run's checkpoints: writing them in a safe order, and going on from the last whole one."""
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from rlsuite.agents.sb3_learner import SB3Learner
+from rlsuite.training.experiment import Experiment
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Measurement
-from rlsuite.training.storage import Damaged, load_tree, save_tree
+from rlsuite.training.storage import Damaged, open_tree, save_tree
+
+_REPLAY = "replay"
+"""The key under which a learner's state has its buffer, which can be most of the memory."""
+
+# What a killed write leaves: safetensors' temporary file, or ours, now or as 0.3.0 named it.
+_LITTER = re.compile(r"\.tmp[0-9A-Za-z]{6}|\.?(best|latest)\.safetensors(\.rlsuite)?\.partial")
+
+
+class Saved(NamedTuple):
+    """A whole checkpoint, and how far the run had got."""
+
+    file: Path
+    seconds: float
+    log_size: int
+    measurement: Measurement
 
 
 def save(run: RunFolder, state: dict[str, Any], as_best: bool) -> None:
@@ -31,29 +49,40 @@ def newest(run: RunFolder) -> Path:
     return next((each for each in files if each.exists()), files[0])
 
 
-def _load_if_whole(file: Path) -> dict[str, Any] | None:
+def for_acting(experiment: Experiment, state: dict[str, Any]) -> dict[str, Any]:
+    """`state` without an SB3 replay buffer, which only training reads."""
+    if not isinstance(experiment.learner, SB3Learner):
+        return state
+    return state | {"learner": state["learner"] | {_REPLAY: None}}
+
+
+def load(file: Path, experiment: Experiment, only_to_act: bool = False) -> None:
+    """A replay buffer goes from the file straight into the learner's own arrays."""
+    with open_tree(file, on_disk=_REPLAY) as state:
+        experiment.restore(file, for_acting(experiment, state) if only_to_act else state)
+
+
+def _if_whole(file: Path) -> Saved | None:
     """A damaged file is set aside, so that the run can go on without it."""
+    if not file.exists():
+        return None
     try:
-        state: dict[str, Any] | None = load_tree(file) if file.exists() else None
+        with open_tree(file, on_disk="learner") as state:
+            measurement = Measurement(*state["curve"][-1])
+            return Saved(file, state["seconds"], state["log_size"], measurement)
     except Damaged:
         aside = file.replace(file.with_suffix(".damaged"))
         logging.getLogger("rlsuite").warning(
             "%s was damaged, and is now %s. The run goes on without it.", file.name, aside.name
         )
         return None
-    return state
 
 
-def recover(run: RunFolder) -> tuple[Measurement | None, tuple[Path, dict[str, Any]] | None]:
-    """The best checkpoint's measurement, and the newest whole checkpoint with its file."""
-    for pattern in (".tmp*", "*.partial"):  # what a write that was killed leaves
-        for litter in run.checkpoint("best").parent.glob(pattern):
-            litter.unlink()
-    best = _load_if_whole(run.checkpoint("best"))
-    found = [(run.checkpoint("best"), best)] if best else []
-    for file in (run.checkpoint("latest"), run.checkpoint("previous")):
-        if state := _load_if_whole(file):
-            found.insert(0, (file, state))
-            break
-    point = Measurement(*best["curve"][-1]) if best else None
-    return point, max(found, key=lambda each: each[1]["seconds"], default=None)
+def recover(run: RunFolder) -> tuple[Saved | None, Saved | None]:
+    """The best checkpoint and the newest one, of those that are whole."""
+    for file in run.checkpoint("best").parent.glob("*"):
+        if _LITTER.fullmatch(file.name):
+            file.unlink()
+    best = _if_whole(run.checkpoint("best"))
+    latest = _if_whole(run.checkpoint("latest")) or _if_whole(run.checkpoint("previous"))
+    return best, max(filter(None, [latest, best]), key=lambda each: each.seconds, default=None)

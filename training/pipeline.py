@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from rlsuite.envs.errors import InputError
-from rlsuite.training import checkpoints, comparison
+from rlsuite.training import checkpoints, comparison, hints, signals
 from rlsuite.training.config import Config
 from rlsuite.training.env_specs import import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.results import Result
 from rlsuite.training.run_folder import RunFolder, locked
-from rlsuite.training.scenario import FindScenario
-from rlsuite.training.storage import load_tree, to_json, write_text
+from rlsuite.training.scenario import FindScenario, Measurement
+from rlsuite.training.storage import Damaged, to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
 
 Checkpoint = Literal["best", "latest"]
@@ -51,45 +51,69 @@ def open_run(
     return run, Experiment(run.config.replace("options", **changes), find(run.config.env))
 
 
-def load_checkpoint(run: RunFolder, experiment: Experiment, which: Checkpoint) -> None:
+def load_checkpoint(
+    run: RunFolder, experiment: Experiment, which: Checkpoint, only_to_act: bool = False
+) -> None:
+    """With `only_to_act`, a replay buffer stays on disk."""
+    if which not in get_args(Checkpoint):
+        raise InputError(f"checkpoint: expected best or latest, not {which!r}.")
     file = checkpoints.newest(run) if which == "latest" else run.checkpoint(which)
+    hint = hints.how_to_go_on(run.path, [run.config])
     if not file.exists():
-        raise InputError(f"{run.path}: no checkpoint yet. Go on with `rlsuite resume`.")
-    experiment.restore(file, load_tree(file))
+        raise InputError(f"{run.path}: no checkpoint yet. {hint}")
+    try:
+        checkpoints.load(file, experiment, only_to_act)
+    except Damaged as error:
+        raise Damaged(f"{error} {hint}") from None
 
 
 def evaluate(run: RunFolder, experiment: Experiment, which: Checkpoint, episodes: int) -> Outcome:
     """`experiment` is fresh, or has just been trained to its last step."""
     if not experiment.curve:
-        load_checkpoint(run, experiment, "latest")
+        load_checkpoint(run, experiment, "latest", only_to_act=True)
     steps = experiment.learner.steps
     if which != "latest":
-        load_checkpoint(run, experiment, which)
+        load_checkpoint(run, experiment, which, only_to_act=True)
     result = {"run": str(run.path.absolute()), "steps": steps, **experiment.evaluate(episodes)}
     return Outcome(result, experiment.summary(result), experiment.scenario.picture(result))
 
 
-def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) -> Outcome:
-    """Train the steps that are left, then evaluate and report the best checkpoint."""
+def _write_results(
+    run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
+) -> None:
+    """`evaluation.json` goes last, because it marks the run as finished."""
     from rlsuite.training.report import write_report  # Matplotlib is slow to load
 
-    with locked(run.path, "run"):
-        trainer = Trainer(run, experiment, progress)
-        run.set_length(experiment.config.steps, experiment.learner.steps)
+    for name, text in experiment.scenario.files().items():
+        (run.path / name).parent.mkdir(exist_ok=True)
+        write_text(run.path / name, text)
+    portable = to_json({key: value for key, value in result.items() if key != "run"})
+    try:
+        write_report(run, experiment, result, curve)
+    except OSError:
+        raise  # `resume` writes both, once there is room
+    except Exception:  # a figure that cannot be drawn must not cost the result
+        write_text(run.path / "evaluation.json", portable)
+        raise
+    write_text(run.path / "evaluation.json", portable)
+
+
+def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) -> Outcome:
+    """Train the steps that are left, then evaluate and report the best checkpoint."""
+    config = experiment.config
+    device = None if config.device == run.config.device else config.device
+    hint = hints.how_to_go_on(run.path, [config], {"device": device})
+    with locked(run.path, "run"), signals.interrupting(hint):
+        trainer = Trainer(run, experiment, progress, hint)
+        run.set_length(config.steps, experiment.learner.steps)
         trainer.train()
+        run.remove_results_before(experiment.learner.steps)
         curve, seconds = experiment.curve, trainer.seconds
         result, summary, picture = evaluate(
             run, experiment, "best", run.config.evaluation.final_episodes
         )
         result["seconds"] = seconds
-        for name, text in experiment.scenario.files().items():
-            (run.path / name).parent.mkdir(exist_ok=True)
-            write_text(run.path / name, text)
-        portable = {key: value for key, value in result.items() if key != "run"}
-        try:
-            write_report(run, experiment, result, curve)
-        finally:  # last, because it marks the run as finished
-            write_text(run.path / "evaluation.json", to_json(portable))
+        _write_results(run, experiment, result, curve)
     report = str((run.path / "report.html").absolute())
     return Outcome(result | {"report": report}, summary | {"Report": report}, picture)
 

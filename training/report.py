@@ -4,16 +4,15 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from rlsuite.envs.documents import read_mapping
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.page import BASELINE, LEARNED, PALETTE, TARGET, WARNING, write_page
 from rlsuite.training.results import Result, Section, number
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Measurement, Scenario
+from rlsuite.training.sharing import as_shown
 
-_NOTE = (
-    "The episodes use seeds and data that neither training nor the choice of checkpoint saw. "
-    "An interval covers chance in those episodes, not the spread between training seeds."
-)
+_NOTE = "An interval covers chance in the episodes, not the spread between training seeds."
 
 
 def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result) -> Section:
@@ -70,6 +69,6 @@ def write_report(
         subtitle=f"Seed {seed} · trained in {seconds:.1f} s · begun {run.manifest.created}",
         summary=experiment.summary(result),
         note=_NOTE,
-        config=(run.path / "config.yaml").read_text(encoding="utf-8"),
+        config=as_shown(read_mapping(run.path / "config.yaml")),
         versions=run.manifest.versions,
     )

@@ -19,7 +19,8 @@ import pydantic
 from rlsuite.envs.documents import read_mapping, read_text, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.training.config import Config
-from rlsuite.training.storage import write_text, write_yaml
+from rlsuite.training.hints import how_to_go_on
+from rlsuite.training.storage import partial_of, write_text, write_yaml
 
 FORMAT_VERSION = 2
 
@@ -67,11 +68,10 @@ def _claim(path: Path) -> bool:
 
 
 def _taken(path: Path) -> InputError:
-    resumable = (path / "run.json").exists() or any(path.glob("*/run.json"))
-    advice = ", or go on with its training by `rlsuite resume`" * resumable
-    return InputError(
-        f"{path}: already exists, and is never overwritten. Choose another --out{advice}."
-    )
+    message = f"{path}: already exists, and is never overwritten. Choose another --out."
+    if (path / "run.json").exists() or (path / "batch.json").exists():
+        message += f" {how_to_go_on(path)}"
+    return InputError(message)
 
 
 def new_folder(path: Path | None, name: str) -> Path:
@@ -86,7 +86,9 @@ def new_folder(path: Path | None, name: str) -> Path:
 
 def _is_unborn(path: Path) -> bool:
     """Whether it holds only what `RunFolder.create` leaves when it is killed part of the way."""
-    names = {each.name.removesuffix(".partial") for each in path.glob("*")}
+    partials = {partial_of(path / name).name: name for name in _DOCUMENTS}
+    partials |= {f"{name}.partial": name for name in _DOCUMENTS}  # as 0.3.0 named them
+    names = {partials.get(each.name, each.name) for each in path.glob("*")}
     if names == {".lock"}:
         return True
     begun = {".lock", "checkpoints"} <= names <= {".lock", "checkpoints", "inputs", *_DOCUMENTS}
@@ -193,12 +195,22 @@ class RunFolder:
         """Whether it has been trained that far, and evaluated."""
         return bool(self.result().get("steps", 0) >= max(steps, self.config.steps))
 
+    def remove_results_before(self, steps: int) -> None:
+        """So that no result or report is left of a shorter run. The caller holds the lock."""
+        if self.result().get("steps") != steps:
+            (self.path / "evaluation.json").unlink(missing_ok=True)
+            (self.path / "report.html").unlink(missing_ok=True)
+
+    def check_length(self, steps: int, done: int) -> None:
+        """Refuse a new length that the run, after `done` steps, has passed."""
+        if steps < done and steps != self.config.steps:
+            raise InputError(f"steps: {steps:,} in all is less than the {done:,} already taken.")
+
     def set_length(self, steps: int, done: int) -> None:
         """Have a run that has taken `done` steps end at `steps`. The caller holds the lock."""
         if steps == self.config.steps:
             return
-        if steps < done:
-            raise InputError(f"steps: {steps:,} in all is less than the {done:,} already taken.")
+        self.check_length(steps, done)
         file = self.path / "config.yaml"
         write_yaml(file, read_mapping(file) | {"steps": steps})
         self.config = self.config.model_copy(update={"steps": steps})

@@ -4,10 +4,10 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
@@ -16,16 +16,22 @@ import yaml
 
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
+from rlsuite.training.stored_arrays import read_header
 
 
 class Damaged(InputError):
     """A stored file is not as it was written."""
 
 
+def partial_of(path: Path) -> Path:
+    """Where `path` is written until it is whole. No file of a user's has such a name."""
+    return path.with_name(f".{path.name}.rlsuite.partial")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to. It takes the place of `path` only once it is complete and on disk."""
-    partial = path.with_name(path.name + ".partial")
+    partial = partial_of(path)
     partial.unlink(missing_ok=True)
     try:
         yield partial
@@ -67,9 +73,9 @@ def copy_tree(tree: Any) -> Any:
     return tree.copy() if isinstance(tree, np.ndarray) else tree
 
 
-def _checksum(tree: str, arrays: dict[str, Array]) -> str:
+def _checksum(tree: str, arrays: Iterable[Array]) -> str:
     total = zlib.crc32(tree.encode())
-    for array in arrays.values():
+    for array in arrays:
         total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
     return str(total)
 
@@ -89,7 +95,7 @@ def save_tree(path: Path, tree: Any) -> None:
         return value.item() if isinstance(value, np.generic) else value
 
     text = json.dumps(encode(tree))
-    metadata = {"tree": text, "crc32": _checksum(text, arrays)}
+    metadata = {"tree": text, "crc32": _checksum(text, arrays.values())}
     with replacing(path) as partial:
         try:
             safetensors.numpy.save_file(arrays, partial, metadata)
@@ -98,27 +104,42 @@ def save_tree(path: Path, tree: Any) -> None:
         partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors leaves it private
 
 
-def load_tree(path: Path) -> Any:
-    arrays: dict[str, Array] = {}
+def _read_tree(file: BinaryIO, on_disk: str | None) -> Any:
+    metadata, stored = read_header(file)
+    if metadata.keys() != {"tree"}:  # format 1 has no checksum
+        blocks = (block for name in sorted(stored, key=int) for block in stored[name].blocks())
+        if metadata["crc32"] != _checksum(metadata["tree"], blocks):
+            raise ValueError("its checksum is wrong")
 
-    def decode(value: Any) -> Any:
+    def decode(value: Any, is_on_disk: bool) -> Any:
         if isinstance(value, list):
-            return [decode(part) for part in value]
+            return [decode(part, is_on_disk) for part in value]
         if not isinstance(value, dict):
             return value
         if "array" in value:
-            return arrays.setdefault(value["array"], file.get_tensor(value["array"]))
-        return {key: decode(part) for key, part in value["items"]}
+            array = stored.pop(value["array"])
+            return array if is_on_disk else np.asarray(array)
+        return {key: decode(part, is_on_disk or key == on_disk) for key, part in value["items"]}
 
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            metadata = file.metadata()
-            tree = decode(json.loads(metadata["tree"]))
-        # Format 1 has no checksum.
-        if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["tree"], arrays):
-            raise ValueError("its checksum is wrong")
-    except (safetensors.SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise Damaged(
-            f"{path}: the checkpoint is damaged ({error}). `rlsuite resume` can mend the run."
-        ) from None
-    return tree
+    return decode(json.loads(metadata["tree"]), is_on_disk=False)
+
+
+@contextmanager
+def open_tree(path: Path, on_disk: str | None = None) -> Iterator[Any]:
+    """What `save_tree` wrote, once all of it has been checked.
+
+    An array anywhere under the key `on_disk` is a `StoredArray`, readable until the block ends.
+    """
+    with path.open("rb") as file:
+        try:
+            tree = _read_tree(file, on_disk)
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise Damaged(
+                f"{path}: the checkpoint is damaged ({error}). `rlsuite resume` can mend the run."
+            ) from None
+        yield tree
+
+
+def load_tree(path: Path) -> Any:
+    with open_tree(path) as tree:
+        return tree

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from rlsuite.training import checkpoints, signals
+from rlsuite.training import blame, checkpoints, signals
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
 from rlsuite.training.results import number
@@ -19,17 +19,24 @@ _REFRESH_SECONDS = 0.2
 
 
 class Trainer:
-    """Takes `experiment` from the run's latest checkpoint, if it has one, to the last step."""
+    """Takes `experiment` from the run's latest checkpoint, if it has one, to the last step.
 
-    def __init__(self, run: RunFolder, experiment: Experiment, progress: Progress | None) -> None:
+    `hint` tells the user how to go on, if it stops before that.
+    """
+
+    def __init__(
+        self, run: RunFolder, experiment: Experiment, progress: Progress | None, hint: str
+    ) -> None:
+        self._hint = hint
         self._run, self._experiment, self._progress = run, experiment, progress
         self._learner, self._config = experiment.learner, experiment.config
         self._earlier_seconds, self._log_size = 0.0, 0
-        self._best, found = checkpoints.recover(run)
-        self._latest_is_current = found is not None and found[0] == run.checkpoint("latest")
-        if found:
-            experiment.restore(*found)
-            self._earlier_seconds, self._log_size = found[1]["seconds"], found[1]["log_size"]
+        best, newest = checkpoints.recover(run)
+        self._best = best.measurement if best else None
+        self._latest_is_current = newest is not None and newest.file == run.checkpoint("latest")
+        if newest:
+            checkpoints.load(newest.file, experiment)
+            self._earlier_seconds, self._log_size = newest.seconds, newest.log_size
         self._began = self._saved_at = time.monotonic()
         self._shown_at, self._logged_steps = 0.0, self._learner.steps
 
@@ -41,8 +48,9 @@ class Trainer:
         try:
             self._train()
         except OSError as error:
-            advice = signals.how_to_go_on(self._run.path)
-            raise OSError(f"{error}. The last checkpoint is safe. {advice}") from error
+            if not blame.is_ours(error):
+                raise
+            raise OSError(f"{error}. The last checkpoint is safe. {self._hint}") from error
         self._show()
 
     def _train(self) -> None:
@@ -70,7 +78,7 @@ class Trainer:
             self._learner.metrics()  # never replace a good checkpoint with a diverged one
             self._save()
             if stop:
-                raise signals.Interrupted(self._run.path)
+                raise signals.Interrupted(self._hint)
         if now - self._shown_at >= _REFRESH_SECONDS:
             self._learner.metrics()  # so that divergence is seen soon after it begins
             self._show()

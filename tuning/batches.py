@@ -1,7 +1,6 @@
 """Several algorithms over several seeds, on the workers that tuning uses, and their comparison."""
 
 import signal
-import traceback
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,58 +11,81 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from rlsuite.envs.errors import InputError
+from rlsuite.agents.registry import algorithm_name
+from rlsuite.envs.errors import InputError, portable
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.runs import Location, find_scenario
-from rlsuite.training import pipeline, resolution, signals
+from rlsuite.training import blame, hints, pipeline, resolution, signals
 from rlsuite.training.comparison import runs_in
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, find_spec, import_for
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Outcome
-from rlsuite.training.run_folder import RunFolder, locked, new_folder
+from rlsuite.training.run_folder import RunFolder, locked
 from rlsuite.training.trainer import Progress
+from rlsuite.tuning import batch_folder
+from rlsuite.tuning.batch_folder import MAX_RUNS
 from rlsuite.tuning.pool import LocalPool, Task, cores
 from rlsuite.tuning.trial import Report
 
-MAX_RUNS = 10_000
+Failure = str | Exception
+"""Bad input or a full disk, in words, or an exception from the user's code."""
+
+
+@dataclass(frozen=True)
+class _Options:
+    """What `runs.resume` is given for each run."""
+
+    allow_import: Collection[str]
+    steps: int | None = None
+    device: str | None = None
 
 
 @dataclass(frozen=True)
 class _Finish:
-    """A worker's job: take a run to its end. It returns the cause, if that fails."""
+    """A worker's job: take a run to its end. A failure need not stop the other runs."""
 
     path: Path
     spec: EnvSpec
-    options: dict[str, Any]
+    options: _Options
 
-    def run(self, report: Report) -> str | None:
+    def run(self, report: Report) -> Failure | None:
         def progress(steps: int, total: int, note: str) -> None:
             if report(steps, 0.0) and steps < total:
                 signal.raise_signal(signal.SIGTERM)  # the run saves itself, and stops
 
         gym.registry.setdefault(self.spec.id, self.spec)
         try:
-            runs.resume(self.path, progress=progress, **self.options)
-        except signals.Interrupted:
+            with hints.allowing(self.options.allow_import):
+                runs.resume(self.path, progress=progress, **vars(self.options))
+        except KeyboardInterrupt:
             pass
-        except (InputError, OSError) as error:
-            return f"{self.path}: {error}"
-        except Exception:  # the env's own, as a rule, which need not stop the other runs
-            return f"{self.path}: {traceback.format_exc()}"
+        except Exception as error:
+            is_disk_error = isinstance(error, OSError) and blame.is_ours(error)
+            if is_disk_error or isinstance(error, InputError):
+                return f"{self.path}: {error}"
+            return portable(error)
         return None
 
 
 class _Batch:
-    def __init__(self, folder: Path, progress: Progress | None, options: dict[str, Any]) -> None:
-        self._folder, self._progress, self._options = folder, progress, options
+    """The runs in `folder`. Those `waiting` have steps left."""
+
+    def __init__(self, folder: Path, progress: Progress | None, options: _Options) -> None:
+        self._progress, self._options = progress, options
         self._runs = [RunFolder(each) for each in runs_in([folder])]
         for run in self._runs:
-            import_for(run.config.env, options["allow_import"])
-        self._lengths = {run.path: options.get("steps") or run.config.steps for run in self._runs}
-        self._waiting = [run for run in self._runs if not run.has_reached(self._lengths[run.path])]
-        self._steps = self._lengths | {run.path: 0 for run in self._waiting}
-        self._finished, self.failures = len(self._runs) - len(self._waiting), list[str]()
+            import_for(run.config.env, options.allow_import)
+        self._lengths = {run.path: self._length_of(run) for run in self._runs}
+        self.waiting = [run for run in self._runs if not run.has_reached(self._lengths[run.path])]
+        self._steps = self._lengths | {run.path: 0 for run in self.waiting}
+        self._finished = len(self._runs) - len(self.waiting)
+        self._failures: dict[Path, Failure] = {}
+
+    def _length_of(self, run: RunFolder) -> int:
+        steps = run.config.replace("options", steps=self._options.steps).steps
+        run.check_length(steps, done=run.result().get("steps", 0))
+        return steps
 
     def _on_report(self, path: Path, steps: int, _: float = 0) -> bool:
         self._steps[path] = max(min(steps, self._lengths[path]), self._steps[path])
@@ -72,25 +94,41 @@ class _Batch:
             self._progress(sum(self._steps.values()), sum(self._lengths.values()), note)
         return self._stop.is_set()
 
-    def _on_end(self, path: Path, failure: str | None) -> None:
+    def _on_end(self, path: Path, failure: Failure | None) -> None:
         self._finished += 1
-        self.failures += [failure] if failure else []
+        if failure is not None:
+            self._failures[path] = failure
         self._on_report(path, self._steps[path])
 
     def _next_task(self) -> Task | None:
-        if self._stop.is_set() or not self._waiting:
+        if self._stop.is_set() or not self.waiting:
             return None
-        path, config = (run := self._waiting.pop(0)).path, run.config
+        path, config = (run := self.waiting.pop(0)).path, run.config
         job = _Finish(path.absolute(), find_spec(config.env), self._options)
         on_end = partial(self._on_end, path)
         return Task(str(path), job, on_end, partial(self._on_report, path), on_loss=on_end)
 
-    def finish(self, pool: LocalPool) -> None:
-        """At Ctrl-C or SIGTERM, the runs in progress save themselves."""
+    def _raise_failures(self) -> None:
+        """The first exception from the user's code is raised as it is, with the rest as a note."""
+        lines = [
+            failure if isinstance(failure, str) else f"{path}: {failure!r}"
+            for path, failure in self._failures.items()
+        ]
+        lines.append("The other runs are finished, and `rlsuite compare` takes them by name.")
+        for failure in self._failures.values():
+            if isinstance(failure, Exception):
+                failure.add_note("\n".join(lines))
+                raise failure
+        raise InputError("\n".join(lines))
+
+    def finish(self, pool: LocalPool, hint: str) -> None:
+        """At Ctrl-C, SIGTERM or SIGHUP, the runs in progress save themselves."""
         with signals.deferred() as self._stop:
             pool.run(self._next_task)
         if self._stop.is_set():
-            raise signals.Interrupted(self._folder)
+            raise signals.Interrupted(hint)
+        if self._failures:
+            self._raise_failures()
 
 
 def _pool(workers: int | None, count: int, imports: Collection[str]) -> "closing[LocalPool]":
@@ -100,21 +138,37 @@ def _pool(workers: int | None, count: int, imports: Collection[str]) -> "closing
     return closing(LocalPool(size, max(cores() // size, 1), imports))
 
 
-def _finish(folder: Path, pool: LocalPool, progress: Progress | None, **options: Any) -> Outcome:
-    with locked(folder, "comparison"):
+def _finish(
+    folder: Path, pool: LocalPool, progress: Progress | None, options: _Options, hint: str
+) -> Outcome:
+    with locked(folder, "batch"):
+        if not (plan := batch_folder.read_plan(folder)):
+            plan = batch_folder.write_plan(folder, [], [])  # marks a batch of 0.3.0 as ours
+        batch_folder.create_runs(folder, plan)
         batch = _Batch(folder, progress, options)
-        batch.finish(pool)
-        if batch.failures:
-            advice = "The other runs are finished, and `rlsuite compare` takes them by name."
-            raise InputError("\n".join([*batch.failures, advice]))
+        if batch.waiting:
+            batch_folder.remove_comparison(folder)
+        batch.finish(pool, hint)
         return pipeline.compare([folder], lambda: folder, find_scenario)
 
 
-def _checked(configs: Sequence[Config]) -> list[Config]:
-    """One algorithm's configs, with its defaults filled in. Its learner is built once."""
-    with Experiment(configs[0], find_scenario(configs[0].env)) as experiment:
-        filled = experiment.config.hyperparameters
-    return [each.model_copy(update={"hyperparameters": filled}) for each in configs]
+def _checked(config: Config) -> Config:
+    """With its algorithm's defaults filled in, by building its learner once."""
+    with Experiment(config, find_scenario(config.env)) as experiment:
+        return experiment.config
+
+
+def _refuse_conflicts(
+    settings: Mapping[str, Any], algos: Sequence[str], seeds: int | Sequence[int]
+) -> None:
+    if settings.get("seed") is not None and not isinstance(seeds, int):
+        raise InputError(
+            "seed: a list of seeds leaves no use for it. Leave it out, or give a number of seeds "
+            "to count upward from it."
+        )
+    algo = settings.get("algo")
+    if algo and algos and algorithm_name(str(algo)) not in map(algorithm_name, algos):
+        raise InputError(f"algo: {algo} is not among the algos, {', '.join(algos)}.")
 
 
 def train_many(
@@ -136,21 +190,24 @@ def train_many(
     count = max(len(algos), 1) * (seeds if isinstance(seeds, int) else len(seeds))
     if not 1 <= count <= MAX_RUNS:
         raise InputError(f"seeds: expected 1 to {MAX_RUNS:,} runs in all, not {count:,}.")
+    _refuse_conflicts(settings, algos, seeds)
     allowed = allowed_by(settings, allow_import)
-    with _pool(workers, count, allowed) as pool:
+    with _pool(workers, count, allowed) as pool, hints.allowing(allowed):
         by_algo = {}
         for algo in [{"algo": each} for each in algos] or [{}]:
-            resolve = partial(
-                resolution.resolve_config, file=file, find=find_scenario, allowed=allowed
-            )
-            first = resolve(merge(settings, algo))
-            chosen = range(first.seed, first.seed + seeds) if isinstance(seeds, int) else seeds
-            own = [resolve(merge(settings, algo, {"seed": each})) for each in dict.fromkeys(chosen)]
-            by_algo[first.algo] = _checked(own)
-        folder = new_folder(Path(out) if out else None, f"{first.env_name}-comparison")
-        for each in (config for own in by_algo.values() for config in own):
-            pipeline.create(each, folder / f"{each.algo}-{each.seed}", find_scenario)
-        return _finish(folder, pool, progress, allow_import=allowed)
+            own = resolution.resolve_config(merge(settings, algo), file, find_scenario, allowed)
+            by_algo[own.algo] = _checked(own)
+        configs = list(by_algo.values())
+        if isinstance(seeds, int):
+            seeds = range(own.seed, own.seed + seeds)
+        checked_seeds = [own.replace("seeds", seed=each).seed for each in dict.fromkeys(seeds)]
+        with signals.deferred() as stop:  # a folder with no plan could not be resumed
+            folder = batch_folder.create(Path(out) if out else None, configs, checked_seeds)
+        hint = hints.how_to_go_on(folder, configs, {"workers": workers})
+        if stop.is_set():
+            raise signals.Interrupted(hint)
+        with signals.interrupting(hint):
+            return _finish(folder, pool, progress, _Options(allowed), hint)
 
 
 def resume_many(
@@ -162,8 +219,26 @@ def resume_many(
     allow_import: Collection[str] = (),
     progress: Progress | None = None,
 ) -> Outcome:
-    """Finish or extend the runs inside `folder`, and compare them."""
-    allow_import = allowed_by({}, allow_import)
-    with _pool(workers, len(runs_in([Path(folder)])), allow_import) as pool:
-        options = {"steps": steps, "device": device, "allow_import": allow_import}
-        return _finish(Path(folder), pool, progress, **options)
+    """Finish or extend the runs inside `folder`, and compare them.
+
+    The comparison goes into `folder` if that is a batch's, and else into a new one under `runs/`.
+    """
+    folder, options = Path(folder), _Options(allowed_by({}, allow_import), steps, device)
+    if (folder / "run.json").exists():
+        raise InputError(f"{folder}: this is one run, which `runs.resume` takes.")
+    plan = batch_folder.read_plan(folder)
+    if plan and plan.configs:
+        configs, count = plan.configs, len(plan.configs) * len(plan.seeds)
+    else:
+        configs = [RunFolder(each).config for each in runs_in([folder])]
+        count = len(configs)
+    for config in configs:
+        import_for(config.env, options.allow_import)
+    with hints.allowing(options.allow_import):
+        repeated = {"steps": steps, "device": device, "workers": workers}
+        hint = hints.how_to_go_on(folder, configs, repeated)
+    with _pool(workers, count, options.allow_import) as pool, signals.interrupting(hint):
+        if batch_folder.is_batch(folder):
+            return _finish(folder, pool, progress, options, hint)
+        _Batch(folder, progress, options).finish(pool, hint)
+        return runs.compare([folder])

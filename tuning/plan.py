@@ -83,6 +83,13 @@ def new_record(
     }
 
 
+def check_new(record: Record) -> None:
+    """Refuse what a study would ignore. One that has begun goes on as it began."""
+    for key, dimension in Space(record["space"], record["current"]).dimensions.items():
+        if scale := dimension.unused_scale():
+            raise InputError(f"search: {key}: `{scale}` has no effect here. Leave it out.")
+
+
 def continued(stored: Record, asked: Record) -> Record:
     """The stored plan, if the same was asked for. Shipped settings and spaces stay as they were.
 

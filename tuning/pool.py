@@ -70,6 +70,9 @@ class Pool:
             return
         except InputError as error:
             raise InputError(f"{task.name}: {error}") from None
+        except Exception as error:
+            error.add_note(f"{task.name} raised this.")
+            raise
         self._running.remove(task)
         task.on_score(score)
 

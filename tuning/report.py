@@ -10,16 +10,22 @@ import numpy as np
 import optuna
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial
+from pydantic import JsonValue
 
 from rlsuite.training import page
 from rlsuite.training.config import flatten
 from rlsuite.training.page import BASELINE, LEARNED, TARGET, WARNING
 from rlsuite.training.results import Section, interval, number
+from rlsuite.training.sharing import as_shown, without_folders
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.retest import Retest, Scores, values
 from rlsuite.tuning.space import Dimension
 
 _FEWEST_FOR_IMPORTANCES = 8
+
+
+def _shown(value: JsonValue) -> str:
+    return json.dumps(without_folders(value), ensure_ascii=False)
 
 
 def _scatter(
@@ -95,7 +101,7 @@ def _slice(axes: Any, key: str, dimension: Dimension, ledger: Ledger, winner: in
     _scatter(axes, trials, np.exp2(places).tolist() if dimension.doubling else places, winner)
     axes.set_xlabel(name.removeprefix("log2 "))
     if dimension.choices is not None:
-        labels = [f"{json.dumps(each):.20}".strip('"') for each in dimension.choices]
+        labels = [f"{_shown(each):.20}".strip('"') for each in dimension.choices]
         axes.set_xticks(range(len(labels)), labels, rotation=20 * (len(labels) > 3))
         axes.set_xlim(-0.5, len(labels) - 0.5)
     elif trials and (dimension.log or dimension.complement or dimension.doubling):
@@ -150,7 +156,7 @@ def _retest_figure(retest: Retest, measure: str) -> Section:
 def _changes(ledger: Ledger, retest: Retest) -> Section:
     space, before = ledger.plan.space, flatten(ledger.plan.record["current"])
     after = flatten(space.settings(retest.winner.params)) if retest.winner.number else {}
-    rows = [[key, json.dumps(before.get(key)), json.dumps(value)] for key, value in after.items()]
+    rows = [[key, _shown(before.get(key)), _shown(value)] for key, value in after.items()]
     caption = "best.yaml has the winner's whole config." if rows else "The untuned settings won."
     return Section("Settings", caption, table=[["", "Untuned", "Winner"], *rows] if rows else ())
 
@@ -180,5 +186,5 @@ def write_report(
         subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(ledger.seconds)} s",
         summary=summary,
         note="The gain comes from seeds that played no part in the search or in the pick.",
-        config=(folder / "best.yaml").read_text(encoding="utf-8"),
+        config=as_shown(ledger.config(retest.winner).model_dump(mode="json")),
     )

@@ -64,6 +64,14 @@ class Dimension(Schema):
     def _ends(self) -> tuple[Any, Any]:
         return self.low, self.high
 
+    def unused_scale(self) -> str | None:
+        """A scale that is asked for, and that the rest of the entry leaves no use for."""
+        scales = {"doubling": self.doubling, "complement": self.complement, "log": self.log}
+        asked = [name for name, is_on in scales.items() if is_on]
+        if asked and (self.choices is not None or (self.doubling and self.complement)):
+            return asked[0]
+        return None
+
     def name(self, key: str) -> str:
         """What Optuna calls it."""
         short = key.removeprefix("hyperparameters.")

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import logging
 import re
+import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +17,13 @@ import sqlalchemy
 from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.errors import InputError
 from rlsuite.training.run_folder import locked
-from rlsuite.training.storage import write_text
+from rlsuite.training.storage import partial_of, write_text
 
 FORMAT_VERSION = 1
 
 _EMBEDDED = "study.db"
+_WRITER_SECONDS = 3600
+"""How long to wait for another program that is writing to an SQLite file."""
 
 
 def _parsed(address: str) -> sqlalchemy.URL:
@@ -64,10 +69,46 @@ def _hold(engine: sqlalchemy.Engine, name: str, stack: ExitStack) -> None:
             raise InputError(f"Another process is running the study {name!r} on this storage.")
 
 
+def _write_past_readers(file: str) -> None:
+    """In SQLite's write-ahead mode no reader blocks a write. The file keeps the mode."""
+    has_warned = False
+    with closing(sqlite3.connect(file, timeout=1)) as database:
+        while True:  # in Python, so that Ctrl-C can end the wait
+            try:
+                database.execute("PRAGMA journal_mode=WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    return  # a disk that has no such mode: writes wait for readers instead
+            if not has_warned:
+                logging.getLogger("rlsuite").warning("Waiting for a program that holds %s.", file)
+                has_warned = True
+            time.sleep(0.1)
+
+
+def _connect(url: sqlalchemy.URL) -> optuna.storages.RDBStorage:
+    engine: dict[str, object] = {"pool_pre_ping": True}
+    is_sqlite = url.get_backend_name() == "sqlite"
+    if is_sqlite:
+        engine["connect_args"] = {"timeout": _WRITER_SECONDS}
+    try:
+        storage = optuna.storages.RDBStorage(url.render_as_string(hide_password=False), engine)
+    except ImportError:
+        raise InputError("--storage needs its driver: pip install '.[postgres]'.") from None
+    if is_sqlite and url.database:
+        _write_past_readers(url.database)
+    return storage
+
+
+def _write_manifest(folder: Path, name: str, place: str) -> None:
+    manifest = {"format_version": FORMAT_VERSION, "name": name, "storage": place}
+    write_text(folder / "study.json", json.dumps(manifest, indent=2))
+
+
 def _read_manifest(folder: Path) -> dict[str, Any] | None:
     file = folder / "study.json"
     if not file.is_file():
-        if any(each.name not in (".lock", "study.json.partial") for each in folder.iterdir()):
+        if any(each.name not in (".lock", partial_of(file).name) for each in folder.iterdir()):
             raise InputError(f"{folder}: holds something other than a study. Choose another --out.")
         return None
     manifest = read_mapping(file)
@@ -97,16 +138,13 @@ def open_store(folder: Path, address: str | None) -> Iterator[Store]:
                 f"{folder}: this study is kept in {manifest.get('storage')}, not in {place}. "
                 "Give the same --storage, or begin another study with --out."
             )
-        try:
-            storage = optuna.storages.RDBStorage(
-                url.render_as_string(hide_password=False), {"pool_pre_ping": True}
-            )
-        except ImportError:
-            raise InputError("--storage needs its driver: pip install '.[postgres]'.") from None
-        stack.callback(storage.engine.dispose)
         name = str(manifest.get("name")) if manifest else folder.resolve().name
+        if not manifest and not address:
+            # First, or a stop could leave a database in a folder that is not known as a study's.
+            _write_manifest(folder, name, place)
+        storage = _connect(url)
+        stack.callback(storage.engine.dispose)
         _hold(storage.engine, name, stack)
-        if not manifest:
-            manifest = {"format_version": FORMAT_VERSION, "name": name, "storage": place}
-            write_text(folder / "study.json", json.dumps(manifest, indent=2))
+        if not manifest and address:
+            _write_manifest(folder, name, place)  # only now, so that a mistyped one can be mended
         yield Store(storage, name, _public(url))

@@ -14,16 +14,18 @@ from rlsuite import scenarios
 from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.runs import Location
+from rlsuite.training import signals
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by
 from rlsuite.training.pipeline import Outcome
 from rlsuite.training.results import Result, interval, number, with_interval
 from rlsuite.training.run_folder import safe_name
+from rlsuite.training.sharing import relative_to, without_folders
 from rlsuite.training.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import Options
-from rlsuite.tuning.plan import Plan, new_record
+from rlsuite.tuning.plan import Plan, check_new, input_files, new_record
 from rlsuite.tuning.pool import LocalPool, Pool, cores
 from rlsuite.tuning.retest import Retest, retest, values
 from rlsuite.tuning.search import Search, ranked
@@ -45,6 +47,22 @@ def _config_file(config: Location) -> tuple[Path, str]:
     if str(config) not in shipped:
         raise InputError(f"{config}: no such file. The shipped studies are {', '.join(shipped)}.")
     return shipped[str(config)], str(config)
+
+
+def _options(
+    file: Path | None, settings: Mapping[str, Any], arguments: Mapping[str, float | None]
+) -> Options:
+    """The `study` section, under the `arguments` that are not None."""
+    document = read_mapping(file) if file else {}
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if file in shipped_studies().values() and given.keys() & {"trials", "minutes"}:
+        # A shipped limit must not end the study before the user's own.
+        document = merge(document, {"study": {"trials": None, "minutes": None}})
+    source = f"{file or 'config'}: study"
+    options = validate(Options, merge(document, settings).get("study") or {}, source)
+    if options.minimize_time and "pruner" in options.model_fields_set and options.pruner != "none":
+        raise InputError(f"{source}: pruner: a study with minimize_time cannot prune.")
+    return options.replace("options", **given)
 
 
 def _threads(options: Options) -> int:
@@ -74,9 +92,23 @@ def _optuna_quiet() -> Iterator[None]:
 
 
 def _write_config(path: Path, config: Config) -> str:
+    """Its input files are named from its own folder, as `train --config` reads them."""
     path.parent.mkdir(exist_ok=True)
-    write_yaml(path, config.model_dump(mode="json"))
+    files = {key: relative_to(path.parent, file) for key, file in input_files(config).items()}
+    write_yaml(path, merge(config.model_dump(mode="json"), {"env_kwargs": files}))
     return str(path.absolute())
+
+
+def _shareable(folder: Path, result: Result) -> Result:
+    """`result` for a file in `folder`, with no absolute path."""
+    front = [
+        each | {"config": relative_to(folder, Path(each["config"]))} for each in result["front"]
+    ]
+    return result | {
+        "best_config": relative_to(folder, Path(result["best_config"])),
+        "best_settings": without_folders(result["best_settings"]),
+        "front": front,
+    }
 
 
 def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
@@ -115,6 +147,8 @@ def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
 def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outcome:
     from rlsuite.tuning.report import write_report  # Matplotlib is slow to load
 
+    for name in ("report.html", "result.json"):  # neither may be left beside a newer best.yaml
+        (folder / name).unlink(missing_ok=True)
     result, measure = _result(folder, ledger, found), ledger.plan.record["measure"]
     sides = {"Untuned": 0} | ({"Winner": found.winner.number} if found.winner.number else {})
     counts = ", ".join(f"{result[each]:,} {each}" for each in _OUTCOMES)
@@ -126,7 +160,7 @@ def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outc
         own = values(found.tests[trial])
         summary[name] = f"trial {trial}: {with_interval(fmean(own), interval(own))}"
     summary["Verdict"] = result["verdict"]
-    write_text(folder / "result.json", to_json(result))
+    write_text(folder / "result.json", to_json(_shareable(folder, result)))
     write_report(folder, ledger, found, summary, measure)
     report = str((folder / "report.html").absolute())
     places = {"study": str(folder.absolute()), "storage": store.address, "report": report}
@@ -168,10 +202,7 @@ def tune(
     """
     file, name = _config_file(config) if config else (None, "")
     sections = merge(read_mapping(file) if file else {}, settings := settings or {})
-    options = validate(Options, sections.get("study") or {}, f"{file or 'config'}: study")
-    if minutes is not None and trials is None:
-        options = options.model_copy(update={"trials": None})
-    options = options.replace("options", trials=trials, minutes=minutes, workers=workers)
+    options = _options(file, settings, {"trials": trials, "minutes": minutes, "workers": workers})
     threads, allow_import = _threads(options), allowed_by(settings, allow_import)
     if threads < 1:
         raise InputError(f"study: threads: expected `all` or at least 1, not {threads}.")
@@ -182,13 +213,13 @@ def tune(
         record = new_record(settings, file, sections.get("search"), options, allow_import)
         name = name or "{env}-{algo}".format(**record["base"]).rpartition("/")[2].lower()
         folder = Path(out or Path("studies", safe_name(name)))
-        with open_store(folder, storage) as store:
+        if not (folder / "study.json").exists():
+            check_new(record)
+        stopping = signals.interrupting("The same command carries on.")
+        with stopping, open_store(folder, storage) as store:
             ledger = Ledger(store, record, options)
-            try:
-                with closing(
-                    _cluster(scheduler, options, ledger.plan, allow_import) if scheduler else local
-                ) as pool:
-                    found = _run(ledger, pool, progress)
-            except KeyboardInterrupt:
-                raise KeyboardInterrupt("Stopped. The same command carries on.") from None
+            with closing(
+                _cluster(scheduler, options, ledger.plan, allow_import) if scheduler else local
+            ) as pool:
+                found = _run(ledger, pool, progress)
             return _conclude(folder, store, ledger, found)

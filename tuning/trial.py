@@ -11,6 +11,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.scenarios.runs import find_scenario
+from rlsuite.training import checkpoints
 from rlsuite.training.config import Config
 from rlsuite.training.experiment import Diverged, Experiment
 from rlsuite.training.scenario import Measurement
@@ -68,7 +69,9 @@ class _Rehearsal:
             return
         if experiment.supersedes(experiment.curve[-1], self._best):
             self._best = experiment.curve[-1]
-            self._best_state = copy_tree(experiment.get_state()) if self._job.test else {}
+            if self._job.test:
+                state = checkpoints.for_acting(experiment, experiment.get_state())
+                self._best_state = copy_tree(state)
         self._values.append(value)
         step = min(experiment.learner.steps * REPORTS // experiment.config.steps, REPORTS)
         if step > self._reported and not self._job.test:

@@ -17,6 +17,7 @@ from typing import IO, Any
 import cloudpickle
 
 from rlsuite.envs.errors import portable
+from rlsuite.training.signals import forgive_lost_stderr
 
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
@@ -85,6 +86,8 @@ def _serve() -> None:
     orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    forgive_lost_stderr()
+    sys.stdout = sys.stderr
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:

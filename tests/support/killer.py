@@ -18,7 +18,7 @@ from learner_cases import quicken, settings_of
 
 from rlsuite.scenarios import runs
 
-SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+SIGNALS = [*[signal.SIGKILL] * 3, signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
 
 
 def attempt(folder, settings, delay, sent):

@@ -1,12 +1,17 @@
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 from learner_cases import end_of, settings_of
+from unruly_env import UNRULY
 
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
+from rlsuite.training import pipeline, run_folder
+from rlsuite.training.config import Config
 from rlsuite.tuning.batches import resume_many, train_many
 
 
@@ -19,7 +24,7 @@ def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path
         if steps and not sent:
             sent.append(signal.raise_signal(signal.SIGINT))
 
-    with pytest.raises(KeyboardInterrupt, match=f"rlsuite resume {folder}$"):
+    with pytest.raises(KeyboardInterrupt, match=f"rlsuite resume {folder} --workers 1$"):
         train_many(
             settings, algos=["SB3-A2C", "a2c"], seeds=2, out=folder, workers=1, progress=stop
         )
@@ -42,8 +47,75 @@ def test_a_bad_config_stops_a_batch_before_it_writes(tmp_path):
 
 
 def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path):
-    """The env's own assertion stops SB3's PPO, which ignores the masks."""
-    settings = {"env": "toy_envs:Forbidden-v0", "steps": 64, "hyperparameters": {"n_steps": 64}}
-    with pytest.raises(InputError, match=r"(?s)ppo-7: .*an illegal action was taken"):
-        train_many(settings, algos=["sb3-ppo", "maskable-ppo"], seeds=[7], out=tmp_path, workers=1)
-    assert (tmp_path / "maskable-ppo-7/report.html").exists()
+    for name, error in [("bad", "ConnectionError"), ("good", "")]:
+        config = Config(**UNRULY, env_kwargs={"error": error})
+        pipeline.create(config, tmp_path / name, runs.find_scenario)
+    with pytest.raises(ConnectionError, match="simulator dropped") as caught:
+        resume_many(tmp_path, workers=1, allow_import=["unruly_env"])
+    trace, failed = caught.value.__notes__
+    assert "unruly_env.py" in trace
+    assert failed.startswith(str(tmp_path / "bad"))
+    assert (tmp_path / "good/report.html").exists()
+
+
+GRID = UNRULY | {"env": "rlsuite/Gridworld-v0", "env_kwargs": {"layout": "map.txt"}}
+FILES = ["report.html", "runs.csv", "comparison.csv", "improvement.csv"]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("map.txt").write_text("S.G")
+    return tmp_path
+
+
+def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(home, monkeypatch):
+    """The third folder is left half made. `SystemExit` stands for a kill."""
+    write_yaml = run_folder.write_yaml
+
+    def write_or_stop(path, document):
+        if document["seed"] == 7:
+            raise SystemExit
+        write_yaml(path, document)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run_folder, "write_yaml", write_or_stop)
+        with pytest.raises(SystemExit):
+            train_many(GRID | {"seed": 5}, seeds=4, out="batch", workers=1)
+    assert str(home) not in Path("batch/batch.json").read_text()
+    monkeypatch.chdir("batch")
+    (home / "map.txt").write_text("S..G")
+    with pytest.raises(InputError, match="changed since the batch began"):
+        resume_many(".", workers=1)
+    (home / "map.txt").write_text("S.G")
+    assert resume_many(".", workers=1).result["methods"][0]["seeds"] == [5, 6, 7, 8]
+
+
+def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch):
+    train_many(GRID, seeds=1, out="batch", workers=1)
+    with pytest.raises(InputError, match="100 in all is less than the 200"):
+        resume_many("batch", steps=100)
+
+    shutil.copytree("batch", "mine", ignore=lambda *_: ["batch.json"])
+    for name in FILES:
+        Path("mine", name).write_text("mine")
+    assert resume_many("mine").result["report"] == str(home / "runs/comparison-1/report.html")
+    assert {Path("mine", name).read_text() for name in FILES} == {"mine"}
+
+    Path("batch/batch.json").unlink()  # as release 0.3.0 left a batch
+    Path("batch/runs.csv").write_text('"method","seed","score","run"\n')
+    assert resume_many("batch").result["report"] == str(home / "batch/report.html")
+    assert "q-learning" in Path("batch/runs.csv").read_text()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pipeline, "compare", interrupt)
+    with pytest.raises(KeyboardInterrupt, match=r"rlsuite resume batch --steps 300$"):
+        resume_many("batch", steps=300)
+    assert not any(Path("batch", name).exists() for name in FILES)
+
+
+def test_an_algorithm_that_the_batch_would_leave_out_is_refused():
+    with pytest.raises(InputError, match="q-learning is not among"):
+        train_many(UNRULY, algos=["sarsa"])

@@ -24,6 +24,8 @@ from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
 from rlsuite.training.config import merge
+from rlsuite.tuning import studies
+from rlsuite.tuning.storage import open_store
 from rlsuite.tuning.studies import tune
 from rlsuite.tuning.trial import Job, run_job
 
@@ -138,6 +140,7 @@ def test_a_bug_stops_the_study_with_its_own_error(tmp_path):
     with pytest.raises(ZeroDivisionError, match="the dial fell off") as caught:
         run(tmp_path, {"env_kwargs": {"fault": "bug"}})
     assert "tuned_env.py" in caught.value.__notes__[0]
+    assert caught.value.__notes__[1].startswith("Trial 1 (env_kwargs.setting=")
     assert [each.state.name for each in trials_in(tmp_path)] == ["COMPLETE", "RUNNING"]
 
 
@@ -172,6 +175,51 @@ def test_the_dialogue_agent_can_be_tuned(tmp_path):
     assert result["retest_return_ci"][0] <= result["retest_return"]
 
 
+def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path):
+    readers = []
+
+    def begin_reading(*_):
+        if not readers:
+            readers.append(sqlite3.connect(tmp_path / "study.db", isolation_level=None))
+            readers[0].execute("begin").execute("select * from trials").fetchall()
+
+    assert run(tmp_path, trials=2, progress=begin_reading)["trials"] == 2
+    with closing(readers[0]) as reader:
+        assert reader.execute("select count(*) from trials").fetchone() == (0,)
+
+
+def test_an_older_study_waits_for_its_reader(tmp_path, caplog, monkeypatch):
+    with open_store(tmp_path, None):
+        pass
+    reader = sqlite3.connect(tmp_path / "study.db", isolation_level=None)
+    assert reader.execute("pragma journal_mode=delete").fetchone() == ("delete",)
+    reader.execute("begin").execute("select * from trials").fetchall()
+    monkeypatch.setattr(time, "sleep", lambda _: reader.close())
+    with open_store(tmp_path, None) as store:
+        optuna.create_study(storage=store.storage)
+    assert "Waiting for a program that holds" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"study": {"minimize_time": True, "pruner": "halving"}}, "cannot prune"),
+        ({"search": {"n_steps": {"choices": [2, 4], "log": True}}}, "`log` has no effect"),
+    ],
+)
+def test_a_setting_with_no_use_is_refused(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        run(tmp_path, change)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_users_limits_all_hold_and_replace_shipped_ones():
+    own = studies._options(None, {"study": {"trials": 7}}, {"minutes": 3, "trials": None})
+    assert (own.trials, own.minutes) == (7, 3)
+    shipped = studies._options(studies.shipped_studies()["stock"], {}, {"trials": 500})
+    assert (shipped.trials, shipped.minutes) == (500, None)
+
+
 def finished_count(folder):
     with (
         suppress(sqlite3.Error),
@@ -197,10 +245,14 @@ def test_signals_lose_no_trial_and_leave_no_process(tmp_path):
     ]
     command += ["--workers", "2", "--allow-import", "tuned_env"]
     folder, earlier = tmp_path / "studies/dial", []
-    # A test run in the background inherits a Ctrl-C that is ignored.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    # A test run under `nohup` inherits a SIGHUP that is ignored.
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
     options = {"stderr": subprocess.DEVNULL, "preexec_fn": heed}
-    for sent, status, count in [(signal.SIGKILL, -9, 3), (signal.SIGINT, 130, 7)]:
+    for sent, status, count in [
+        (signal.SIGKILL, -9, 3),
+        (signal.SIGINT, 130, 6),
+        (signal.SIGHUP, 130, 9),
+    ]:
         with subprocess.Popen(command, cwd=tmp_path, **options) as process:
             while process.poll() is None and finished_count(folder) < count:
                 time.sleep(0.02)
