@@ -1,4 +1,7 @@
-"""A model's matrix products on oneDNN, which on AMD processors is twice as fast as torch's MKL."""
+"""A model's matrix products on oneDNN, where the processor has AVX-512.
+
+On AMD's, that is twice as fast as torch's MKL. With AVX2 alone, torch's own product is the faster.
+"""
 
 import os
 from typing import Any
@@ -56,16 +59,27 @@ class _Conv1D(Conv1D):
         return _linear(x, self.weight.t(), self.bias)
 
 
+def _onednn_works() -> bool:
+    """The operator is private to torch, so a release may drop it or change what it does."""
+    inputs = torch.arange(6.0).reshape(2, 3)
+    weight = torch.arange(12.0).reshape(3, 4).t()
+    bias = torch.arange(4.0)
+    try:
+        found = _product(inputs, weight, bias)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return torch.equal(found, nn.functional.linear(inputs, weight, bias))
+
+
 def accelerate(model: nn.Module) -> None:
     """Change how a float32 `model` on a CPU computes, and nothing else about it."""
-    if not torch.backends.mkldnn.is_available():
-        return
+    on_onednn = torch.backends.cpu.get_cpu_capability() == "AVX512" and _onednn_works()
     for module in model.modules():
-        if type(module) is nn.Linear:
+        if on_onednn and type(module) is nn.Linear:
             module.__class__ = _Linear
             # oneDNN reads this layout without copying it.
             module.weight.data = module.weight.data.t().contiguous().t()
-        elif type(module) is Conv1D:
+        elif on_onednn and type(module) is Conv1D:
             module.__class__ = _Conv1D
         for name, child in module.named_children():
             if type(child) is NewGELUActivation:
