@@ -4,25 +4,26 @@ Each worker is a process with an env of its own. It copies the shared weights, t
 sends its gradient into the shared weights and Adam's shared moments, with no lock.
 """
 
-import mmap
-import multiprocessing
-import os
-import signal
+import dataclasses
+import tempfile
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection, wait
-from typing import Any
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
 from stable_baselines3.common.vec_env import VecEnv
-from threadpoolctl import threadpool_limits
 
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.policy_based import base
 from rlsuite.agents.policy_based.returns import discounted_returns
+from rlsuite.agents.policy_based.workers import Workers, can_fork
 from rlsuite.agents.schedules import Linear, Schedule
-from rlsuite.envs.errors import InputError, portable
+from rlsuite.agents.torch_state import spare_the_compiler
+from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 
 _POLL_SECONDS = 0.01
@@ -36,20 +37,39 @@ class Settings(base.Settings):
     n_steps: int = Field(default=32, ge=1, le=100_000)
 
 
-def _shared(array: Array) -> Array:
-    """A copy that forked processes all see."""
-    copy = np.frombuffer(mmap.mmap(-1, array.nbytes), array.dtype).reshape(array.shape)
-    copy[:] = array
-    return copy
+@dataclasses.dataclass
+class _Shared:
+    """Arrays that every process sees, because each maps the same files."""
+
+    learned: list[Array]
+    """The weights, Adam's moments and its count."""
+    counts: Array
+    """The steps that each worker has taken."""
+    returns: Array
+    """Each worker's recent mean."""
+    allowed: Array
+    """[1]: the step at which workers wait."""
+
+    @classmethod
+    def create(cls, folder: Path, learned: list[Array], workers: int) -> Self:
+        for index, array in enumerate(learned):
+            np.save(folder / f"learned-{index}.npy", array)
+        np.save(folder / "counts.npy", np.zeros(workers, np.int64))
+        np.save(folder / "returns.npy", np.full(workers, np.nan))
+        np.save(folder / "allowed.npy", np.zeros(1))
+        return cls.open(folder)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        def mapped(name: str) -> Array:
+            return np.asarray(np.load(folder / name, mmap_mode="r+"))
+
+        learned = [mapped(each.name) for each in sorted(folder.glob("learned-*.npy"))]
+        return cls(learned, mapped("counts.npy"), mapped("returns.npy"), mapped("allowed.npy"))
 
 
 class A3C(base.PolicyLearner):
     Settings = Settings
-
-    def __init__(self, env: VecEnv, setup: Setup) -> None:
-        if "fork" not in multiprocessing.get_all_start_methods():
-            raise InputError("a3c needs processes that fork, as on Linux and macOS. Use a2c.")
-        super().__init__(env, setup)
 
     def update(self, progress: float) -> int:
         """A = r + γ·r′ + … + γⁿ·V(sₙ) − V(s), over the next n steps. Returns the steps taken."""
@@ -64,72 +84,81 @@ class A3C(base.PolicyLearner):
         self.improve(inputs, actions, returns - outputs[:, -1], returns, progress)
         return len(returns)
 
-    def _work(self, index: int, total: int, board: dict[str, Any], errors: Connection) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        counts, parent = board["counts"], board["parent"]
-        try:
-            self.random = np.random.default_rng([self.setup.seed, self.steps, index])
-            self.env = self.setup.make_env() if self.setup.make_env else self.env
-            self.env.seed(self.setup.seed + int(self.random.integers(2**27)))
-            self.restart()
-            optimizer: Any = self.policy.network.optimizer
-            local = optimizer.values
-            optimizer.values, optimizer.moments, optimizer.steps = board["arrays"]
-            while (done := self.steps + counts.sum()) < total and os.getppid() == parent:
-                if done >= board["allowed"][0]:
-                    time.sleep(_POLL_SECONDS / 10)
-                    continue
-                local[:] = optimizer.values
-                counts[index] += self.update(done / total)
-                if self.returns:
-                    board["returns"][index] = sum(self.returns) / len(self.returns)
-            self.env.close()
-        except Exception as error:  # the run stops with it
-            errors.send(portable(error))
+    def work(self, folder: Path, total: int, index: int) -> None:
+        """A worker's whole life, on an env that is its own."""
+        shared = _Shared.open(folder)
+        self.random = np.random.default_rng([self.setup.seed, self.steps, index])
+        self.env.seed(self.setup.seed + int(self.random.integers(2**27)))
+        self.restart()
+        optimizer: Any = self.policy.network.optimizer
+        local = optimizer.values
+        optimizer.values, optimizer.moments, optimizer.steps = shared.learned
+        while (done := self.steps + shared.counts.sum()) < total:
+            if done >= shared.allowed[0]:
+                time.sleep(_POLL_SECONDS / 10)
+                continue
+            local[:] = optimizer.values
+            shared.counts[index] += self.update(done / total)
+            if self.returns:
+                shared.returns[index] = sum(self.returns) / len(self.returns)
+        self.env.close()
+
+    def _work_as_fork(self, folder: Path, total: int, index: int) -> None:
+        if self.setup.make_env:
+            self.env = self.setup.make_env()
+        self.work(folder, total, index)
+
+    def _start(self, workers: Workers, folder: Path, total: int) -> None:
+        if can_fork():
+            workers.fork(partial(self._work_as_fork, folder, total))
+            return
+        env = None if self.setup.make_env else self.env
+        job = partial(_work_afresh, self.setup, env, self.code.scale, self.steps, folder, total)
+        workers.spawn(job, self.env)
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
-        context, count, began = (
-            multiprocessing.get_context("fork"),
-            self.settings.workers,
-            self.steps,
-        )
-        board = {
-            "arrays": [*map(_shared, self.policy.arrays())],
-            "counts": _shared(np.zeros(count, np.int64)),
-            "returns": _shared(np.full(count, np.nan)),
-            "allowed": _shared(np.zeros(1)),
-            "parent": os.getpid(),
-        }
-        errors, to_parent = context.Pipe(duplex=False)
-        workers = [
-            context.Process(target=self._work, args=(index, total_steps, board, to_parent))
-            for index in range(count)
-        ]
         between_updates()
-        try:
-            with threadpool_limits(1):
-                for worker in workers:
-                    worker.start()
-            while self.steps < total_steps:
-                board["allowed"][0] = self.steps + total_steps / _LEAD  # type: ignore[index]
-                wait([errors, *(w.sentinel for w in workers if w.is_alive())], _POLL_SECONDS)
-                self._look(began, board)
-                if errors.poll():
-                    raise errors.recv()
-                if lost := next((each for each in workers if each.exitcode), None):
-                    raise InputError(f"An A3C worker died, with exit status {lost.exitcode}.")
-                between_updates()
-        finally:
-            for worker in filter(lambda each: each.pid, workers):
-                worker.join(_POLL_SECONDS * 100 * (self.steps >= total_steps))
-                worker.kill()
-                worker.join()
+        with (
+            tempfile.TemporaryDirectory(prefix="rlsuite-", ignore_cleanup_errors=True) as folder,
+            closing(Workers(self.settings.workers, Path(folder))) as workers,
+        ):
+            self._supervise(workers, Path(folder), total_steps, between_updates)
+            workers.let_finish()
 
-    def _look(self, began: int, board: dict[str, Any]) -> None:
+    def _supervise(
+        self, workers: Workers, folder: Path, total: int, between_updates: Callable[[], None]
+    ) -> None:
+        shared = _Shared.create(folder, self.policy.arrays(), self.settings.workers)
+        began = self.steps
+        self._start(workers, folder, total)
+        while self.steps < total:
+            shared.allowed[0] = self.steps + total / _LEAD
+            time.sleep(_POLL_SECONDS)
+            statuses = workers.exit_statuses()
+            self._look(began, shared)
+            workers.raise_any_error()
+            # This comes first, so that a signal which has also ended the workers saves the run.
+            between_updates()
+            if statuses and self.steps < total:
+                raise InputError(f"An A3C worker died, with exit status {statuses[0]}.")
+
+    def _look(self, began: int, shared: _Shared) -> None:
         """Take a copy of what the workers have made."""
-        self.steps = began + int(board["counts"].sum())
-        for own, shared in zip(self.policy.arrays(), board["arrays"], strict=True):
-            own[:] = shared
+        self.steps = began + int(shared.counts.sum())
+        for own, theirs in zip(self.policy.arrays(), shared.learned, strict=True):
+            own[:] = theirs
         self.returns.clear()
-        self.returns.extend(board["returns"][np.isfinite(board["returns"])].tolist())
+        self.returns.extend(shared.returns[np.isfinite(shared.returns)].tolist())
+
+
+def _work_afresh(
+    setup: Setup, env: VecEnv | None, scale: Array, steps: int, folder: Path, total: int, index: int
+) -> None:
+    """A spawned worker inherits nothing, so it builds a learner like its parent's."""
+    own_env = setup.make_env() if setup.make_env else env
+    assert own_env is not None
+    spare_the_compiler()
+    learner = A3C(own_env, dataclasses.replace(setup, normalize_observations=False))
+    learner.code.scale = scale
+    learner.steps = steps
+    learner.work(folder, total, index)
