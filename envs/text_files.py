@@ -1,14 +1,16 @@
 """Users' files as text, whatever their encoding and compression. Every reader starts here."""
 
 import bz2
+import codecs
 import contextlib
 import gzip
 import lzma
 import math
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from io import BufferedIOBase
+from collections.abc import Generator, Iterator
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import IO
 
@@ -65,7 +67,7 @@ def _unpacked(path: Path) -> Iterator[IO[bytes] | BufferedIOBase]:
         raise InputError(f"{path}: cannot be unpacked: {error}.") from None
 
 
-def _blocks(path: Path, limit: int) -> Iterator[bytes]:
+def _blocks(path: Path, limit: int) -> Generator[bytes]:
     """The unpacked bytes. They are counted as they come, since neither a pipe nor a compressed
     file can be trusted to know its size."""
     size = 0
@@ -101,6 +103,37 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The text of a file of at most `limit` bytes when unpacked, with `\\n` ending its lines."""
     text = str(_decode(b"".join(_blocks(path, limit)), path))
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding_of(path: Path, limit: int) -> str:
+    """Of a file too large to hold. Its first block that is not ASCII speaks for all of it."""
+    with contextlib.closing(_blocks(path, limit)) as blocks:
+        for block in blocks:
+            if not block.isascii() or b"\0" in block:
+                # Go on in pairs of bytes to the end of a character.
+                following, end = next(blocks, b""), 0
+                if not block[-1:].isascii():
+                    end = 2
+                    while not following[end - 1 : end].isascii():
+                        end += 2
+                return _decode(block + following[:end], path).encoding
+    return "utf_8"
+
+
+@contextlib.contextmanager
+def as_utf8_file(path: Path, limit: int) -> Iterator[Path]:
+    """For a reader that streams: `path` if it is plain UTF-8, or else a temporary copy that is."""
+    encoding = _encoding_of(path, limit)
+    with _unpacked(path) as file:
+        is_plain = isinstance(file, BufferedReader)
+    if is_plain and encoding == "utf_8":
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="rlsuite-") as folder:
+        copy = Path(folder, "text")
+        with copy.open("w", encoding="utf-8", newline="") as text:
+            text.writelines(codecs.iterdecode(_blocks(path, limit), encoding, "replace"))
+        yield copy
 
 
 def plain_suffix(path: Path) -> str:

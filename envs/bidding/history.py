@@ -49,9 +49,15 @@ class History:
         return rows
 
 
-def load_history(log: Any, train_log: Any, train_stats: Any, columns: Columns) -> History:
+def load_history(
+    log: Any, train_log: Any, train_stats: Any, columns: Columns, *, for_stored_run: bool = False
+) -> History:
     """With neither `train_log` nor `train_stats`, the start of `log` is for training."""
-    frames = [read_log(each, columns) for each in (log, train_log) if each is not None]
+    frames = [
+        read_log(each, columns, for_stored_run=for_stored_run)
+        for each in (log, train_log)
+        if each is not None
+    ]
     count = len(frames[0])
     border = max(1, int(count * TRAINING_SHARE)) if len(frames) == 1 and not train_stats else 0
     training = frames[1] if len(frames) > 1 else frames[0].head(border)

@@ -1,236 +1,292 @@
 """Auction logs: `click price pctr` lines, iPinYou's format, and tables with named columns."""
 
-import csv
+import contextlib
 import functools
-import itertools
-import re
-from collections.abc import Callable, Mapping
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from rlsuite.envs.documents import Schema
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.envs.bidding import log_columns, log_numbers, log_tables, log_totals
+from rlsuite.envs.bidding.log_columns import Columns as Columns
+from rlsuite.envs.bidding.log_numbers import DecimalMark
+from rlsuite.envs.bidding.log_signs import Signs
+from rlsuite.envs.bidding.log_tables import Layout
+from rlsuite.envs.errors import InputError
+from rlsuite.envs.text_files import as_utf8_file
 
 MAX_ROWS = 200_000_000
+MAX_BYTES = 100 * 10**9
 
-_NAMES = {
-    "click": ("click", "clicks", "clicked", "isclick"),
-    "price": (
-        "payprice",
-        "payingprice",
-        "marketprice",
-        "winprice",
-        "winningprice",
-        "price",
-        "cost",
-    ),
-    "pctr": ("pctr", "predictedctr", "pclick", "clickprobability", "theta"),
+LogSource = str | os.PathLike[str] | Mapping[str, object]
+
+_SAMPLE_ROWS = 1000
+_RULES = {
+    "click": ("0 or 1", pl.col("click").is_in([0.0, 1.0])),
+    "price": ("a number from 0 up", pl.col("price").is_finite() & (pl.col("price") >= 0)),
+    "pctr": ("a probability from 0 to 1", pl.col("pctr").is_between(0, 1)),
 }
-# Only what is known before the auction. Any other column might give the outcome away.
-_REQUEST_COLUMNS = (
-    *("weekday", "hour", "useragent", "region", "city", "adexchange", "domain", "slotid"),
-    *(
-        "slotwidth",
-        "slotheight",
-        "slotvisibility",
-        "slotformat",
-        "slotprice",
-        "creative",
-        "usertag",
-    ),
-    *("site", "app", "publisher", "placement", "device", "os", "browser", "country", "segment"),
-)
-_RULES: dict[str, tuple[str, Callable[[pl.Series], pl.Series]]] = {
-    "click": ("0 or 1", lambda value: value.is_in([0.0, 1.0])),
-    "price": ("a number from 0 up", lambda value: value.is_finite() & (value >= 0)),
-    "pctr": ("a probability from 0 to 1", lambda value: value.is_between(0, 1)),
-}
-_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_LACKS_OUTCOME = pl.col("price").is_null() | (pl.col("price") < 0) | pl.col("click").is_null()
 
 
-class Columns(Schema):
-    """The log's own names for what rlsuite needs, where they are not the usual ones."""
+class _Text(NamedTuple):
+    """A table's unsplit `lines`. Those that may be totals are already read, as `labelled`."""
 
-    click: str | None = None
-    price: str | None = None
-    pctr: str | None = None
-    features: tuple[str, ...] | None = None
-    """What to predict clicks from, where there is no `pctr`."""
+    layout: Layout
+    lines: pl.LazyFrame
+    labelled: pl.DataFrame | None
 
 
-class _Source(NamedTuple):
-    """A table not yet read, and how to name its rows."""
+class _Table(NamedTuple):
+    """A table not yet read. `names` are the headings of the columns of `cells`."""
 
-    frame: pl.LazyFrame
-    unit: str = "row"
-    first: int = 1
-    separator: str | None = None
+    cells: pl.LazyFrame
+    names: list[str]
+    source: str
+    text: _Text | None = None
 
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _find(names: list[str], role: str, columns: Columns) -> list[str]:
-    chosen = getattr(columns, role)
-    wanted = (_plain(chosen),) if chosen else _NAMES[role]
-    return [name for name in names if _plain(name) in wanted]
+    def place(self, row: int) -> str:
+        if self.text is None:
+            return f"{self.source}, row {row + 1}"
+        return f"{self.source}, line {row + self.text.layout.first_line}"
 
 
-def _scan_text(path: Path, columns: Columns) -> _Source:
-    """The table starts at the first line that names a needed column, or is three numbers."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = list(itertools.islice(iter(lambda: file.readline(100_000), ""), 200))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    options: dict[str, Any] = {"infer_schema": False, "encoding": "utf8-lossy", "glob": False}
-    options["eol_char"] = "\r" if lines and lines[0].endswith("\r") else "\n"
-    lines = [line.rstrip("\r\n") for line in lines]
-    for skipped, line in enumerate(lines):
-        for separator in "\t;|, ":
-            fields = next(csv.reader([line], delimiter=separator), [])
-            fields = [field.strip() for field in fields if field.strip()]
-            numbers = len(fields) == 3 and all(map(_NUMBER.fullmatch, fields))
-            roles = sum(bool(_find(fields, role, columns)) for role in _NAMES)
-            if not numbers and (len(fields) < 2 or roles < (2 if separator == " " else 1)):
-                continue
-            options |= {"skip_lines": skipped, "has_header": not numbers}
-            if separator == " " and any(re.search(r"^ |  |\t| $", each) for each in lines):
-                return _Source(_scan_aligned(path, fields, options), "line", skipped + 2 - numbers)
-            names = list(_NAMES) if numbers else None
-            frame = pl.scan_csv(path, separator=separator, new_columns=names, **options)
-            return _Source(frame, "line", skipped + 2 - numbers, separator)
-    raise InputError(
-        f"{path}: found neither lines of `click price pctr` nor a header that names a click and a "
-        "price column. Name yours with columns, as in --column price=paid."
-    )
+class _Log(NamedTuple):
+    auctions: pl.DataFrame
+    objection: str | None
+    """Why a replay would misread it."""
 
 
-def _scan_aligned(path: Path, fields: list[str], options: dict[str, Any]) -> pl.LazyFrame:
-    """Columns with any run of spaces between them."""
-    frame = pl.scan_csv(path, separator="\x1f", new_columns=["line"], **options)
-    words = pl.col("line").str.extract_all(r"\S+")
-    names = fields if options["has_header"] else _NAMES
-    return frame.select(
-        words.list.get(index, null_on_oob=True).alias(name) for index, name in enumerate(names)
-    )
+def _collect(rows: pl.LazyFrame) -> pl.DataFrame:
+    return rows.collect(engine="streaming")
 
 
-def _choose_columns(names: list[str], columns: Columns, source: str) -> dict[str, str]:
-    """The log's name for each role. Features are named `feature:` and their plain name."""
-    chosen = {}
-    for role in _NAMES:
-        found = _find(names, role, columns)
-        if len(found) > 1:
-            raise InputError(
-                f"{source}: the {role} could be {found[0]!r} or {found[1]!r}. "
-                f"Choose one, as in --column {role}=NAME."
-            )
-        if found:
-            chosen[role] = found[0]
-        elif role != "pctr" or columns.pctr:
-            hint = suggestion(getattr(columns, role) or role, names)
-            raise InputError(
-                f"{source}: the header has no {role} column. "
-                f"Name it with --column {role}=NAME. {hint}"
-            )
-    by_plain = {_plain(name): name for name in names}
-    for feature in () if "pctr" in chosen else columns.features or _REQUEST_COLUMNS:
-        if (name := by_plain.get(_plain(feature))) in chosen.values():
-            raise InputError(f"{source}: {name!r} is an outcome, so it cannot be a feature.")
-        if name:
-            chosen[f"feature:{_plain(name)}"] = name
-        elif columns.features:
-            raise InputError(f"{source}: no column {feature!r}. {suggestion(feature, names)}")
-    return chosen
-
-
-def _respelt(text: pl.Series, role: str, source: str) -> pl.Series:
-    """Numbers as people type them: with spaces, a currency, a decimal comma, %, or yes and no."""
-    text = text.str.replace_all(r"[\s$€£¥]", "").str.to_lowercase()
-    if role == "click":
-        text = text.replace(_WORDS)
-    text = text.str.replace(r"^(\d{1,3}),(\d{3}\.\d*)$", "${1}${2}")
-    text = text.str.replace(r"^(\d{1,3})\.(\d{3}),(\d*)$", "${1}${2}.${3}")
-    commas = text.filter(text.str.contains(","))
-    if len(commas) and commas.str.contains(r"^[1-9]\d{0,2},\d{3}$").all():
-        raise InputError(
-            f"{source}: the comma in the {role} {commas[0]!r} may mark decimals or thousands. "
-            "Save the numbers without it."
-        )
-    number = text.str.replace(",", ".").str.strip_suffix("%").cast(pl.Float64, strict=False)
-    return number / (1 + 99 * (text.str.ends_with("%") & (role == "pctr")).cast(pl.Float64))
-
-
-def _checked(table: _Source, columns: Columns, source: str) -> pl.DataFrame:
-    header = f"{source}, line {table.first - 1}" if table.unit == "line" else source
-    chosen = _choose_columns(table.frame.collect_schema().names(), columns, header)
-    roles, selection = [role for role in _NAMES if role in chosen], []
-    for role, name in chosen.items():
-        spelt, number = pl.col(name).cast(pl.String), pl.col(name).cast(pl.Float64, strict=False)
-        if role in roles:
-            odd = pl.when(number.is_null()).then(spelt).cast(pl.Categorical)
-            selection += [number.alias(role), odd.alias(f"odd {role}")]
-        else:
-            selection.append(spelt.fill_null("").cast(pl.Categorical).alias(role))
-    frame = table.frame.head(MAX_ROWS + 1).select(selection).collect(engine="streaming")
+def _read_roles(table: _Table, roles: dict[str, pl.Expr], others: list[pl.Expr]) -> pl.DataFrame:
+    """Each role as a number, and as `odd ROLE` its text where that is not a plain number."""
+    selection = []
+    for role, column in roles.items():
+        number = column.cast(pl.Float64, strict=False)
+        odd = pl.when(number.is_null()).then(column.cast(pl.String)).cast(pl.Categorical)
+        selection += [number.alias(role), odd.alias(f"odd {role}")]
+    frame = _collect(table.cells.head(MAX_ROWS + 1).select(*selection, *others))
     if len(frame) > MAX_ROWS:
-        raise InputError(f"{source}: more than the limit of {MAX_ROWS:,} rows.")
-    odd_text = {role: frame[f"odd {role}"].cast(pl.String).str.strip_chars() for role in roles}
-    blank = pl.repeat(True, len(frame), eager=True)
-    for role, text in odd_text.items():
-        blank &= frame[role].is_null() & (text.fill_null("") == "")
-    for role, text in odd_text.items():
-        values = frame[role]
-        if text.null_count() < len(text):
-            values = values.fill_null(_respelt(text, role, source))
-        expected, is_valid = _RULES[role]
-        if len(bad := (~(is_valid(values).fill_null(False) | blank)).arg_true()):
-            got = text[bad[0]] or values[bad[0]]
+        raise InputError(f"{table.source}: more than the limit of {MAX_ROWS:,} rows.")
+    return frame.with_row_index("row")
+
+
+def _decimal_mark(table: _Table, digits: pl.Series, pctr: pl.Expr | None) -> DecimalMark | None:
+    """Of prices such as 1.250. The other prices tell, or else the predictions."""
+    marks = log_numbers.decimal_marks(digits)
+    if not marks and pctr is not None:
+        sample = _collect(table.cells.head(_SAMPLE_ROWS).select(pctr.cast(pl.String))).to_series()
+        marks = log_numbers.decimal_marks(sample.str.strip_chars(' "%'))
+    if marks:
+        return marks.pop() if len(marks) == 1 else None
+    either = digits.filter(digits.str.contains(log_numbers.EITHER_MARK))
+    if either.str.contains(",").any():
+        return None
+    # Whoever writes 950 without decimals does not write 1.25 as 1.250.
+    is_padded = digits.str.contains(r"^\d+$").any() and either.str.ends_with("0").all()
+    separator = table.text.layout.separator if table.text else ","
+    return None if separator == ";" or (is_padded and separator != ",") else "."
+
+
+def _has_plain_prices(table: _Table, frame: pl.DataFrame) -> bool:
+    """Whether a point in a price can only be a decimal point, which spares reading them again."""
+    odd = frame.select(pl.col("^odd (price|pctr)$").unique().cast(pl.String).str.join("")).row(0)
+    if any(character.isdigit() for text in odd for character in text):
+        return False
+    if table.text is None or table.text.layout.separator == ",":
+        return True
+    return "pctr" in frame.columns and (frame["pctr"] % 1 > 0).any()
+
+
+def _respelt(
+    table: _Table, frame: pl.DataFrame, roles: dict[str, pl.Expr], pctr_parts: int
+) -> tuple[pl.DataFrame, DecimalMark | None]:
+    """`frame` with what was not a plain number read too, and the prices' decimal mark."""
+    mark: DecimalMark | None = "."
+    if not _has_plain_prices(table, frame):
+        text = _collect(table.cells.select(roles["price"].cast(pl.String))).to_series()
+        digits = log_numbers.digits_of_money(text)
+        mark = _decimal_mark(table, digits, roles.get("pctr"))
+        prices = log_numbers.money(digits, mark)
+        frame = frame.with_columns(prices.alias("price"), text.alias("odd price"))
+    if frame["odd click"].null_count() < len(frame):
+        frame = frame.with_columns(frame["click"].fill_null(log_numbers.clicks(frame["odd click"])))
+    if "pctr" in roles and pctr_parts > 1:
+        frame = frame.with_columns(frame["pctr"] / pctr_parts)
+    if "pctr" in roles and frame["odd pctr"].null_count() < len(frame):
+        spelt = log_numbers.probabilities(frame["odd pctr"], pctr_parts)
+        frame = frame.with_columns(frame["pctr"].fill_null(spelt))
+    return frame, mark
+
+
+def _is_valid(frame: pl.DataFrame) -> pl.Series:
+    rules = (rule for role, (_, rule) in _RULES.items() if role in frame.columns)
+    return frame.select(pl.all_horizontal(rules).fill_null(False)).to_series()
+
+
+def _only_auctions(frame: pl.DataFrame, text: _Text, source: str) -> pl.DataFrame:
+    """Without the rows that are plainly something else. A broken row stays, to be named."""
+    layout, is_valid, dropped = text.layout, _is_valid(frame), []
+    if text.labelled is not None and len(text.labelled):
+        dropped = log_totals.labelled_totals(frame, is_valid, text.labelled, layout, source)
+    if not is_valid.all():
+        valid_rows = frame["row"].filter(is_valid)
+        last = valid_rows[-1] if len(valid_rows) else len(frame)
+        lines = text.lines.filter(pl.col("row").is_in(frame["row"].filter(~is_valid).implode()))
+        dropped += _collect(lines.filter(log_totals.is_filler(layout, last)))["row"].to_list()
+    if dropped:
+        frame = frame.filter(~pl.col("row").is_in(dropped))
+    if len(frame) and log_totals.ends_with_sums(frame):
+        row = frame["row"][-1]
+        line = _collect(text.lines.slice(row, 1))["line"].item()
+        if is_valid[row] and not line.lstrip('"').startswith(layout.separator):
             raise InputError(
-                f"{source}, {table.unit} {bad[0] + table.first}: the {role} must be {expected}, "
-                f"but {'is missing' if got is None else f'is {got!r:.60}'}."
+                f"{source}, line {row + layout.first_line}: this row is the sum of all the others. "
+                "If it is a total, delete it."
             )
-        frame = frame.with_columns(values.alias(role)).drop(f"odd {role}")
-    if blank.all():
-        raise InputError(f"{source}: the log has no auctions.")
-    return frame.filter(~blank) if blank.any() else frame
+        frame = frame.head(-1)
+    return frame
 
 
-def _refuse_long_rows(path: Path, separator: str, first: int, width: int) -> None:
-    """Polars does not say which row it was."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.reader(file, delimiter=separator)
-        for row in rows:
-            if rows.line_num >= first and len(row) > width:
-                raise InputError(f"{path}, line {rows.line_num}: {len(row)} fields, not {width}.")
+def _refuse_bad_values(table: _Table, frame: pl.DataFrame) -> None:
+    bad = frame.filter(~_is_valid(frame)).head(1)
+    for role, (expected, rule) in _RULES.items():
+        if not len(bad) or role not in frame.columns or bad.select(rule).item():
+            continue
+        place, text = table.place(bad["row"].item()), (bad[f"odd {role}"].item() or "").strip()
+        digits = log_numbers.digits_of_money(pl.Series([text]))
+        if role == "price" and digits.str.contains(log_numbers.EITHER_MARK).item():
+            raise InputError(
+                f"{place}: the mark in the price {text!r} may be for decimals or thousands. "
+                "Save the prices with a decimal point and two decimals, or with no marks."
+            )
+        got = text or bad[role].item()
+        message = f"{place}: the {role} must be {expected}, but is "
+        if got is not None:
+            raise InputError(f"{message}{got!r:.60}.")
+        advice = " If the auction was lost, keep only the rows that were won."
+        raise InputError(f"{message}missing.{advice if role == 'price' else ''}")
+
+
+def _refuse_mixed_currencies(table: _Table, frame: pl.DataFrame) -> None:
+    if frame["odd price"].null_count() == len(frame):
+        return
+    signs = log_numbers.currencies(frame["odd price"])
+    rows = frame["row"].filter(signs.is_first_distinct() & signs.is_not_null())
+    if len(rows) > 1:
+        raise InputError(
+            f"{table.place(rows[1])}: this price is in another currency than those before it. "
+            "Convert them all to one."
+        )
+
+
+def _read(table: _Table, columns: Columns) -> _Log:
+    names, schema = table.names, table.cells.collect_schema()
+    keys = schema.names()
+    header = table.place(-1) if table.text and table.text.layout.has_header else table.source
+    positions = log_columns.choose_roles(names, columns, header)
+    roles = {role: pl.nth(index) for role, index in positions.items()}
+    features = [
+        pl.nth(index).cast(pl.String).fill_null("").cast(pl.Categorical).alias(feature)
+        for feature, index in log_columns.choose_features(names, positions, columns, header).items()
+    ]
+    others = {
+        index: name
+        for index, name in enumerate(names)
+        if index not in positions.values() and not schema[keys[index]].is_nested()
+    }
+    signs = Signs(others, _collect(table.cells.head(_SAMPLE_ROWS)), table.source)
+
+    frame = _read_roles(table, roles, features + signs.selection)
+    pctr_parts = log_columns.parts_per_one(names[positions["pctr"]]) if "pctr" in roles else 1
+    frame, mark = _respelt(table, frame, roles, pctr_parts)
+    if table.text:
+        frame = _only_auctions(frame, table.text, table.source)
+    if not len(frame):
+        raise InputError(f"{table.source}: the log has no auctions.")
+
+    rows = frame["row"]
+    objection = next(signs.found(frame, mark or ".", lambda index: table.place(rows[index])), None)
+    if objection and frame.select(_LACKS_OUTCOME.any()).item():  # the sign may be the reason
+        raise InputError(objection)
+    _refuse_bad_values(table, frame)
+    _refuse_mixed_currencies(table, frame)
+    if unused := log_columns.unused_prediction(names, positions, columns):
+        objection = objection or f"{header}: {unused}"
+    return _Log(frame.select(*roles, "^feature:.*$"), objection)
+
+
+def _text_table(path: Path, layout: Layout, source: str) -> _Table | None:
+    """None if the lines are not regular enough for Polars."""
+    lines, labelled = log_tables.scan_lines(path, layout), None
+    # With no other column, Polars itself refuses a long row, and a label is a bad value.
+    if layout.has_header or layout.is_aligned or len(layout.names) > 3:
+        irregular = log_tables.is_irregular(layout)
+        labelled = _collect(lines.filter(irregular | log_totals.may_be_total(layout)))
+        if labelled.select(irregular.any()).item():
+            return None
+    cells = log_tables.scan_cells(path, layout)
+    return _Table(cells, layout.names, source, _Text(layout, lines, labelled))
+
+
+def _read_text(path: Path, columns: Columns, source: str) -> _Log:
+    layout = log_tables.find_layout(path, columns, source)
+    with contextlib.suppress(pl.exceptions.PolarsError):
+        if table := _text_table(path, layout, source):
+            return _read(table, columns)
+    with tempfile.TemporaryDirectory(prefix="rlsuite-") as folder:
+        copy = Path(folder, "log")
+        layout = log_tables.write_regular(path, layout, copy, source)
+        if table := _text_table(copy, layout, source):
+            return _read(table, columns)
+    raise InputError(f"{source}: its lines are not the rows of one table.")
+
+
+def _read_typed(cells: pl.LazyFrame, columns: Columns, source: str) -> _Log:
+    return _read(_Table(cells, cells.collect_schema().names(), source), columns)
 
 
 @functools.lru_cache(2)
-def _read_file(path: Path, columns: Columns, version: tuple[int, int]) -> pl.DataFrame:
-    parquet = path.suffix.lower() in (".parquet", ".pq")
-    try:
-        table = _Source(pl.scan_parquet(path, glob=False)) if parquet else _scan_text(path, columns)
-        try:
-            return _checked(table, columns, str(path))
-        except pl.exceptions.PolarsError:
-            if table.separator:
-                width = len(table.frame.collect_schema())
-                _refuse_long_rows(path, table.separator, table.first, width)
-            raise
-    except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(f"{path}: cannot be read: {str(error).splitlines()[0]}") from None
+def _read_file(path: Path, columns: Columns, version: tuple[int, int]) -> _Log:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _read_typed(pl.scan_parquet(path, glob=False), columns, str(path))
+    with as_utf8_file(path, MAX_BYTES) as text:
+        return _read_text(text, columns, str(path))
 
 
-def read_log(source: Any, columns: Columns) -> pl.DataFrame:
-    """From a path, or a mapping of columns: `click`, `price`, and `pctr` or else any features."""
+def _read_source(source: LogSource, columns: Columns) -> _Log:
     if isinstance(source, Mapping):
-        return _checked(_Source(pl.LazyFrame(dict(source), strict=False)), columns, "log")
+        return _read_typed(pl.LazyFrame(dict(source), strict=False), columns, "log")
     path = Path(source).absolute()
     if not path.is_file():
         raise InputError(f"{source}: no such file.")
     return _read_file(path, columns, (path.stat().st_mtime_ns, path.stat().st_size))
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("rlsuite").warning(message)
+
+
+def read_log(source: LogSource, columns: Columns, *, for_stored_run: bool = False) -> pl.DataFrame:
+    """From a path, or a mapping of columns: `click`, `price`, and `pctr` or else any features.
+
+    A log that a replay would misread is refused, unless a run has already been trained on it.
+    """
+    try:
+        log = _read_source(source, columns)
+    except pl.exceptions.PolarsError as error:
+        name = "log" if isinstance(source, Mapping) else source
+        raise InputError(f"{name}: cannot be read: {str(error).splitlines()[0]}") from None
+    if log.objection and not for_stored_run:
+        raise InputError(log.objection)
+    if log.objection:
+        _warn_once(f"A new run would refuse this log. {log.objection}")
+    return log.auctions

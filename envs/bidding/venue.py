@@ -1,12 +1,14 @@
 """A market or a log, with a budget, as the arrays that the kernels take."""
 
 import math
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from scipy.special import ndtri
 
 from rlsuite.envs.bidding.account import Campaign
@@ -46,6 +48,18 @@ class VenueOptions(Schema):
     auctions: Annotated[int, Field(ge=1, le=MAX_AUCTIONS)] | None = None
     reward: Reward | None = None
     jitter: Spread | None = None
+
+    @field_validator("log", "train_log")
+    @classmethod
+    def _file_or_columns(cls, log: object) -> object:
+        if not (log is None or isinstance(log, str | os.PathLike | Mapping)):
+            raise ValueError(f"expected a file's name or a mapping of columns, not {log!r:.80}.")
+        return log
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether nothing is left to estimate from a log, as in the config that a run stores."""
+        return None not in (self.scale, self.click_value, self.budget, self.auctions)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -168,7 +182,13 @@ def _from_log(options: VenueOptions) -> Venue:
     from rlsuite.envs.bidding.logs import Columns
 
     columns = validate(Columns, options.columns or {}, "columns")
-    history = load_history(options.log, options.train_log, options.train_stats, columns)
+    history = load_history(
+        options.log,
+        options.train_log,
+        options.train_stats,
+        columns,
+        for_stored_run=options.is_sized,
+    )
     rows, known = history.part(options.part), history.statistics
     pctr = history.training.pctr.mean() if len(history.training.pctr) else 0
     price, pctr = options.scale or (

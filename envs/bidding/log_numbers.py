@@ -1,0 +1,72 @@
+"""Numbers as people and spreadsheets write them: `$1,250.50`, `1.250,5`, `0.2%`, `yes`."""
+
+from typing import Literal
+
+import polars as pl
+
+from rlsuite.envs.bidding.log_columns import CURRENCIES
+
+DecimalMark = Literal[".", ","]
+
+EITHER_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"
+"""Such as 1.250, whose mark may be for decimals or for thousands."""
+
+_CURRENCY = rf"[a-z]{{0,2}}\p{{Sc}}|{CURRENCIES}"
+_POINT_GROUPS = r"^[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
+_COMMA_GROUPS = r"^[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"  # India groups by two
+_WORDS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+
+
+def _trimmed(text: pl.Series) -> pl.Series:
+    return text.cast(pl.String).str.replace_all(r'^[\s"]+|[\s"]+$', "").str.to_lowercase()
+
+
+def clicks(text: pl.Series) -> pl.Series:
+    return _trimmed(text).replace(_WORDS).str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
+def probabilities(text: pl.Series, parts_per_one: int) -> pl.Series:
+    """A value's own percent sign goes before the unit of its column."""
+    text = _trimmed(text).str.replace(",", ".")
+    number = text.str.replace(r"\s*%$", "").cast(pl.Float64, strict=False)
+    return (number / 100).zip_with(text.str.ends_with("%"), number / parts_per_one)
+
+
+def digits_of_money(text: pl.Series) -> pl.Series:
+    """Without the currency, and without spaces or apostrophes between thousands."""
+    text = _trimmed(text).str.replace_all(rf"^({_CURRENCY})\s*|\s*({_CURRENCY})$", "")
+    is_grouped = text.str.contains(r"^\d{1,3}([\s'’]\d{3})+([.,]\d*)?$")
+    return text.str.replace_all(r"[\s'’]", "").zip_with(is_grouped, text)
+
+
+def currencies(text: pl.Series) -> pl.Series:
+    return _trimmed(text).str.extract(rf"^[^a-z]*?({_CURRENCY})[^a-z]*$")
+
+
+def decimal_marks(digits: pl.Series) -> set[DecimalMark]:
+    """The decimal marks that values which can be read in only one way show."""
+    digits = digits.filter(~digits.str.contains(EITHER_MARK))
+    marks: set[DecimalMark] = set()
+    if digits.str.contains(rf"^[\d,]*\.\d+(e[-+]?\d+)?$|{_COMMA_GROUPS}").any():
+        marks.add(".")
+    if digits.str.contains(rf"^[\d.]*,\d+(e[-+]?\d+)?$|{_POINT_GROUPS}").any():
+        marks.add(",")
+    return marks
+
+
+def money(digits: pl.Series, mark: DecimalMark | None) -> pl.Series:
+    """`mark` settles the values that are `EITHER_MARK`. Without it they are null."""
+    value = pl.col("digits")
+    is_either = value.str.contains(EITHER_MARK)
+    settled = value.str.replace("," if mark == "." else ".", "", literal=True)
+    spelt = (
+        pl.when(is_either)
+        .then(settled if mark else None)
+        .when(value.str.contains(_COMMA_GROUPS))
+        .then(value.str.replace_all(",", "", literal=True))
+        .when(value.str.contains(_POINT_GROUPS))
+        .then(value.str.replace_all(".", "", literal=True))
+        .otherwise(value)
+    )
+    number = spelt.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return digits.to_frame("digits").select(number).to_series()
