@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from rlsuite.envs.bidding.account import Campaign, bid_for, clear_feedback, pace, record
+from rlsuite.envs.bidding.account import (
+    Campaign,
+    bid_for,
+    budget_error,
+    clear_feedback,
+    pace,
+    record,
+)
 from rlsuite.envs.bidding.auctions import Books, Traffic, hold_auction
 from rlsuite.envs.kernels import Array, kernel, leaf_kernel, unlocked_kernel
 
@@ -100,7 +107,9 @@ def value_table(chances: Array, gain: float, unit_cost: float, auctions: int, bu
 def _planned(rule: Rule, account: Any, campaign: Campaign, gain: float) -> float:
     """The largest price at which winning `gain` is still worth the budget that it uses."""
     later = rule.values[int(account["auctions_left"]) - 1]
-    money, price = min(int(account["budget_left"] / rule.unit), len(later) - 1), 0
+    units_left = (account["budget_left"] + budget_error(campaign)) / rule.unit
+    money = min(int(units_left), len(later) - 1)
+    price = 0
     while price < min(money, rule.highest):
         cost = rule.cost_weight * rule.unit * (price + 1)
         if gain - cost + later[money - price - 1] - later[money] < 0:

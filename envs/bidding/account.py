@@ -27,6 +27,9 @@ FEATURES = (
 """The numeric observation, before one bit for each segment."""
 LIMIT = 10.0
 """No feature is further than this from 0."""
+TIE = 5e-6
+"""A bid short of a price by at most this share of it meets it. A float32 action is no finer."""
+_EPSILON = 2.0**-52
 
 
 class Campaign(NamedTuple):
@@ -66,6 +69,19 @@ def show_request(account: Any, segment: int, pctr: float, click_value: float) ->
 def bid_for(account: Any, offer: float, per_value: bool) -> float:
     """The bid that an offer makes: itself or a multiple of the value, within the budget."""
     return float(min(offer * account["value"] if per_value else offer, account["budget_left"]))
+
+
+@leaf_kernel
+def budget_error(campaign: Campaign) -> float:
+    """The most by which rounding, in an episode's payments, can have lowered the budget left."""
+    return campaign.budget * campaign.auctions * _EPSILON
+
+
+@leaf_kernel
+def raised_to_tie(account: Any, campaign: Campaign, bid: float, price: float) -> float:
+    """`price` if only rounding keeps `bid`, or the budget left, below it. Otherwise `bid`."""
+    reach = min(bid * (1 + TIE), account["budget_left"] + budget_error(campaign))
+    return price if bid < price <= reach else bid
 
 
 @leaf_kernel

@@ -15,6 +15,7 @@ from rlsuite.envs.bidding.account import (
     book,
     clear_feedback,
     open_account,
+    raised_to_tie,
     record,
     show_request,
 )
@@ -275,12 +276,19 @@ def _enter(
 def hold_auction(traffic: Traffic, campaign: Campaign, books: Books, copy: int, bid: float) -> None:
     """One auction with the agent bidding `bid`, or staying out if that is negative."""
     account, hidden, rows = books.accounts[copy], books.hidden[copy], len(traffic.log_price)
+    # Simulated rivals' bids are continuous, so a market's only ties are with its reserve.
+    known_price = books.rivals[copy, 0]["bid"] if rows else traffic.terms[0]["reserve"]
+    bid = raised_to_tie(account, campaign, bid, known_price)
     share, paid = _award(traffic, books.rivals[copy], bid, -1)
     if not rows:
         _settle_rivals(traffic, campaign, books, copy, bid, share > 0)
+    bid = min(bid, account["budget_left"])
+    paid = min(paid, account["budget_left"])
     last = account["auctions_left"] <= 1 or hidden["row"] == rows - 1
     clicks, conversions = _respond(traffic, books, copy, share, last)
     _enter(books.ledgers[copy], traffic.terms[0], hidden, share, paid, clicks, conversions)
+    # Rounding in the sum must not show a budget that was spent exactly as overspent.
+    books.ledgers[copy]["cost"] = min(books.ledgers[copy]["cost"], campaign.budget)
     book(account, bid, share > 0, paid, clicks, conversions)
     if last:
         hidden["over"] = 1

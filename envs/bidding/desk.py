@@ -53,7 +53,10 @@ class Desk:
         usual = (0.05, 2.0) if self.per_value else (price / 8, price * 5)
         low, high = options.action_range or usual
         self._middle, self._reach = np.log(high * low) / 2, np.log(high / low) / 2
-        self.levels = np.append(-1, np.geomspace(low, high, options.levels - 1))
+        # Rounded, so that a level between 10 and 40 is 20, and not a hair above or below.
+        levels = np.geomspace(low, high, options.levels - 1)
+        self.levels = np.array([-1, *(float(f"{level:.13g}") for level in levels)])
+        self._affordable_from = self.levels - account.budget_error(venue.campaign)
         self.action_space: spaces.Space[Any] = (
             spaces.Discrete(options.levels)
             if options.action == "levels"
@@ -85,7 +88,7 @@ class Desk:
 
     def masks(self) -> Array:
         """[N, levels]: the bids that the budget still covers."""
-        return np.asarray(self.levels <= self._accounts["budget_left"][:, None])
+        return np.asarray(self._affordable_from <= self._accounts["budget_left"][:, None])
 
     def begin(self, copies: Any = slice(None)) -> None:
         """These copies show their episode's first request."""

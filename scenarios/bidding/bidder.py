@@ -89,8 +89,9 @@ class Bidder:
         """The outcome of the last bid, with any conversions that have newly arrived."""
         if self._open_bid is None:
             raise InputError("Call bid() before record().")
-        if not 0 <= paid <= (self._open_bid if won else 0):
+        if not 0 <= paid <= (self._open_bid * (1 + account.TIE) if won else 0):
             raise InputError(f"paid: a winner pays up to its bid and a loser nothing, not {paid}.")
+        paid = min(paid, self.budget_left)
         account.book(
             self._account, self._open_bid, bool(won), float(paid), int(clicks), int(conversions)
         )

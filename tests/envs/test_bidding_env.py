@@ -1,3 +1,4 @@
+import math
 import warnings
 
 import gymnasium as gym
@@ -310,3 +311,61 @@ def test_bad_markets_and_actions_are_refused(tmp_path):
     for action, bad in [("levels", -1), ("levels", 24), ("bid", np.nan)]:
         with pytest.raises(ValueError, match="An action is"):
             started(1, action=action).step(np.array([bad]))
+
+
+def actions_that_bid(prices, low, high, kind):
+    """The inverse of the geometric spacing of actions, worked out in floats of this `kind`."""
+    logs = np.log(np.asarray([low, high, *prices], kind))
+    return (2 * (logs[2:] - logs[0]) / (logs[1] - logs[0]) - 1).astype(np.float32)[:, None]
+
+
+def priced_log(prices):
+    return {"click": np.zeros(len(prices)), "price": prices, "pctr": np.full(len(prices), 0.01)}
+
+
+@pytest.mark.parametrize("unit", [1, 0.01, 1e-5, 1e6])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_logs_own_prices_win_every_auction_on_an_exact_budget(unit, kind):
+    prices = np.random.default_rng(0).integers(1, 300, 1000) * unit
+    ends, budget = (unit, 300 * unit), math.fsum(prices)
+    arguments = {"action": "bid", "action_range": ends, "auctions": 1000, "budget": budget}
+    actions = actions_that_bid(prices, *ends, kind)
+    single = BiddingEnv(log=priced_log(prices), **arguments)
+    single.reset()
+    totals = [single.step(action) for action in actions][-1][4]
+    assert totals["impressions"] == 1000
+    assert budget * (1 - 1e-12) < totals["cost"] <= budget
+
+    vector = started(2, log=priced_log(prices), **arguments)
+    for meeting, short in zip(actions, actions_that_bid(prices * 0.9999, *ends, kind), strict=True):
+        vector.step(np.array([meeting, short]))
+    assert vector.exchange.ledgers["impressions"].tolist() == [1000, (prices == unit).sum()]
+
+
+def test_the_last_of_a_budget_can_be_spent_and_no_more():
+    env = BiddingEnv(
+        log=priced_log([0.1] * 4), auctions=4, budget=0.3, levels=4, action_range=(0.05, 0.2)
+    )
+    env.reset()
+    assert 0.3 - 0.1 - 0.1 < 0.1
+    for affordable in (True, True, True, False):
+        assert env.action_masks()[2] == affordable
+        totals = env.step(2)[4]
+    assert (totals["impressions"], totals["cost"]) == (3, 0.3)
+
+
+def test_a_bid_of_the_reserve_meets_it(tmp_path):
+    for reserve in range(20, 30):
+        path = market(tmp_path, reserve=reserve, rivals={"budget": 1})
+        env = started(1, market=path, action="bid", action_range=(1, 100))
+        env.step(actions_that_bid([reserve], 1, 100, np.float64))
+        assert env.exchange.ledgers["cost"][0] == pytest.approx(reserve)
+
+
+def test_rewards_and_totals_keep_double_precision():
+    prices = 1e7 + np.arange(1, 201) / 100
+    arguments = {"reward": "profit", "click_value": 1, "action_range": (1, 2e7), "action": "bid"}
+    env = started(1, log=priced_log(prices), auctions=200, budget=1e10, **arguments)
+    rewards = [env.step(np.ones((1, 1), np.float32))[1][0] for _ in prices]
+    np.testing.assert_allclose(rewards, -prices, atol=1e-5, rtol=0)
+    assert env.exchange.ledgers["cost"][0] == pytest.approx(math.fsum(prices), abs=1e-4)
