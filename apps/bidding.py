@@ -67,7 +67,10 @@ def baselines(
     click_value: ClickValue = None,
     objective: Goal = None,
     b0: Annotated[float | None, Option(min=0, help="Fix the linear bidder's mean bid.")] = None,
-    episodes: Annotated[int, Option(min=1, max=100_000, help="Days of a market.")] = 1000,
+    episodes: Annotated[
+        int | None,
+        Option(min=1, max=100_000, help="Default: 1,000 days of a market, or a log's whole test."),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="The one seed that all others come from.")] = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -82,7 +85,8 @@ def baselines(
     with console.working():
         arguments = _env_kwargs(columns, objective, **files, **terms)
         game = contest.Contest(arguments, seeds.seed_for("training"), b0)
-        result = game.hold(episodes, seeds.seed_for("test"))[0]
+        of_log = episodes if log else None
+        result = game.hold(episodes or 1000, seeds.seed_for("test"), test_episodes=of_log)[0]
     console.show(result, contest.describe(result), as_json, as_text(contest.totals_table(result)))
 
 

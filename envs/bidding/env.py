@@ -45,7 +45,7 @@ class BiddingEnv(gym.Env[Any, Any]):
         render_mode: `ansi`.
 
     docs/bidding.md describes the arguments that only a log takes: `train_log`, `train_stats`,
-    `columns`, `part`, `auction`, `click_value`, `scale` and `jitter`.
+    `columns`, `part`, `auction`, `click_value`, `scale`, `jitter` and `test_episodes`.
     """
 
     metadata = BiddingVectorEnv.metadata

@@ -49,6 +49,12 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def mentions_a_role(line: str, columns: Columns) -> bool:
+    """A quick test that every header passes."""
+    chosen = [plain(name) for name in (columns.click, columns.price, columns.pctr) if name]
+    return bool(re.search("|".join([*_NAMES.values(), *chosen]), plain(line)))
+
+
 def find_role(names: Sequence[str], role: str, columns: Columns) -> list[int]:
     """The positions of the names for `role`. One with a unit counts if there is none without."""
     chosen = getattr(columns, role)

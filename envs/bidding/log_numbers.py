@@ -25,11 +25,16 @@ def clicks(text: pl.Series) -> pl.Series:
     return _trimmed(text).replace(_WORDS).str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
+def share(parts: pl.Series, parts_per_one: int) -> pl.Series:
+    """Rounded, so that 0.45% is the same number as 0.0045."""
+    return parts if parts_per_one == 1 else (parts / parts_per_one).round_sig_figs(15)
+
+
 def probabilities(text: pl.Series, parts_per_one: int) -> pl.Series:
     """A value's own percent sign goes before the unit of its column."""
     text = _trimmed(text).str.replace(",", ".")
     number = text.str.replace(r"\s*%$", "").cast(pl.Float64, strict=False)
-    return (number / 100).zip_with(text.str.ends_with("%"), number / parts_per_one)
+    return share(number, 100).zip_with(text.str.ends_with("%"), share(number, parts_per_one))
 
 
 def digits_of_money(text: pl.Series) -> pl.Series:

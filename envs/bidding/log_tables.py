@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, plain
+from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, mentions_a_role, plain
 from rlsuite.envs.errors import InputError
 
 _SEPARATORS = "\t;|, "
@@ -56,7 +56,7 @@ def _fields(line: str, separator: str) -> list[str]:
 def _headers(lines: list[str], columns: Columns) -> Iterator[tuple[Layout, int]]:
     """Every line that could be the header, and how many of the roles it names."""
     for index, line in enumerate(lines):
-        for separator in _SEPARATORS if re.search(r"[^\W\d]", line) else "":
+        for separator in _SEPARATORS if mentions_a_role(line, columns) else "":
             names = _fields(line, separator)
             count = sum(bool(find_role(names, role, columns)) for role in ROLES)
             is_title = separator == " " and _TITLE_WORDS.search(line)
@@ -213,7 +213,11 @@ def is_irregular(layout: Layout) -> pl.Expr:
         return line.str.count_matches(r"\S+") > len(layout.names)
     separator = layout.separator_pattern
     field = f'(?:"(?:[^"]|"")*"\\r?|[^"{separator}]*)'
-    return ~line.str.contains(f"^{field}(?:{separator}{field}){{0,{len(layout.names) - 1}}}$")
+    regular = f"^{field}(?:{separator}{field}){{0,{len(layout.names) - 1}}}$"
+    # Counting is quicker than matching, and clears most lines.
+    is_long = line.str.count_matches(layout.separator, literal=True) >= len(layout.names)
+    doubtful = pl.when(is_long | line.str.contains('"', literal=True)).then(line)
+    return ~doubtful.str.contains(regular).fill_null(True)
 
 
 def _records(file: Iterator[str], layout: Layout, source: str) -> Iterator[list[str]]:

@@ -13,6 +13,7 @@ _TOTAL = (
     r"sous-total|итого|всего|合计|总计|合計"
 )
 _MEAN = "average|avg|mean"
+_QUICK_TEST = "(?i)tota|sum|gesamt|итого|всего|[合总]|average|avg|mean"  # every label has one
 _ROUNDING = 0.005
 _LEAST_SUMMED = 3  # fewer rows too often add up to the next by chance
 
@@ -26,7 +27,9 @@ def _label_pattern(layout: Layout) -> str:
 
 def may_be_total(layout: Layout) -> pl.Expr:
     """Of a `line`."""
-    return pl.col("line").str.contains(_label_pattern(layout))
+    line = pl.col("line")
+    doubtful = pl.when(line.str.contains(_QUICK_TEST)).then(line)
+    return doubtful.str.contains(_label_pattern(layout)).fill_null(False)
 
 
 def is_filler(layout: Layout, last_auction: int) -> pl.Expr:

@@ -34,7 +34,7 @@ _LACKS_OUTCOME = pl.col("price").is_null() | (pl.col("price") < 0) | pl.col("cli
 
 
 class _Text(NamedTuple):
-    """A table's unsplit `lines`. Those that may be totals are already read, as `labelled`."""
+    """A table's unsplit `lines`. Those that look like totals may be read already, as `labelled`."""
 
     layout: Layout
     lines: pl.LazyFrame
@@ -119,7 +119,7 @@ def _respelt(
     if frame["odd click"].null_count() < len(frame):
         frame = frame.with_columns(frame["click"].fill_null(log_numbers.clicks(frame["odd click"])))
     if "pctr" in roles and pctr_parts > 1:
-        frame = frame.with_columns(frame["pctr"] / pctr_parts)
+        frame = frame.with_columns(log_numbers.share(frame["pctr"], pctr_parts))
     if "pctr" in roles and frame["odd pctr"].null_count() < len(frame):
         spelt = log_numbers.probabilities(frame["odd pctr"], pctr_parts)
         frame = frame.with_columns(frame["pctr"].fill_null(spelt))
@@ -134,8 +134,11 @@ def _is_valid(frame: pl.DataFrame) -> pl.Series:
 def _only_auctions(frame: pl.DataFrame, text: _Text, source: str) -> pl.DataFrame:
     """Without the rows that are plainly something else. A broken row stays, to be named."""
     layout, is_valid, dropped = text.layout, _is_valid(frame), []
-    if text.labelled is not None and len(text.labelled):
-        dropped = log_totals.labelled_totals(frame, is_valid, text.labelled, layout, source)
+    labelled = text.labelled
+    if labelled is None and not is_valid.all():
+        labelled = _collect(text.lines.filter(log_totals.may_be_total(layout)))
+    if labelled is not None and len(labelled):
+        dropped = log_totals.labelled_totals(frame, is_valid, labelled, layout, source)
     if not is_valid.all():
         valid_rows = frame["row"].filter(is_valid)
         last = valid_rows[-1] if len(valid_rows) else len(frame)
@@ -223,11 +226,12 @@ def _read(table: _Table, columns: Columns) -> _Log:
     return _Log(frame.select(*roles, "^feature:.*$"), objection)
 
 
-def _text_table(path: Path, layout: Layout, source: str) -> _Table | None:
+def _text_table(path: Path, layout: Layout, columns: Columns, source: str) -> _Table | None:
     """None if the lines are not regular enough for Polars."""
     lines, labelled = log_tables.scan_lines(path, layout), None
-    # With no other column, Polars itself refuses a long row, and a label is a bad value.
-    if layout.has_header or layout.is_aligned or len(layout.names) > 3:
+    # If every column is read, Polars itself refuses a long row, and a label is a bad value.
+    read = [log_columns.find_role(layout.names, role, columns) for role in log_columns.ROLES]
+    if layout.is_aligned or sum(map(len, read)) < len(layout.names):
         irregular = log_tables.is_irregular(layout)
         labelled = _collect(lines.filter(irregular | log_totals.may_be_total(layout)))
         if labelled.select(irregular.any()).item():
@@ -239,12 +243,12 @@ def _text_table(path: Path, layout: Layout, source: str) -> _Table | None:
 def _read_text(path: Path, columns: Columns, source: str) -> _Log:
     layout = log_tables.find_layout(path, columns, source)
     with contextlib.suppress(pl.exceptions.PolarsError):
-        if table := _text_table(path, layout, source):
+        if table := _text_table(path, layout, columns, source):
             return _read(table, columns)
     with tempfile.TemporaryDirectory(prefix="rlsuite-") as folder:
         copy = Path(folder, "log")
         layout = log_tables.write_regular(path, layout, copy, source)
-        if table := _text_table(copy, layout, source):
+        if table := _text_table(copy, layout, columns, source):
             return _read(table, columns)
     raise InputError(f"{source}: its lines are not the rows of one table.")
 

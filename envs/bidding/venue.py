@@ -29,7 +29,10 @@ Reward = Literal[
 ]
 
 _NORMAL_QUANTILES = ndtri((np.arange(4096) + 0.5) / 4096)
-_LOG_ONLY = ("train_log", "train_stats", "columns", "click_value", "auction", "scale", "jitter")
+_LOG_ONLY = (
+    *("train_log", "train_stats", "columns", "click_value", "auction", "scale", "jitter"),
+    "test_episodes",
+)
 
 
 class VenueOptions(Schema):
@@ -48,6 +51,7 @@ class VenueOptions(Schema):
     auctions: Annotated[int, Field(ge=1, le=MAX_AUCTIONS)] | None = None
     reward: Reward | None = None
     jitter: Spread | None = None
+    test_episodes: Annotated[int, Field(ge=1)] | None = None
 
     @field_validator("log", "train_log")
     @classmethod
@@ -196,6 +200,8 @@ def _from_log(options: VenueOptions) -> Venue:
         pctr or known.clicks / known.impressions,
     )
     length = options.auctions or min(1000, len(history.test.price) or len(rows.price))
+    if options.part == "test" and options.test_episodes:
+        rows = rows.cut(None, options.test_episodes * length)
     budget = options.budget or float(f"{price * length * DEFAULT_BUDGET_SHARE:.4g}")
     click_value = options.click_value or known.cost / known.clicks
     terms = _table(

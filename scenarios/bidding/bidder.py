@@ -40,6 +40,7 @@ class Bidder:
         env = BiddingVectorEnv(1, **arguments)  # for its desk; its auctions are never held
         self._venue, self._desk, self._hold = env.venue, env.desk, env.options.hold
         self._account = env.exchange.accounts[0]
+        self._greedy = folder.config.evaluation.mode != "sampled"
         self._pctr_sum = self._requests = 0.0
         self.start()
 
@@ -61,7 +62,7 @@ class Bidder:
             earlier = campaign.pctr * campaign.auctions, campaign.auctions
         account.open_account(self._account, campaign, float(budget or campaign.budget), *earlier)
         self._pctr_sum = self._requests = 0.0
-        self._act = Acting(self._learner, greedy=True)
+        self._act = Acting(self._learner, greedy=self._greedy)
         self._open_bid: float | None = None
 
     def bid(self, pctr: float, segment: str | None = None) -> float:

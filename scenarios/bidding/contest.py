@@ -84,10 +84,12 @@ class Contest:
         return fit_baselines(self.venue, training, self._seed, self._b0)
 
     def hold(
-        self, episodes: int, seed: int, agent: Entry | None = None
+        self, episodes: int, seed: int, agent: Entry | None = None, test_episodes: int | None = None
     ) -> tuple[Result, dict[str, Entry]]:
-        """A market plays `episodes` days from `seed`; a log plays all that it has."""
-        venue, episodes = self.venue, self.venue.episodes or episodes
+        """A market plays `episodes` days from `seed`; a log plays its test, or the first
+        `test_episodes` of it."""
+        venue = self.part("test", test_episodes=test_episodes) if test_episodes else self.venue
+        episodes = venue.episodes or episodes
         entries = {
             name: play_rule(rule, venue, episodes, seed)
             for name, rule in self.baselines.rules.items()

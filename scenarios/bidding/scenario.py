@@ -1,6 +1,8 @@
 """Training a bidder: settings scaled to the campaign, and the contest as its yardstick."""
 
 import functools
+import hashlib
+import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +20,7 @@ from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.envs.bidding.venue import Venue, VenueOptions
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.bidding import contest
+from rlsuite.scenarios.bidding.checks import refuse_misplaced
 from rlsuite.scenarios.bidding.contest import Contest, Entry
 from rlsuite.training.config import Config, merge
 from rlsuite.training.evaluation import Episodes
@@ -92,10 +95,8 @@ class BiddingScenario(Scenario):
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        own, table = (
-            given.get("env_kwargs", {}),
-            cls.settings_file(),
-        )
+        own = given.get("env_kwargs", {})
+        table = cls.settings_file()
         algo, source = given.get("algo", "ppo"), table["logs" if own.get("log") else "markets"]
         settings = merge(
             table["every venue"],
@@ -103,20 +104,28 @@ class BiddingScenario(Scenario):
             source["every algorithm"],
             source.get(algo, {}),
         )
+        arguments = settings["env_kwargs"] | own
+        refuse_misplaced(own, given.get("train_env_kwargs", {}), arguments["action"])
         # One seed for every run, so that a method's settings are the same on all of its seeds.
         seed = Config(env=given["env"]).seed_for("training")
+        if own.get("scale"):  # a log that is already sized would pass as a stored run's
+            Contest(own | {"scale": None}, seed)
         game = Contest(own, seed)
         if not game.has_training_rows:
             raise InputError("Training needs rows, and --train-stats has none. Add --train-log.")
         if own.get("hold", 1) > 1 and settings["env_kwargs"].get("observation") == "belief":
             settings["env_kwargs"]["observation"] = "numeric"
-        return merge(settings, _sized(game, settings["env_kwargs"] | own, seed))
+        episodes = (given.get("evaluation") or {}).get("final_episodes")
+        if episodes and int(episodes) < game.venue.episodes:
+            settings = merge(settings, {"env_kwargs": {"test_episodes": int(episodes)}})
+        return merge(settings, _sized(game, arguments, seed))
 
     @classmethod
     def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
         names = {key: env_kwargs.get(key) for key in ("log", "train_log", "train_stats")}
         files = {key: Path(name) for key, name in names.items() if isinstance(name, str)}
-        market = market_file(env_kwargs["market"]) if env_kwargs.get("market") else None
+        name = env_kwargs.get("market")
+        market = market_file(name) if name and isinstance(name, str) else None
         return files | ({"market": market} if market else {})
 
     @classmethod
@@ -124,6 +133,10 @@ class BiddingScenario(Scenario):
         """The auctions and their terms. How a bidder sees them and bids is its own affair."""
         keys = VenueOptions.model_fields.keys() - {"scale"}
         terms = {key: value for key, value in config.env_kwargs.items() if key in keys}
+        for key in cls.uncopied_inputs:
+            if isinstance(terms.get(key), dict):  # a comparison must not quote the rows
+                digest = hashlib.sha256(json.dumps(terms[key], sort_keys=True).encode())
+                terms[key] = f"rows with hash {digest.hexdigest()[:12]}"
         return terms if "log" in terms else {"market": "exchange"} | terms
 
     @classmethod
@@ -156,8 +169,16 @@ class BiddingScenario(Scenario):
         entry = play_learner(learner, self._validation, greedy, self.config.seed_for("selection"))
         return float(entry.ledgers[self.contest.venue.objective].mean())
 
+    def _test_length(self, episodes: int) -> dict[str, int]:
+        """A log's test is the run's own, unless the caller asks for another number of episodes."""
+        is_own = episodes == self.config.evaluation.final_episodes
+        return {} if is_own or self.contest.venue.market else {"test_episodes": episodes}
+
     def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
-        env = self._env("test", self.contest.venue.episodes or episodes)
+        changes = self._test_length(episodes)
+        env = self._env(
+            "test", self.contest.part("test", **changes).episodes or episodes, **changes
+        )
         self._agent = play_learner(learner, env, greedy, self.config.seed_for("test"))
         returns, auctions = (self._agent.ledgers[name] for name in (env.venue.reward, "auctions"))
         return Episodes(returns, returns, np.ceil(auctions / env.options.hold))
@@ -167,7 +188,7 @@ class BiddingScenario(Scenario):
 
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         result, self._entries = self.contest.hold(
-            episodes, self.config.seed_for("test"), self._agent
+            episodes, self.config.seed_for("test"), self._agent, **self._test_length(episodes)
         )
         return result
 

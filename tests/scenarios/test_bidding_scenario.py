@@ -7,6 +7,8 @@ import pytest
 
 from rlsuite.agents.bidders import baselines, rules
 from rlsuite.envs.bidding.env import BiddingEnv
+from rlsuite.envs.bidding.log_signs import Signs
+from rlsuite.envs.documents import dump_yaml
 from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.bidding import contest
@@ -142,3 +144,63 @@ def test_threads_change_no_bidders_ledger(monkeypatch):
         ledgers.append(contest.play_rule(rule, venue, 20, 0).ledgers)
     np.testing.assert_equal(*ledgers)
     assert ledgers[0]["impressions"].all()
+
+
+TINY = merge(QUICK, {"steps": 256, "n_envs": 32, "env_kwargs": {"auctions": 50}})
+
+
+def saved_log(folder, **columns):
+    pl.DataFrame(a_log(2000) | columns).write_csv(folder / "log.csv")
+    return folder / "log.csv"
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"),
+    [
+        ({"env_kwargs": {"market": ["a"]}}, "market"),
+        ({"env_kwargs": {"market": {"auction": "gsp"}}}, "market"),
+        ({"env_kwargs": {"log": ["a.csv"]}}, "log"),
+        ({"env_kwargs": {"part": "train"}}, "env_kwargs.part"),
+        ({"env_kwargs": {"stagger": False}}, "env_kwargs.stagger"),
+        ({"env_kwargs": {"levels": 8}}, "env_kwargs.levels"),
+        ({"env_kwargs": {"log": "a.csv", "jitter": 0}}, "env_kwargs.jitter"),
+        ({"env_kwargs": {"log": "a.csv", "part": "all"}}, "env_kwargs.part"),
+        ({"env_kwargs": {"log": "a.csv"}, "train_env_kwargs": {"part": "all"}}, "kwargs.part"),
+        ({"train_env_kwargs": {"log": "a.csv"}}, "train_env_kwargs.log"),
+        ({"train_env_kwargs": {"observation": "pacing"}}, "train_env_kwargs.observation"),
+        ({"train_env_kwargs": {"budgett": 5}}, "budgett'."),
+    ],
+    ids=str,
+)
+def test_a_setting_that_cannot_be_honoured_is_named(tmp_path, settings, key):
+    (tmp_path / "config.yaml").write_text(dump_yaml(merge(TINY, settings)))
+    with pytest.raises(InputError, match=f"{key}[: ]"):
+        runs.train({}, config=tmp_path / "config.yaml", out=tmp_path / "run")
+
+
+def test_the_number_of_episodes_and_the_mode_are_honoured_on_a_log(tmp_path):
+    evaluation = {"final_episodes": 3, "mode": "sampled"}
+    settings = merge(TINY, {"env_kwargs": {"log": saved_log(tmp_path)}, "evaluation": evaluation})
+    result = runs.train(settings, out=tmp_path / "run").result
+    assert (result["episodes"], result["auctions"]) == (3, 150)
+    again = runs.evaluate(tmp_path / "run", episodes=5).result
+    assert (again["episodes"], again["auctions"]) == (5, 250)
+
+    bidder, first_bids = Bidder(tmp_path / "run"), set()
+    for _ in range(5):
+        bidder.start()
+        first_bids.add(bidder.bid(0.001))
+    assert len(first_bids) == 5
+
+
+def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(tmp_path, monkeypatch):
+    log = saved_log(tmp_path, campaign=np.arange(2000) % 2)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Signs, "found", lambda *_: iter(()))
+        trained = runs.train(merge(TINY, {"env_kwargs": {"log": log}}), out=tmp_path / "run").result
+    log.touch()  # so that it is read again
+    assert runs.evaluate(tmp_path / "run").result["mean_return"] == trained["mean_return"]
+    with pytest.raises(InputError, match="several campaigns"):
+        runs.train({}, config=tmp_path / "run/config.yaml", out=tmp_path / "new")
+    with pytest.raises(InputError, match="several campaigns"):
+        BiddingEnv(log=log)
