@@ -130,6 +130,7 @@ def _indented_with_spaces(text: str, source: str) -> str:
     """YAML allows only spaces. No-break spaces come with text that is copied from a web page."""
     text = re.sub(r"(?m)^[ \t\xa0]+$", "", text)
     text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    text = re.sub(r"(?m)^([ \t]*(-|[\w.-]+:))\xa0", r"\1 ", text)
     tab = re.search(r"(?m)^\t", text)
     if tab and re.search(r"(?m)^ ", text):
         line = text.count("\n", 0, tab.start()) + 1

@@ -18,7 +18,8 @@ _WORDS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", 
 
 
 def _trimmed(text: pl.Series) -> pl.Series:
-    return text.cast(pl.String).str.replace_all(r'^[\s"]+|[\s"]+$', "").str.to_lowercase()
+    """NFKC turns full-width digits and no-break spaces into plain ones."""
+    return text.cast(pl.String).str.normalize("NFKC").str.strip_chars(' \t\r"').str.to_lowercase()
 
 
 def clicks(text: pl.Series) -> pl.Series:

@@ -37,7 +37,7 @@ def is_filler(layout: Layout, last_auction: int) -> pl.Expr:
     again, or words under the table."""
     line, edge = pl.col("line"), layout.separator_pattern
     is_empty = line.str.contains(rf'^[\s"{edge}]*$|^[\s=+|{edge}-]*[=-]{{3}}[\s=+|{edge}-]*$')
-    is_comment = line.str.contains(r"^#(\s|$)")
+    is_comment = line.str.contains(r"^#(\s|$)|^```\w*\s*$")
     is_header = line.str.to_lowercase().str.replace_all(r"[\W_]", "") == plain(
         "".join(layout.names)
     )

@@ -72,6 +72,8 @@ def _read_roles(table: _Table, roles: dict[str, pl.Expr], others: list[pl.Expr])
         number = column.cast(pl.Float64, strict=False)
         odd = pl.when(number.is_null()).then(column.cast(pl.String)).cast(pl.Categorical)
         selection += [number.alias(role), odd.alias(f"odd {role}")]
+    if table.text:
+        selection.append(roles["price"].str.contains(".", literal=True).alias("has point"))
     frame = _collect(table.cells.head(MAX_ROWS + 1).select(*selection, *others))
     if len(frame) > MAX_ROWS:
         raise InputError(f"{table.source}: more than the limit of {MAX_ROWS:,} rows.")
@@ -100,7 +102,7 @@ def _has_plain_prices(table: _Table, frame: pl.DataFrame) -> bool:
     odd = frame.select(pl.col("^odd (price|pctr)$").unique().cast(pl.String).str.join("")).row(0)
     if any(character.isdigit() for text in odd for character in text):
         return False
-    if table.text is None or table.text.layout.separator == ",":
+    if table.text is None or table.text.layout.separator == "," or not frame["has point"].any():
         return True
     return "pctr" in frame.columns and (frame["pctr"] % 1 > 0).any()
 

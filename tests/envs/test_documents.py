@@ -49,7 +49,7 @@ def test_values_mean_what_they_look_like(text, value):
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("  ", "\t").encode(),
-        CLEAN.replace("  ", "\xa0 ").encode(),
+        CLEAN.replace(" ", "\xa0").encode(),
         CLEAN.replace(": ", ":\t").replace("\n", "\t\n\t\n").encode(),
     ],
 )

@@ -23,12 +23,6 @@ def read(tmp_path, data, **columns):
     return read_log(tmp_path / "log.csv", Columns(**columns)).to_dict(as_series=False)
 
 
-def assert_clean(log):
-    assert log.keys() == CLEAN.keys()
-    for name, values in CLEAN.items():
-        np.testing.assert_allclose(log[name], values, rtol=1e-15)
-
-
 def table(header, prices, pctrs, separator=";"):
     rows = zip("0100", prices.split("|"), pctrs.split(), strict=True)
     return header + "\n" + "\n".join(separator.join(row) for row in rows)
@@ -71,6 +65,7 @@ VARIANTS = {
     "thousands commas": table("click;price;pctr", "950|1,250|2,400|870", POINTS),
     "points and cents": table("click;price;pctr", "950,00|1.250,00|2.400|870", COMMAS),
     "apostrophes": table("click;price;pctr", "CHF 950|CHF 1'250|CHF 2’400.00|CHF 870", POINTS),
+    "full-width digits": TEXT.replace("950", "９５０"),
     "percent heading": table("click;price;pctr (%)", PRICES, "1 2 1,5 0,5"),
     "percent twice": table("click;price;pCTR %", PRICES, "1% 2% 1.5% 0.5"),
     "units": table("click;Cost [USD];pctr_percent", PRICES, "1 2 1.5 0.5"),
@@ -80,13 +75,13 @@ VARIANTS = {
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_variant_reads_as_the_clean_log(tmp_path, name):
-    assert_clean(read(tmp_path, VARIANTS[name]))
+    assert read(tmp_path, VARIANTS[name]) == CLEAN
 
 
 def test_a_zip_and_a_code_page_that_shows_late(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
         archive.writestr("log.csv", TEXT)
-    assert_clean(read_log(tmp_path / "log.zip", Columns()).to_dict(as_series=False))
+    assert read_log(tmp_path / "log.zip", Columns()).to_dict(as_series=False) == CLEAN
     monkeypatch.setattr(text_files, "_BLOCK", 64)
     for encoding in ("cp1251", "utf-8", "utf-16"):
         for padding in range(3):
