@@ -21,12 +21,13 @@ def train(
         Option(help="A Hugging Face name or folder, or tiny. Default: SmolLM2-135M-Instruct."),
     ] = None,
     corpus: Annotated[
-        Path | None, Option(help="JSONL, ShareGPT, DailyDialog, CSV or text. Default: chitchat.")
+        Path | None, Option(help="JSON, JSONL, CSV or a transcript. Default: chitchat.")
     ] = None,
 ) -> None:
     """Warm-start a model on a corpus, train it in self-play, and compare before with after."""
-    folder = model and Path(model).is_dir() and str(Path(model).absolute())
-    own = {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=folder or model)}
+    if model and model != "tiny" and Path(model).is_dir():
+        model = str(Path(model).absolute())
+    own = {"env_kwargs": given(corpus=corpus), "hyperparameters": given(model=model)}
     training.run({"env": "rlsuite/Dialogue-v0", **own})
 
 

@@ -71,11 +71,17 @@ class Room:
     def __init__(self, options: Options) -> None:
         self.options, self.corpus = options, load_corpus(options.corpus)
         self.judge = Judge(options.rewards, self.corpus, self._model_scores, options.normalize)
+        self._device = options.device
+
+    def prefer_device(self, device: str) -> None:
+        """Place the frozen models there, unless the options name a device of their own."""
+        if self.options.device == "auto":
+            self._device = device
 
     def model(self, name: str | Path) -> "ChatModel":
         from rlsuite.envs.dialogue.models.chat_model import frozen_model
 
-        return frozen_model(str(name), self.options.device)
+        return frozen_model(str(name), self._device)
 
     def _model_scores(
         self, names: Collection[str], conversations: Sequence[Sequence[str]], replies: Sequence[str]

@@ -1,8 +1,11 @@
 """Talking with a trained policy."""
 
+import math
+
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.dialogue.scenario import as_agent
 
 
@@ -10,6 +13,8 @@ class Conversation:
     """`turns` holds what both sides have said."""
 
     def __init__(self, learner: Learner, temperature: float = 0.0, seed: int | None = None) -> None:
+        if not 0 <= temperature < math.inf:
+            raise InputError(f"temperature: expected 0 or a positive number, not {temperature}.")
         self._agent, self._random = as_agent(learner), np.random.default_rng(seed)
         self._decoding = self._agent.decoding(greedy=True)._replace(temperature=temperature)
         self.turns: list[str] = []

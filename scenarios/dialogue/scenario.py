@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,20 @@ from rlsuite.envs.dialogue.models.chat_model import ChatModel
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
 from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError
-from rlsuite.scenarios.dialogue.conversations import Talks, converse, ratio_interval, statistics
+from rlsuite.scenarios.dialogue.checks import check_settings
+from rlsuite.scenarios.dialogue.conversations import (
+    Talks,
+    commonest_phrase,
+    converse,
+    ratio_interval,
+    statistics,
+)
 from rlsuite.training.config import Config, Stream, merge
 from rlsuite.training.evaluation import Episodes
 from rlsuite.training.results import Result, Section, Table, as_text, number, with_interval
 from rlsuite.training.scenario import Scenario
+
+PRIVATE_PAGE = "private-conversations.html"
 
 _SHOWN = 6
 
@@ -28,6 +38,12 @@ def as_agent(learner: Learner) -> DialogueAgent:
     if not isinstance(learner, DialogueAgent):
         raise InputError("This is not a run of `rlsuite dialogue train`.")
     return learner
+
+
+def _without_folders(model: str) -> str:
+    """A hub's name as it is, and a folder's last name alone."""
+    is_folder = Path(model).is_absolute() or Path(model).is_dir()
+    return Path(model).resolve().name if is_folder and model != tiny.NAME else model
 
 
 def _table(result: Result) -> Table:
@@ -55,6 +71,7 @@ class DialogueScenario(Scenario):
                 f"algo: {given['algo']} cannot write text. Leave it out, or see CandidateReplies "
                 "in docs/dialogue.md."
             )
+        check_settings(given)
         table = cls.settings_file()
         is_tiny = given.get("hyperparameters", {}).get("model") == tiny.NAME
         rewards = {"env_kwargs": {"rewards": DEFAULT_REWARDS}}
@@ -69,6 +86,12 @@ class DialogueScenario(Scenario):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.room = Room(validate(Options, config.env_kwargs, "env_kwargs"))
+        self.room.prefer_device(config.device)
+        sections = (config.env_kwargs, config.train_env_kwargs)
+        self._is_private = any(
+            each.get("corpus", corpus.DEFAULT) != corpus.DEFAULT for each in sections
+        )
+        """Whether the text is the user's own. A model that learned from it may say it again."""
         self.title = f"conversations from {Path(self.room.corpus.name).name}"
         self._talks: dict[str, Talks] = {}
 
@@ -98,7 +121,11 @@ class DialogueScenario(Scenario):
         return float(self._converse(agent, agent.policy, greedy, "selection", count).returns.mean())
 
     def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
-        agent = as_agent(learner)
+        agent, held_out = as_agent(learner), len(self.room.corpus.openers("test"))
+        if episodes > max(held_out, self.config.evaluation.final_episodes or 0):
+            raise InputError(
+                f"episodes: each takes a test opener of its own, and the corpus has {held_out:,}."
+            )
         self._talks["after"] = talks = self._converse(agent, agent.policy, greedy, "test", episodes)
         return Episodes(talks.returns, talks.returns, talks.turns)
 
@@ -107,9 +134,13 @@ class DialogueScenario(Scenario):
         self._talks["before"] = before = self._converse(
             agent, agent.supervised, greedy, "test", episodes
         )
+        figures = statistics({"before": before, "after": after})
+        if self._is_private:
+            for side in figures.values():
+                side["commonest_phrase"] = None
         return {
-            "model": agent.settings.model,
-            **statistics({"before": before, "after": after}),
+            "model": _without_folders(agent.settings.model),
+            **figures,
             "turns_ratio": float(after.turns.mean() / before.turns.mean()),
             "turns_ratio_ci": ratio_interval(after.turns, before.turns),
             "max_turns": self.room.options.max_turns,
@@ -129,31 +160,69 @@ class DialogueScenario(Scenario):
         }
         if not result["openers_unseen"]:
             lines["Openers"] = "seen in training: every test turn also occurs there"
+        if shortage := self._shortage():
+            lines["Few openers"] = shortage
         return lines
+
+    def _shortage(self) -> str:
+        """Each opener is played once, since a second time would be no new evidence."""
+        counts, parts = self.config.evaluation, []
+        wanted: dict[corpus.Part, int | None] = {
+            "validation": counts.episodes,
+            "test": counts.final_episodes,
+        }
+        for part, count in wanted.items():
+            if count and (held_out := len(self.room.corpus.openers(part))) < count:
+                parts.append(f"the {part} part has {held_out:,}, not {count:,}")
+        return "; ".join(parts)
 
     def picture(self, result: Result) -> str:
         return as_text(_table(result))
 
-    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
+    def _conversations(self) -> Section:
         before, after = (self._talks[name].chats[:_SHOWN] for name in ("before", "after"))
         pairs = [
             [one.transcript(), other.transcript()] for one, other in zip(before, after, strict=True)
         ]
-        return [
-            Section(
-                "Before and after",
-                f"Before is the supervised model. The cap is {result['max_turns']} turns. "
-                f"Distinct-n is measured on {result['after']['words_compared']:,} words of each. "
-                "Rewards are means over replies, before their weights.",
-                table=_table(result),
-            ),
-            Section(
-                "Conversations",
-                f"The first {len(pairs)} test openers. A's first turn is the opener, by a person.",
-                table=[["Before", "After"], *pairs],
-                prose=True,
-            ),
-        ]
+        return Section(
+            "Conversations",
+            f"The first {len(pairs)} test openers. A's first turn is the opener, by a person.",
+            table=[["Before", "After"], *pairs],
+            prose=True,
+        )
+
+    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
+        figures = Section(
+            "Before and after",
+            f"Before is the supervised model. The cap is {result['max_turns']} turns. "
+            f"Distinct-n is measured on {result['after']['words_compared']:,} words of each. "
+            "Rewards are means over replies, before their weights.",
+            table=_table(result),
+        )
+        if not self._is_private:
+            return [figures, self._conversations()]
+        where = f"They quote the corpus, so they are kept apart, in the run's {PRIVATE_PAGE}."
+        return [figures, Section("Conversations", where)]
+
+    def files(self) -> dict[str, str]:
+        from rlsuite.training.page import write_page  # Matplotlib is slow to load
+
+        if not self._is_private:
+            return {}
+        phrases = {
+            f"Commonest phrase {name}": commonest_phrase(self._talks[name].replies)[0]
+            for name in ("before", "after")
+        }
+        with TemporaryDirectory() as folder:
+            write_page(
+                page := Path(folder, PRIVATE_PAGE),
+                lambda: [self._conversations()],
+                title=f"Private {self.title}",
+                subtitle="This page quotes your corpus, and a model that has learned from it.",
+                summary=phrases,
+                note="To share the results without this text, send report.html alone.",
+            )
+            return {PRIVATE_PAGE: page.read_text(encoding="utf-8")}
 
     def frames(self, learner: Learner, greedy: bool) -> Iterator[str]:
         agent, random = as_agent(learner), np.random.default_rng(self.config.seed_for("test"))

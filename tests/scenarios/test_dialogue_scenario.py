@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,8 @@ from toy_envs import TINY_DIALOGUE, small_talk
 from toy_models import plain_model
 
 from rlsuite.agents.dialogue import tiny
+from rlsuite.envs.dialogue import chats
+from rlsuite.envs.dialogue.corpus import load_corpus
 from rlsuite.envs.dialogue.env import DialogueEnv
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, REWARDS
 from rlsuite.envs.errors import InputError
@@ -60,8 +63,8 @@ def test_reinforce_alone_learns_a_users_own_reward(tmp_path, monkeypatch):
     assert result["after"]["rewards"] == {"owls": 1}
 
 
-def test_the_report_has_the_first_openers_as_text(trained):
-    page = (trained[0] / "report.html").read_text()
+def test_the_private_page_has_the_first_openers_as_text(trained):
+    page = (trained[0] / "private-conversations.html").read_text()
     with runs.load(trained[0]) as loaded:
         openers = loaded.scenario.room.corpus.openers("test")[:6]
         assert len([*playback.frames(loaded, "ansi")]) > 1
@@ -70,6 +73,38 @@ def test_the_report_has_the_first_openers_as_text(trained):
     assert "&lt;i&gt;" in page
     assert "<i>" not in page
     assert not (trained[0] / "inputs").exists()
+
+
+def test_nothing_that_people_share_quotes_the_users_corpus(trained, tmp_path):
+    run, result = trained
+    compared = runs.compare([run], out=tmp_path)
+    shared = [run / "report.html", run / "evaluation.json", run / "metrics.csv"]
+    shared += [*run.glob("tensorboard/*"), *tmp_path.glob("*.*")]
+    texts = {each.name: each.read_text(errors="replace") for each in shared}
+    texts["--json"] = json.dumps([result, compared.result])
+    quotation = re.compile(r"what about|we saw|tell me of|i dont know|\b(cats|owls|figs|oaks)\b")
+    assert quotation.search((run / "private-conversations.html").read_text())
+    assert [name for name, text in texts.items() if quotation.search(text)] == []
+    assert result["after"]["commonest_phrase"] is None
+
+
+def test_the_built_in_corpus_is_quoted_in_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(chats, "load_corpus", lambda _: load_corpus(small_talk(60)))
+    settings = merge(TINY_DIALOGUE, QUICK, {"env_kwargs": {"corpus": "chitchat"}})
+    result = runs.train(settings, out=tmp_path).result
+    assert load_corpus(small_talk(60)).openers("test")[0] in (tmp_path / "report.html").read_text()
+    assert isinstance(result["after"]["commonest_phrase"], str)
+    assert not list(tmp_path.glob("private*"))
+
+
+def test_more_episodes_than_openers_are_refused_or_accounted_for(trained, tmp_path):
+    with pytest.raises(InputError, match="the corpus has 40"):
+        runs.evaluate(trained[0], episodes=41)
+    outcome = runs.train(
+        merge(TINY_DIALOGUE, QUICK, {"evaluation": {"final_episodes": 9}}), out=tmp_path
+    )
+    assert outcome.result["episodes"] == 6
+    assert outcome.summary["Few openers"] == "the test part has 6, not 9"
 
 
 def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained, tmp_path):
@@ -117,6 +152,9 @@ def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_pa
     result = runs.train(merge(TINY_DIALOGUE, QUICK, changes), out=tmp_path / "run").result
     assert result["path"] == "bfloat16"
     assert np.isfinite(result["mean_return"])
+    assert result["model"] == "base"
+    [exported] = runs.export(tmp_path / "run")
+    assert [each for each in exported.iterdir() if bytes(tmp_path) in each.read_bytes()] == []
     with runs.load(tmp_path / "run") as loaded:
         assert all(".h.2." in name for name in loaded.learner.get_state()["weights"]["policy"])
     save(1)
@@ -129,6 +167,10 @@ def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_pa
     [
         ({"algo": "ppo"}, "cannot write text"),
         ({"env": "CartPole-v1", "algo": "dialogue", "env_kwargs": 0}, "only for rlsuite/Dialogue"),
+        ({"env_kwargs": {"part": "test"}}, "env_kwargs.part: a run learns from the training part"),
+        ({"env_kwargs": {"device": "cpu"}}, "use --device"),
+        ({"train_env_kwargs": {"corpus": "chitchat"}}, "set env_kwargs.corpus instead"),
+        ({"train_env_kwargs": {"max_episode_steps": 2}}, "use max_turns"),
         ({"hyperparameters": {"supervised_share": 0.9}}, "no steps for self-play"),
         ({"hyperparameters": {"supervised_learning_rate": 1e20}}, "diverged"),
     ],
