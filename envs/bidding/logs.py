@@ -114,9 +114,12 @@ def _respelt(
     mark: DecimalMark | None = "."
     if not _has_plain_prices(table, frame):
         text = _collect(table.cells.select(roles["price"].cast(pl.String))).to_series()
-        digits = log_numbers.digits_of_money(text)
+        distinct = text.unique()  # prices repeat, so each spelling is read once
+        digits = log_numbers.digits_of_money(distinct)
         mark = _decimal_mark(table, digits, roles.get("pctr"))
-        prices = log_numbers.money(digits, mark)
+        prices = text.replace_strict(
+            distinct, log_numbers.money(digits, mark), return_dtype=pl.Float64
+        )
         frame = frame.with_columns(prices.alias("price"), text.alias("odd price"))
     if frame["odd click"].null_count() < len(frame):
         frame = frame.with_columns(frame["click"].fill_null(log_numbers.clicks(frame["odd click"])))
@@ -183,8 +186,9 @@ def _refuse_bad_values(table: _Table, frame: pl.DataFrame) -> None:
 def _refuse_mixed_currencies(table: _Table, frame: pl.DataFrame) -> None:
     if frame["odd price"].null_count() == len(frame):
         return
-    signs = log_numbers.currencies(frame["odd price"])
-    rows = frame["row"].filter(signs.is_first_distinct() & signs.is_not_null())
+    firsts = frame["odd price"].arg_unique()
+    signs = log_numbers.currencies(frame["odd price"].gather(firsts))
+    rows = frame["row"].gather(firsts).filter(signs.is_first_distinct() & signs.is_not_null())
     if len(rows) > 1:
         raise InputError(
             f"{table.place(rows[1])}: this price is in another currency than those before it. "
