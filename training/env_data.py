@@ -115,13 +115,10 @@ class EnvData:
         }
         hashes: dict[str, set[str]] = {}
         for file, stamps in list(self._opened.items()):
+            if not stamps or file.with_name("run.json").exists():  # a script may read its runs
+                continue
             # The system's own files, as under /proc, have no size.
-            if (
-                stamps
-                and stamps[0].size
-                and stamps == _stamps(file)
-                and file.resolve() not in named
-            ):
+            if stamps[0].size and stamps == _stamps(file) and file.resolve() not in named:
                 with suppress(OSError):
                     digest = _hash(stamps[0])[:12]
                     hashes.setdefault(file.name, set()).add(digest)

@@ -151,7 +151,7 @@ def test_data_that_the_code_opens_is_part_of_the_problem(project, code):
 
 
 def test_what_the_env_writes_is_not_its_data(project):
-    project.write("shop.py", SHOP + "LOG = 'sales.txt'")
+    project.write("shop.py", SHOP + "NAMES = 'sales.txt', 'runs', '0', '1', 'evaluation.json'")
     settings = {"env_kwargs": {"log": project.folder / "sales.txt"}}
     trained = [project.train(settings) for _ in range(3)]
     assert project.methods(*trained) == {"a2c": 3}
