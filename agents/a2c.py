@@ -42,6 +42,6 @@ class A2C(ActorCritic, sb3.A2C):
         )
         network.update(delta, self.max_grad_norm)
         self._n_updates += 1
-        self._record_update(
+        self._finish_update(
             rollout, policy_loss=policy_loss, value_loss=value_loss, entropy_loss=entropy_loss
         )

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.agents import policy_gradient
+from rlsuite.agents import exploration, policy_gradient
 from rlsuite.agents.batches import choice_sizes
 from rlsuite.agents.networks import Network
 from rlsuite.envs.kernels import Array
@@ -17,8 +17,8 @@ class Head(Protocol):
     is_gaussian: bool
     bounds: Array | None
 
-    def noise(self, steps: int, rows: int) -> Array:
-        """The random numbers for `steps` calls of `sample`."""
+    def noise(self, steps: int, rows: int, clock: int) -> Array:
+        """The random numbers for `steps` calls of `sample`. `exploration` describes `clock`."""
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
         """Actions and their log-probabilities."""
@@ -40,18 +40,18 @@ class Gaussian:
         self._space = space
         self._size = spaces.flatdim(space)
 
-    def noise(self, steps: int, rows: int) -> Array:
-        return np.random.standard_normal((steps, rows, self._size))
+    def noise(self, steps: int, rows: int, clock: int) -> Array:
+        return exploration.normals((steps, rows, self._size), exploration.new_key(), clock)
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        return policy_gradient.sample_gaussian(outputs, noise)
+        actions, log_probs = policy_gradient.sample_gaussian(outputs, noise)
+        return actions.reshape(-1, *self._space.shape), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        return outputs[:, : self._size]
+        return outputs[:, : self._size].reshape(-1, *self._space.shape)
 
     def for_env(self, actions: Array) -> Array:
-        space = self._space
-        return np.asarray(actions.reshape(-1, *space.shape).clip(space.low, space.high))
+        return np.asarray(actions.clip(self._space.low, self._space.high))
 
 
 def _legal_logits(outputs: Array, masks: Array) -> Array:
@@ -70,8 +70,8 @@ class Categorical:
     is_gaussian = False
     bounds: Array | None = None
 
-    def noise(self, steps: int, rows: int) -> Array:
-        return np.random.random((steps, rows))
+    def noise(self, steps: int, rows: int, clock: int) -> Array:
+        return exploration.uniforms((steps, rows), exploration.new_key(), clock)
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
         return policy_gradient.sample_categorical(outputs, masks, noise)
@@ -94,8 +94,10 @@ class MultiCategorical:
         # SB3's Bernoulli distribution gives its bits as floats.
         self._dtype = np.float32 if isinstance(space, spaces.MultiBinary) else np.int64
 
-    def noise(self, steps: int, rows: int) -> Array:
-        return np.random.random((steps, rows, len(self._bounds) - 1))
+    def noise(self, steps: int, rows: int, clock: int) -> Array:
+        return exploration.uniforms(
+            (steps, rows, len(self._bounds) - 1), exploration.new_key(), clock
+        )
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
         actions, log_probs = policy_gradient.sample_parts(outputs, masks, noise, self._bounds)
@@ -143,6 +145,12 @@ class PairedLogits:
 
     def follow(self, leader: "PairedLogits", tau: float) -> None:
         self._network.follow(leader._network, tau)
+
+    def show_gradients(self) -> None:
+        self._network.show_gradients()
+
+    def has_same_weights(self) -> bool:
+        return self._network.has_same_weights()
 
     def is_current(self) -> bool:
         return self._network.is_current()

@@ -1,19 +1,21 @@
 """Deep Q-learning (Mnih et al. 2015), with its later improvements as switches."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import stable_baselines3 as sb3
+import torch
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.dqn.policies import DQNPolicy, MultiInputPolicy, QNetwork
 
-from rlsuite.agents.accelerated import extends, require_exactly
-from rlsuite.agents.batches import as_masks
+from rlsuite.agents import exploration, stock
+from rlsuite.agents.accelerated import extends
+from rlsuite.agents.batches import as_masks, length_of, read_masks
 from rlsuite.agents.dueling import CompiledDueling, DuelingHead
-from rlsuite.agents.networks import Network
+from rlsuite.agents.networks import Network, NotCompilableError
 from rlsuite.agents.networks.autograd import TorchNetwork
-from rlsuite.agents.networks.compiled import CompiledNetwork
+from rlsuite.agents.networks.compiled import CompiledNetwork, Tower
 from rlsuite.agents.networks.inputs import Features
 from rlsuite.agents.networks.parameters import FlatParameters
 from rlsuite.agents.off_policy import ReplayLearner
@@ -23,13 +25,21 @@ from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 
 _ROWS_AT_ONCE = 512
+_NO_DRAWS = np.empty((0, 2))
 
 
 def _compile_q(network: QNetwork, trainer: DQNPolicy | None) -> CompiledNetwork:
-    features, head = Features.of(network), network.q_net
-    if isinstance(head, DuelingHead):
-        return CompiledDueling(head, FlatParameters(network), features, trainer)
-    return CompiledNetwork(FlatParameters(network), [head], features, trainer)
+    stock.require_exactly(network, QNetwork)
+    features = Features.of(network)
+    head: torch.nn.Module = network.q_net
+    actions = int(network.action_space.n)
+    if type(head) is DuelingHead:
+        dueling = CompiledDueling(head, FlatParameters(network), features, trainer)
+        dueling.require_shape(features.width, actions + 1)
+        return dueling
+    compiled = CompiledNetwork(FlatParameters(network), [cast("Tower", head)], features, trainer)
+    compiled.require_shape(features.width, actions)
+    return compiled
 
 
 class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
@@ -91,30 +101,77 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def _compile(self) -> tuple[Network, Network]:
         Features.of(self.q_net)  # first, so that the reason names the extractor and not its policy
-        require_exactly(self.policy, DQNPolicy, MultiInputPolicy)
-        require_exactly(self.replay_buffer, *READABLE_BUFFERS)
-        return _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)
+        stock.require_exactly(self.policy, DQNPolicy, MultiInputPolicy)
+        self._require_stock_collection("q_net", "q_net_target")
+        online, target = _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)
+        online.parameters.require_layout_of(target.parameters)
+        return online, target
 
     def _wrap_torch(self) -> tuple[Network, Network] | None:
         if not self._needs_our_update():
             return None
-        online, target = self.q_net, self.q_net_target
-        return TorchNetwork(online, online, self.policy), TorchNetwork(target, target, self.policy)
+        try:
+            stock.require_exactly(self.replay_buffer, *READABLE_BUFFERS)
+            stock.require_no_overrides(self.replay_buffer, ("sample", "_get_samples"))
+        except NotCompilableError as reason:
+            raise InputError(f"DQN's switches do not work here, because {reason}.") from None
+        target = self.q_net_target
+        return self._torch_q(), TorchNetwork(target, target, self.policy)
+
+    def _torch_q(self) -> Network:
+        return TorchNetwork(self.q_net, self.q_net, self.policy)
 
     def _new_replay(self) -> Replay:
         masked_actions = int(self.q_net.action_space.n) if self.use_masks else 0
         return Replay(self.replay_buffer, masked_actions, self.prioritized_replay)
 
-    def _choose(self, q: Array, masks: Array, epsilon: float) -> Array:
-        draws = np.random.random((len(q) if epsilon else 0, 2))
+    def _choose(self, q: Array, masks: Array, epsilon: float, key: int) -> Array:
+        draws = exploration.uniforms((len(q), 2), key, self.num_timesteps) if epsilon else _NO_DRAWS
         return epsilon_greedy(q, masks, epsilon, draws, self.explore_per_env)
 
     def _explore(
         self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
     ) -> tuple[Array, Array]:
         epsilon = 1.0 if warming_up else float(self.exploration_rate)
-        actions = self._choose(network.infer(self._last_obs), masks, epsilon)
+        actions = self._choose(network.infer(self._last_obs), masks, epsilon, self._rollout_key)
         return actions, actions
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[Array, Array]:
+        if not self.use_masks:
+            return super()._sample_action(learning_starts, action_noise, n_envs)
+        assert self.env is not None
+        masks, warming_up = read_masks(self.env), self.num_timesteps < learning_starts
+        if not warming_up and any(stock.overrides(self, ["predict"])):
+            actions = self.predict(self._last_obs, deterministic=False, action_masks=masks)[0]
+        else:
+            epsilon = 1.0 if warming_up else float(self.exploration_rate)
+            actions = self._choose_by_torch(self._last_obs, masks, epsilon, self._rollout_key)
+        return actions, actions
+
+    def _choose_by_torch(self, observations: Any, masks: Any, epsilon: float, key: int) -> Array:
+        """`_choose` for an uncompiled model, whose action space may have its own `sample`."""
+        for part in (self.policy, self.q_net):
+            for name, _ in stock.overrides(part, ("predict", "_predict")):
+                raise InputError(
+                    f"Masks do not work with this policy, because {type(part).__name__}.{name} "
+                    "is overridden."
+                )
+        q = self._torch_q().infer(observations)
+        masks = as_masks(masks, *q.shape)
+        if not any(stock.overrides(self.action_space, ["sample"])):
+            return self._choose(q, masks, epsilon, key)
+        actions = self._choose(q, masks, 0.0, key)
+        for row in self._exploring_rows(len(q), epsilon, key):
+            actions[row] = self.action_space.sample(mask=masks[row].astype(np.int8))
+        return actions
+
+    def _exploring_rows(self, rows: int, epsilon: float, key: int) -> Array:
+        coins = exploration.uniforms((rows, 1), key, self.num_timesteps)[:, 0]
+        if not self.explore_per_env:
+            coins.fill(coins[0])
+        return np.flatnonzero(coins < epsilon)
 
     def predict(
         self,
@@ -125,16 +182,39 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         action_masks: Array | None = None,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in SB3. `action_masks` keeps the choice to the legal actions."""
-        networks = self._networks()
-        online = networks[0] if networks else TorchNetwork(self.q_net, self.q_net, self.policy)
+        binding = self._bind(acting_only=True)
+        if not binding.is_compiled and action_masks is None:
+            return self._predict_by_policy(observation, state, episode_start, deterministic)
         batch, vectorized = self._as_batch(observation)
-        q = online.infer(batch)
         epsilon = 0.0 if deterministic else float(self.exploration_rate)
-        actions = self._choose(q, as_masks(action_masks, *q.shape), epsilon)
+        key = exploration.new_key() if epsilon else 0
+        if binding.is_compiled:
+            q = binding.networks[0].infer(batch)
+            actions = self._choose(q, as_masks(action_masks, *q.shape), epsilon, key)
+        else:
+            actions = self._choose_by_torch(batch, action_masks, epsilon, key)
         return actions if vectorized else actions.squeeze(axis=0), state
 
+    def _predict_by_policy(
+        self,
+        observation: Any,
+        state: tuple[Array, ...] | None,
+        episode_start: Array | None,
+        deterministic: bool,
+    ) -> tuple[Array, tuple[Array, ...] | None]:
+        """SB3's `predict`, with a coin for each row if there are several and that is asked for."""
+        if deterministic or not self.explore_per_env or self._rows_in(observation) == 1:
+            return super().predict(observation, state, episode_start, deterministic)
+        actions, state = self.policy.predict(observation, state, episode_start, deterministic)
+        for row in self._exploring_rows(len(actions), self.exploration_rate, exploration.new_key()):
+            actions[row] = self.action_space.sample()
+        return actions, state
+
+    def _rows_in(self, observation: Any) -> int:
+        return length_of(observation) if self.policy.is_vectorized_observation(observation) else 1
+
     def _on_step(self) -> None:
-        if self._binding is None or self._binding.networks is None:
+        if self._binding is None or not self._binding.is_compiled:
             super()._on_step()
             return
         self._n_calls += 1
@@ -156,7 +236,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         at_once = 1 if self.prioritized_replay else max(1, _ROWS_AT_ONCE // size)
         for done in range(0, count, at_once):
             batches = min(at_once, count - done)
-            drawn = replay.sample(size, float(self.gamma), self._vec_normalize_env, beta, batches)
+            drawn = replay.sample(size, self._gamma(), self._vec_normalize_env, beta, batches)
             next_q = target.infer(drawn.next_observations)
             for first in range(0, batches * size, size):
                 rows = slice(first, first + size)
@@ -166,7 +246,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         if (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
-        (online, target), replay, gamma = networks, self._current_replay(), float(self.gamma)
+        (online, target), replay, gamma = networks, self._current_replay(), self._gamma()
         self._update_learning_rate(self.policy.optimizer)
         total_loss = 0.0
         for batch, next_q in self._valued_batches(replay, target, gradient_steps, batch_size):
@@ -189,3 +269,4 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         self._n_updates += gradient_steps
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/loss", total_loss / gradient_steps)
+        self._end_training()

@@ -42,7 +42,7 @@ class PPO(ActorCritic, sb3.PPO):
                 break
 
         policy_loss, value_loss, entropy_loss, _, clipped = np.concatenate(epochs).T
-        self._record_update(
+        self._finish_update(
             rollout,
             policy_gradient_loss=policy_loss.mean(),
             value_loss=value_loss.mean(),

@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from rlsuite.agents import priorities
 from rlsuite.agents.batches import NO_MASKS, take_rows
+from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array, kernel
 
 READABLE_BUFFERS = (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer)
@@ -78,6 +79,7 @@ class Replay:
 
     def __init__(self, buffer: Any, masked_actions: int = 0, prioritized: bool = False) -> None:
         self.buffer, capacity = buffer, buffer.buffer_size * buffer.n_envs
+        self._arrays = buffer.observations, buffer.actions
         self._observations = _by_transition(buffer.observations)
         self._actions = _by_transition(buffer.actions)
         # A buffer that saves memory keeps each next observation only as the following row.
@@ -96,6 +98,12 @@ class Replay:
             stored = self._tree[len(self._tree) // 2 :][: buffer.size() * buffer.n_envs]
             self._admit(np.flatnonzero(stored == 0))
 
+    def reads(self, buffer: Any) -> bool:
+        """Whether this is a view of `buffer`, and of the arrays that it has now."""
+        observations, actions = self._arrays
+        same_arrays = observations is buffer.observations and actions is buffer.actions
+        return buffer is self.buffer and same_arrays
+
     def _admit(self, indices: Array) -> None:
         """New transitions get the largest priority so far, so that each is soon seen."""
         assert self._tree is not None
@@ -109,6 +117,18 @@ class Replay:
             buffer.next_masks[newest] = next_masks
         if self._tree is not None:
             self._admit(np.arange(newest * buffer.n_envs, (newest + 1) * buffer.n_envs))
+
+    def annotate_since(self, row: int, next_masks: Array) -> None:
+        """The same for the rows from `row` on. A user's code may store none a step, or many."""
+        buffer = self.buffer
+        added = (buffer.pos - row) % buffer.buffer_size if buffer.buffer_size > 1 else 1
+        if added == 1:
+            self.annotate_newest(next_masks)
+        elif added and self._masks is not None:
+            raise InputError("use_masks cannot tell the masks of several rows stored in one step.")
+        elif added:
+            first, capacity = row * buffer.n_envs, buffer.buffer_size * buffer.n_envs
+            self._admit((first + np.arange(added * buffer.n_envs)) % capacity)
 
     def reprioritize(self, indices: Array, errors: Array, alpha: float) -> None:
         """p = |TD error|^α."""

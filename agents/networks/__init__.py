@@ -22,6 +22,12 @@ class Network(Protocol):
     def follow(self, leader: Any, tau: float) -> None:
         """θ ← (1 − τ)·θ + τ·θ_leader, for a network of the same kind and shape."""
 
+    def show_gradients(self) -> None:
+        """Put the gradients of the last `update`, clipped, in the torch parameters' `.grad`."""
+
+    def has_same_weights(self) -> bool:
+        """Whether `infer` still reads the torch parameters' memory."""
+
     def is_current(self) -> bool:
         """Whether it still works on the torch parameters and optimizer it was built from."""
 

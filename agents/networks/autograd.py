@@ -44,5 +44,11 @@ class TorchNetwork:
         source, target = (get_parameters_by_name(module, ["running_"]) for module in modules)
         polyak_update(source, target, 1.0)
 
+    def show_gradients(self) -> None:
+        """Autograd has left them there."""
+
+    def has_same_weights(self) -> bool:
+        return True
+
     def is_current(self) -> bool:
         return True

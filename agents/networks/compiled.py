@@ -24,18 +24,28 @@ _NO_GRADIENTS = np.empty((4, 0), np.float32)
 def _layer_table(towers: Sequence[Tower], offsets: dict[Any, int]) -> Array:
     """The table that `backprop` describes."""
     rows: list[list[int]] = []
+    used: set[nn.Parameter] = set()
     for tower in towers:
         first = len(rows)
+        if type(tower) not in (list, nn.Sequential, nn.Parameter):
+            raise NotCompilableError(f"it uses {type(tower).__name__}")
         for part in [tower] if isinstance(tower, nn.Parameter) else tower:
             if isinstance(part, nn.Parameter):
                 rows.append([0, len(part), 0, offsets[part], backprop.IDENTITY, 0, -1, 0])
-            elif type(part) is nn.Linear and part.bias is not None and part.weight in offsets:
+            elif type(part) is nn.Linear and part.bias in offsets and part.weight in offsets:
+                if rows[first:] and rows[-1][backprop.FAN_OUT] != part.weight.shape[1]:
+                    raise NotCompilableError("its layers do not fit together")
+                if part.weight in used or part.bias in used:
+                    raise NotCompilableError("its layers share parameters")
+                used.update(part.parameters())
                 where = offsets[part.weight], offsets[part.bias]
                 rows.append([*part.weight.shape[::-1], *where, backprop.IDENTITY, 0, -1, 0])
             elif type(part) in _ACTIVATIONS and rows[first:] and not rows[-1][backprop.ACTIVATION]:
                 rows[-1][backprop.ACTIVATION] = _ACTIVATIONS[type(part)]
             else:
                 raise NotCompilableError(f"it uses {type(part).__name__}")
+        if not rows[first:]:
+            raise NotCompilableError("it has a network without layers")
         rows[first][backprop.FIRST] = 1
         columns = sum(row[backprop.FAN_OUT] for row in rows if row[backprop.COLUMN] >= 0)
         rows[-1][backprop.COLUMN] = columns
@@ -70,6 +80,10 @@ class CompiledNetwork:
         looked_up = (layers[:, backprop.FIRST] == 1) & (self._slots is not None)
         self._work = int(np.where(looked_up, 1, fan_in) @ fan_out)
         self._outputs = int(layers[-1, backprop.COLUMN] + fan_out[-1])
+        widths = fan_in[(layers[:, backprop.FIRST] == 1) & (fan_in > 0)]
+        self.input_width = features.width if features else int(widths.max(initial=0))
+        if (widths != self.input_width).any():
+            raise NotCompilableError("its layers do not fit together")
         self._tape_width = int(fan_out.sum() + fan_out.max())
         self._memory = aligned_zeros(1, 0)[0]
         self._forward = Lanes(backprop.forward_lane, backprop.forward_lanes)
@@ -139,6 +153,18 @@ class CompiledNetwork:
 
     def follow(self, leader: "CompiledNetwork", tau: float) -> None:
         self.parameters.follow(leader.parameters, tau)
+
+    def show_gradients(self) -> None:
+        if self.optimizer:
+            self.optimizer.show_gradients()
+
+    def require_shape(self, inputs: int, outputs: int) -> None:
+        """The kernels check no index, so a layer of another size must not reach them."""
+        if (self.input_width, self._outputs) != (inputs, outputs):
+            raise NotCompilableError("its layers do not fit the spaces")
+
+    def has_same_weights(self) -> bool:
+        return self.parameters.is_current()
 
     def is_current(self) -> bool:
         return self.parameters.is_current() and (not self.optimizer or self.optimizer.is_current())

@@ -13,15 +13,21 @@ from rlsuite.agents.networks import NotCompilableError
 from rlsuite.envs.kernels import Array, kernel
 
 
+def _require_flattening(extractor: nn.Module) -> None:
+    for part in extractor.modules():
+        if type(part) not in (CombinedExtractor, FlattenExtractor, nn.ModuleDict, nn.Flatten):
+            raise NotCompilableError(f"it uses {type(part).__name__}")
+
+
 class Features:
     """What SB3's flattening feature extractor computes, as a function on arrays."""
 
     @classmethod
     def of(cls, model: BaseModel) -> Self:
-        whole = model.features_extractor
-        for part in whole.extractors.values() if type(whole) is CombinedExtractor else [whole]:
-            if type(part) not in (FlattenExtractor, nn.Flatten):
-                raise NotCompilableError(f"it uses {type(part).__name__}")
+        """`model`'s features, if all of its extractors only flatten."""
+        for name, child in model.named_children():
+            if name.endswith("features_extractor"):
+                _require_flattening(child)
         return cls(model.observation_space, model.normalize_images)
 
     def __init__(self, space: spaces.Space[Any], normalize_images: bool = True) -> None:

@@ -1,6 +1,8 @@
 """Torch parameters and optimizer state, moved into flat arrays that torch and the kernels share."""
 
 import math
+from itertools import chain
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -31,8 +33,18 @@ class FlatParameters:
         for tensor in self.tensors:
             if tensor.device.type != "cpu" or tensor.dtype != torch.float32:
                 raise NotCompilableError(f"the parameters are {tensor.dtype} on {tensor.device}")
+            if type(tensor) is not nn.Parameter:
+                raise NotCompilableError(f"it uses {type(tensor).__name__}")
+            if tensor.is_shared():
+                raise NotCompilableError("the parameters are shared with other processes")
+        if not self.tensors:
+            raise NotCompilableError("it has a network without layers")
         ends = np.cumsum([-(-tensor.numel() // 16) * 16 for tensor in self.tensors]).tolist()
         self.offsets = dict(zip(self.tensors, [0, *ends], strict=False))
+        self._places = [
+            (slice(offset, offset + tensor.numel()), tuple(tensor.shape))
+            for tensor, offset in self.offsets.items()
+        ]
         self.values = aligned_zeros(1, ends[-1])[0]
         for tensor in self.tensors:
             tensor.data = self.view(self.values, tensor).copy_(tensor.data)
@@ -43,10 +55,19 @@ class FlatParameters:
     def view(self, flat: Array, tensor: nn.Parameter) -> torch.Tensor:
         """The part of `flat`, an array laid out like `values`, that belongs to `tensor`."""
         offset = self.offsets[tensor]
-        return torch.from_numpy(flat[offset : offset + tensor.numel()]).view(tensor.shape)
+        return torch.from_numpy(flat[offset : offset + tensor.numel()].reshape(tensor.shape))
+
+    def views(self, flat: Array) -> list[torch.Tensor]:
+        """`view` for each of `tensors`, but quicker."""
+        return [torch.from_numpy(flat[part].reshape(shape)) for part, shape in self._places]
 
     def is_current(self) -> bool:
-        return [tensor.data_ptr() for tensor in self.tensors] == self._addresses
+        return list(map(torch.Tensor.data_ptr, self.tensors)) == self._addresses
+
+    def require_layout_of(self, other: "FlatParameters") -> None:
+        """Which `follow` relies on."""
+        if [each.shape for each in self.tensors] != [each.shape for each in other.tensors]:
+            raise NotCompilableError("a target network differs in shape from the one it follows")
 
     def follow(self, leader: "FlatParameters", tau: float) -> None:
         if self.lanes == 2:
@@ -79,16 +100,43 @@ class FlatOptimizer:
             for key, value in self._state[tensor].items():
                 views[key].copy_(value)
             self._state[tensor] = views
+        self._entries = self._state_entries()
+        self._unshown_norm: float | None = None
         self._merge = Lanes(descent.merge_lane, descent.merge_lanes)
         self._descend = Lanes(descent.descend_lane, descent.descend_lanes)
 
+    def _state_entries(self) -> list[torch.Tensor]:
+        return list(chain.from_iterable(map(dict.values, self._state.values())))
+
     def is_current(self) -> bool:
-        return self._owner.optimizer.state is self._state
+        optimizer = self._owner.optimizer
+        if optimizer.state is not self._state or len(optimizer.param_groups) != 1:
+            return False
+        group, entries = optimizer.param_groups[0], self._state_entries()
+        return (
+            len(group["params"]) == len(self.steps)
+            and not any(map(group.get, _UNSUPPORTED_OPTIONS))
+            and len(entries) == len(self._entries)
+            and all(map(is_, entries, self._entries))
+        )
+
+    def show_gradients(self) -> None:
+        """Give each parameter's `.grad` a copy of the last step's, if it has not had it yet."""
+        if self._unshown_norm is None:
+            return
+        norm = math.sqrt(self._squares.sum())
+        clipped = self.gradients[0] * min(1.0, self._unshown_norm / (norm + 1e-6))
+        self._unshown_norm = None
+        if self._parameters.is_current():
+            gradients = self._parameters.views(clipped)
+            for tensor, gradient in zip(self._parameters.tensors, gradients, strict=True):
+                tensor.grad = gradient
 
     def step(self, lanes: int, max_grad_norm: float) -> None:
         """Descend the sum of the first `lanes` gradients, clipped to `max_grad_norm`."""
         gradients, values = self.gradients[:lanes], self.values
         arguments = values, gradients, self.moments, self._squares, self._rule(max_grad_norm)
+        self._unshown_norm = float(max_grad_norm)
         if self._parameters.lanes == 2:
             self._merge(1, gradients, self._squares)
             self._descend(1, *arguments)
@@ -114,6 +162,8 @@ def _check_supported(optimizer: torch.optim.Optimizer, tensors: list[nn.Paramete
     for option in _UNSUPPORTED_OPTIONS:
         if group.get(option):
             raise NotCompilableError(f"the optimizer uses {option}")
-    trained = {id(tensor) for tensor in group["params"] if tensor.requires_grad}
-    if len(optimizer.param_groups) > 1 or trained != set(map(id, tensors)):
-        raise NotCompilableError("some parameters are frozen, or have settings of their own")
+    trained = sorted(id(tensor) for tensor in group["params"] if tensor.requires_grad)
+    if len(optimizer.param_groups) > 1 or trained != sorted(map(id, tensors)):
+        raise NotCompilableError("some parameters are frozen, new, or have settings of their own")
+    if len({float(optimizer.state.get(tensor, {}).get("step", 0)) for tensor in tensors}) > 1:
+        raise NotCompilableError("some parameters have had more updates than others")

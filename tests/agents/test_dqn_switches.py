@@ -9,6 +9,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecCheckNan
 from toy_envs import Forbidden, Noise
 
 from rlsuite.agents import DQN, priorities
@@ -131,7 +132,8 @@ def test_masks_keep_an_illegal_action_out_of_the_target():
 def test_the_mask_at_a_time_limit_is_the_envs_own_or_unknown():
     native = make_vec_env("Taxi-v4", env_kwargs={"max_episode_steps": 5})
     native.envs[0].action_masks = lambda: np.ones(6, bool)
-    for env, known in [(native, True), (Forbidden(), False)]:
+    hidden = VecCheckNan(make_vec_env(Forbidden))
+    for env, known in [(VecCheckNan(native), True), (Forbidden(), True), (hidden, False)]:
         buffer = DQN("MlpPolicy", env, use_masks=True, seed=0).learn(40).replay_buffer
         at_limit = buffer.next_masks[buffer.timeouts == 1]
         assert len(at_limit) >= 4
