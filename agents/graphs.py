@@ -1,4 +1,4 @@
-"""A greedy policy as a function of tensors alone, which ONNX can hold."""
+"""A policy as a function of tensors alone, which ONNX can hold."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -24,17 +24,42 @@ class Graph(NamedTuple):
     inputs: dict[str, Tensor]
 
 
-def best_choice(scores: Tensor, masks: Tensor | None, space: Any) -> dict[str, Tensor]:
-    """`scores` are logits or action values."""
-    scores = scores if masks is None else scores.masked_fill(~masks, -1e30)
-    if isinstance(space, spaces.Discrete):
-        action = scores.argmax(dim=1)
-    elif isinstance(space, spaces.MultiBinary) and masks is None:
-        action = (scores > 0).long()
-    else:
-        parts = scores.split(choice_sizes(space), dim=1)
-        action = torch.stack([part.argmax(dim=1) for part in parts], dim=1)
-    return {"action": action, "scores": scores}
+def noise_input(width: int) -> dict[str, Tensor]:
+    """A policy that samples takes `width` numbers, each uniform on [0, 1)."""
+    return {"noise": torch.zeros(width)}
+
+
+def draw(logits: Tensor, noise: Tensor) -> Tensor:
+    """[N], from `logits` [N, A] and `noise` [N], by the inverse of the distribution function."""
+    weights = (logits - logits.amax(dim=1, keepdim=True)).exp()
+    cumulative = weights.cumsum(dim=1)
+    return (cumulative[:, :-1] <= noise[:, None] * cumulative[:, -1:]).long().sum(dim=1)
+
+
+def gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> Tensor:
+    """[N, D], from `noise` [N, 2·D], by the Box–Muller transform."""
+    radius, angle = noise.chunk(2, dim=1)
+    normal = (-2 * (1 - radius).log()).sqrt() * (2 * np.pi * angle).cos()
+    return mean + log_std.exp() * normal
+
+
+def choose(
+    scores: Tensor, masks: Tensor | None, space: Any, noise: Tensor | None = None
+) -> dict[str, Tensor]:
+    """The best of `scores`, which are logits or action values, or a draw if there is `noise`."""
+    sizes = choice_sizes(space)
+    is_bernoulli = scores.shape[1] < sum(sizes)
+    options = scores
+    if is_bernoulli:
+        options = torch.stack([torch.zeros_like(scores), scores], dim=2).flatten(1)
+    if masks is not None:
+        options = options.masked_fill(~masks, -1e30)
+    picks = [
+        part.argmax(dim=1) if noise is None else draw(part, noise[:, index])
+        for index, part in enumerate(options.split(sizes, dim=1))
+    ]
+    action = picks[0] if isinstance(space, spaces.Discrete) else torch.stack(picks, dim=1)
+    return {"action": action, "scores": scores if is_bernoulli else options}
 
 
 def within(box: Any, actions: Tensor, *, squashed: bool) -> dict[str, Tensor]:
@@ -59,7 +84,7 @@ def _prepared(observation: Any, space: Any, statistics: Any, normalizer: Any) ->
         return {key: _prepared(part, space[key], own, normalizer) for key, part, own in parts}
     if statistics:
         deviation = np.sqrt(statistics.var + normalizer.epsilon)
-        return standardized(observation, statistics.mean, deviation, normalizer.clip_obs)
+        observation = standardized(observation, statistics.mean, deviation, normalizer.clip_obs)
     return observation if observation.shape[1:] == space.shape else observation.permute(0, 3, 1, 2)
 
 
@@ -75,13 +100,17 @@ def _remember(lstm: Any, features: Tensor, memory: Tensor) -> tuple[Tensor, Tens
     return features, torch.stack(layers, dim=1)
 
 
-def _outputs(policy: Any, seen: Any, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """The scores or the likeliest continuous actions, and the next memory."""
+def _outputs(
+    policy: Any, seen: Any, memory: Tensor | None, noise: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """The scores or the continuous actions, and the next memory. `noise` is for the latter."""
     if hasattr(policy, "mlp_extractor"):
         features = BaseModel.extract_features(policy, seen, policy.pi_features_extractor)
         if memory is not None:
             features, memory = _remember(policy.lstm_actor, features, memory)
         outputs = policy.action_net(policy.mlp_extractor.forward_actor(features))
+        if noise is not None:
+            outputs = gaussian(outputs, policy.log_std, noise)
         return outputs.tanh() if policy.squash_output else outputs, memory
     if hasattr(policy, "q_net"):
         return policy.q_net(seen), None
@@ -90,27 +119,35 @@ def _outputs(policy: Any, seen: Any, memory: Tensor | None) -> tuple[Tensor, Ten
     if not hasattr(policy, "actor"):
         return policy.action_net(policy.extract_features(seen, policy.features_extractor)), None
     if hasattr(policy.actor, "action_dist"):
-        return policy.actor.get_action_dist_params(seen)[0].tanh(), None
+        mean, log_std, _ = policy.actor.get_action_dist_params(seen)
+        return (mean if noise is None else gaussian(mean, log_std, noise)).tanh(), None
     return policy.actor(seen), None
 
 
-def sb3_graph(model: Any, uses_masks: bool) -> Graph:
+def sb3_graph(model: Any, uses_masks: bool, *, samples: bool) -> Graph:
     policy, space, normalizer = model.policy, model.action_space, model.get_vec_normalize_env()
     statistics = normalizer.obs_rms if normalizer and normalizer.norm_obs else None
+    is_continuous = isinstance(space, spaces.Box)
     policy.set_training_mode(False)
     inputs = {"action_masks": torch.ones(mask_width(space), dtype=torch.bool)} if uses_masks else {}
     if lstm := getattr(policy, "lstm_actor", None):
         inputs["memory"] = torch.zeros(lstm.num_layers, 2, lstm.hidden_size)
+    if samples:
+        width = 2 * spaces.flatdim(space) if is_continuous else len(choice_sizes(space))
+        inputs |= noise_input(width)
 
     def decide(
-        observation: Any, action_masks: Tensor | None = None, memory: Tensor | None = None
+        observation: Any,
+        action_masks: Tensor | None = None,
+        memory: Tensor | None = None,
+        noise: Tensor | None = None,
     ) -> dict[str, Tensor]:
         seen = _prepared(observation, policy.observation_space, statistics, normalizer)
-        outputs, memory = _outputs(policy, seen, memory)
-        if isinstance(space, spaces.Box):
+        outputs, memory = _outputs(policy, seen, memory, noise if is_continuous else None)
+        if is_continuous:
             chosen = within(space, outputs, squashed=policy.squash_output)
         else:
-            chosen = best_choice(outputs, action_masks, space)
+            chosen = choose(outputs, action_masks, space, noise)
         return chosen if memory is None else chosen | {"next_memory": memory}
 
     return Graph(decide, policy, inputs)

@@ -18,6 +18,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 
 from rlsuite.agents.classes import find_class
+from rlsuite.agents.extractors import SMALLEST_SIDE, is_small_image
 from rlsuite.agents.schedules import Amount, Schedule
 from rlsuite.envs.documents import Schema, validate
 from rlsuite.envs.errors import InputError, suggestion
@@ -80,9 +81,11 @@ def _schema(constructor: Callable[..., Any]) -> type[Schema]:
 
 
 def _default_policy(algorithm: Any, space: spaces.Space[Any]) -> str:
-    stem = (
-        "MultiInput" if isinstance(space, spaces.Dict) else "Cnn" if is_image_space(space) else ""
-    )
+    stem = ""
+    if isinstance(space, spaces.Dict):
+        stem = "MultiInput"
+    elif is_image_space(space) and not is_small_image(space):
+        stem = "Cnn"
     names: list[str] = list(algorithm.policy_aliases)
     return next((name for name in names if name.startswith(stem)), names[0])
 
@@ -108,10 +111,6 @@ def _checked_arguments(policy: Any, given: dict[str, Any]) -> dict[str, Any]:
     return own | checked.model_dump(mode="json", exclude_unset=True)
 
 
-def always_masks(algorithm: Any) -> bool:
-    return "use_masking" in inspect.signature(algorithm.learn).parameters
-
-
 def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> dict[str, Any]:
     """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`."""
     fitting = _default_policy(algorithm, space)
@@ -122,11 +121,15 @@ def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> 
         fitting.replace("MultiInput", "Mlp"),
     ):
         given["policy"] = fitting
-    if always_masks(algorithm) and given.get("use_masks") is True:
-        del given["use_masks"]
     checked = validate(_schema(algorithm.__init__), given, "hyperparameters")
     settings = checked.model_dump(mode="json")
     policy = _policy(algorithm, settings["policy"])
+    has_own_extractor = "features_extractor_class" in (settings["policy_kwargs"] or {})
+    if settings["policy"].startswith("Cnn") and is_small_image(space) and not has_own_extractor:
+        raise InputError(
+            f"hyperparameters: policy: SB3's CNN needs an image of at least {SMALLEST_SIDE}×"
+            f"{SMALLEST_SIDE}, not {space.shape}. Leave the policy out, or give it an extractor."
+        )
     if settings["policy_kwargs"]:
         settings["policy_kwargs"] = _checked_arguments(policy, settings["policy_kwargs"])
     return {key: value for key, value in settings.items() if value is not None}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from rlsuite.envs.kernels import Array
 
 if TYPE_CHECKING:
     from rlsuite.agents.graphs import Graph
+
+ActionForm = Literal["discrete", "multi-discrete", "continuous"]
+"""A kind of action space. `multi-discrete` includes `MultiBinary`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +91,31 @@ class Learner(Protocol):
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
         """Without `env_restored`, learning goes on from new episodes."""
 
-    def graph(self) -> "Graph":
-        """The greedy policy, for ONNX."""
+    def graph(self, greedy: bool) -> "Graph":
+        """The policy, for ONNX."""
 
     def export(self, path: Path) -> None:
         """Write the policy in the format of the library that it comes from."""
+
+
+@runtime_checkable
+class Restartable(Protocol):
+    """A learner that can lend its env between updates."""
+
+    def restart(self) -> None:
+        """Drop the episodes under way. Learning goes on from new ones."""
+
+
+Label = Callable[[Any], Any]
+"""From an observation or an action as the learner knows it to the env's own numbers for it."""
+
+
+@runtime_checkable
+class Labelling(Protocol):
+    """A learner whose export lists observations and actions."""
+
+    def export_with_labels(self, path: Path, observation_label: Label, action_label: Label) -> None:
+        """As `export` does."""
 
 
 class Acting:

@@ -1,9 +1,12 @@
 """Algorithms by name."""
 
 import importlib
+import inspect
 import re
+from dataclasses import replace
 from typing import Any
 
+from rlsuite.agents.abilities import Abilities, of_sb3
 from rlsuite.agents.learner import Learner, Setup
 from rlsuite.envs.documents import validate
 from rlsuite.envs.errors import InputError, suggestion
@@ -45,6 +48,8 @@ ALGORITHMS = {
 """Each is an SB3 algorithm, or a `Learner` that is made from an env and a `Setup` and has the
 schema of its hyperparameters as `Settings`."""
 
+THOSE_THAT_MASK = "ppo, a2c, dqn or maskable-ppo"
+
 
 def algorithm_name(spelling: str) -> str:
     """The registry's name for `spelling`, in which case and punctuation don't matter."""
@@ -60,10 +65,40 @@ def _kind(name: str) -> Any:
     return getattr(importlib.import_module(module), attribute)
 
 
+def _is_sb3s(kind: type) -> bool:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+    return issubclass(kind, BaseAlgorithm)
+
+
+def abilities_of(name: str) -> Abilities:
+    kind = _kind(name)
+    return of_sb3(kind) if _is_sb3s(kind) else getattr(kind, "abilities", Abilities())
+
+
+def hyperparameter_defaults(name: str) -> dict[str, Any]:
+    kind = _kind(name)
+    if not _is_sb3s(kind):
+        return {key: field.default for key, field in kind.Settings.model_fields.items()}
+    return {key: each.default for key, each in inspect.signature(kind.__init__).parameters.items()}
+
+
+def _without_settled_masks(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """An algorithm that has no choice about masks takes `use_masks` only as what it does anyway."""
+    masks = abilities_of(name).masks
+    if masks == "optional" or "use_masks" not in given:
+        return given
+    if given["use_masks"] is not (masks == "always"):
+        advice = "Use ppo" if masks == "always" else f"Use {THOSE_THAT_MASK}"
+        raise InputError(f"hyperparameters.use_masks: {name} {masks} keeps to masks. {advice}.")
+    return {key: value for key, value in given.items() if key != "use_masks"}
+
+
 def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> dict[str, Any]:
     """`given` with the defaults filled in, as `make_learner` would check it, but quickly."""
     from rlsuite.agents.hyperparameters import resolve
 
+    given = _without_settled_masks(name, given)
     if schema := getattr(kind := _kind(name), "Settings", None):
         return dict(validate(schema, given, "hyperparameters").model_dump(mode="json"))
     return resolve(kind, given, observation_space)
@@ -71,13 +106,12 @@ def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> 
 
 def make_learner(name: str, env: Any, setup: Setup) -> Learner:
     """The learner called `name`, on an SB3 `VecEnv`."""
-    from stable_baselines3.common.base_class import BaseAlgorithm
-
     from rlsuite.agents.sb3_learner import SB3Learner
     from rlsuite.agents.torch_state import spare_the_compiler
 
     spare_the_compiler()
-    if issubclass(kind := _kind(name), BaseAlgorithm):
+    setup = replace(setup, hyperparameters=_without_settled_masks(name, setup.hyperparameters))
+    if _is_sb3s(kind := _kind(name)):
         return SB3Learner(name, kind, env, setup)
     learner: Learner = kind(env, setup)
     return learner

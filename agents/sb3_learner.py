@@ -3,25 +3,28 @@
 import inspect
 import logging
 import numbers
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from rlsuite.agents import hyperparameters, sb3_state
-from rlsuite.agents.batches import length_of, take_rows
+from rlsuite.agents import hyperparameters, sb3_state, torch_state
+from rlsuite.agents.abilities import of_sb3
+from rlsuite.agents.batches import length_of, stack, take_rows
 from rlsuite.agents.dueling import without_streams
+from rlsuite.agents.extractors import is_small_image
 from rlsuite.agents.graphs import Graph, sb3_graph
 from rlsuite.agents.learner import Setup
+from rlsuite.agents.replay import cut_episodes
+from rlsuite.agents.sb3_zip import write_zip
 from rlsuite.agents.stepping import BetweenUpdates
 from rlsuite.agents.torch_state import check_finite, threads
 from rlsuite.envs.devices import find_device
@@ -30,6 +33,7 @@ from rlsuite.envs.kernels import Array
 
 _SMALL_NETWORK = 200_000  # parameters; below this, torch is faster on one thread
 _CHUNK = 1024
+_CHECKED_ROWS = 32
 
 
 class _Latest(KVWriter):
@@ -72,21 +76,31 @@ class SB3Learner:
             given = {"gamma": setup.gamma, **given}
         settings = hyperparameters.resolve(algorithm, given, env.observation_space)
         arguments = hyperparameters.as_arguments(settings, env.action_space)
+        self._observation_space = env.observation_space
+        is_replayed = "buffer_size" in settings
+        if is_replayed and setup.normalize_rewards and env.observation_space.shape == ():
+            raise InputError(
+                f"normalize.rewards: SB3 cannot replay {env.observation_space} with it. "
+                "Use reward_scale."
+            )
         env = _normalized(env, setup, settings.get("gamma", 0.99))
         # Small networks are faster on a CPU, so they take a GPU only when asked to.
         space = env.observation_space
         small = settings["policy"].startswith(("Mlp", "Linear")) or (
-            isinstance(space, spaces.Dict) and not any(map(is_image_space, space.values()))
+            isinstance(space, spaces.Dict)
+            and all(is_small_image(part) for part in space.values() if is_image_space(part))
         )
         device = "cpu" if setup.device == "auto" and small else setup.device
+        _check_action_space(name, algorithm, env.action_space)
         try:
             # Initialisation factorises matrices, which rounds by the number of threads.
             with threads(1):
                 self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
-            raise InputError(f"{name}: {_explain(error, env)}") from None
+            message = f"{name}: cannot be built with these settings on this env: {error}"
+            raise InputError(message) from None
         self.hyperparameters, policy = settings, self.model.policy
-        self.uses_masks = hyperparameters.always_masks(algorithm) or bool(settings.get("use_masks"))
+        self.uses_masks = of_sb3(algorithm).masks == "always" or bool(settings.get("use_masks"))
         if self.uses_masks and not env.has_attr("action_masks"):
             raise InputError(f"{name} needs an env with an `action_masks` method.")
         self.has_memory = hasattr(policy, "lstm_actor")
@@ -124,6 +138,18 @@ class SB3Learner:
                 log_interval=None,
                 reset_num_timesteps=False,
             )
+
+    def restart(self) -> None:
+        model = self.model
+        model._last_obs = model.env.reset()
+        model._last_episode_starts = np.ones(model.n_envs, bool)
+        if normalizer := model.get_vec_normalize_env():
+            model._last_original_obs = normalizer.get_original_obs()
+        buffer = getattr(model, "replay_buffer", None)
+        if isinstance(buffer, HerReplayBuffer):
+            buffer.truncate_last_trajectory()
+        elif buffer and buffer.size() and buffer.handle_timeout_termination:
+            cut_episodes(buffer)
 
     def metrics(self) -> dict[str, float]:
         self.model.dump_logs()
@@ -180,31 +206,41 @@ class SB3Learner:
         sb3_state.restore(self.model, state, env_restored)
         self._resumed_from = {key: state[key] for key in ("noise", "action_space", "random")}
 
-    def graph(self) -> Graph:
-        return sb3_graph(self.model, self.uses_masks)
+    def graph(self, greedy: bool) -> Graph:
+        if "." in self.hyperparameters["policy"]:
+            self._check_graph()
+        return sb3_graph(self.model, self.uses_masks, samples=self.can_sample and not greedy)
+
+    @torch.no_grad()
+    def _check_graph(self) -> None:
+        """A graph is built from the parts of SB3's policies, which a user's may not act by."""
+        space = deepcopy(self._observation_space)
+        space.seed(0)
+        seen = stack([space.sample() for _ in range(_CHECKED_ROWS)])
+        graph = sb3_graph(self.model, self.uses_masks, samples=False)
+        inputs = {name: torch.stack([row] * _CHECKED_ROWS) for name, row in graph.inputs.items()}
+        masks = inputs["action_masks"].numpy() if self.uses_masks else None
+        own = self.predict(seen, greedy=True, masks=masks)[0]
+        found = graph.decide(torch_state.to_tensors(seen), **inputs)["action"].numpy()
+        if not np.allclose(found, own, rtol=1e-3, atol=1e-4):
+            raise InputError(
+                f"{self.hyperparameters['policy']} chooses its actions in a way of its own, "
+                "which the ONNX export cannot follow. Export it as a .zip."
+            )
 
     def export(self, path: Path) -> None:
         """An SB3 `.zip`, and beside it `VecNormalize`'s file if observations are normalised."""
         normalizer = self.model.get_vec_normalize_env()
         model = without_streams(self.model) if getattr(self.model, "dueling", 0) else self.model
-        with path.open("xb") as file, _our_classes_by_value():
-            model.save(file)
+        write_zip(model, path)
         if normalizer and normalizer.norm_obs:
             normalizer.save(path.with_suffix(".vecnormalize.pkl"))
 
 
-@contextmanager
-def _our_classes_by_value() -> Iterator[None]:
-    """So that a saved model with one of our networks opens where rlsuite is not installed."""
-    cloudpickle.register_pickle_by_value(package := sys.modules["rlsuite.agents"])
-    try:
-        yield
-    finally:
-        cloudpickle.unregister_pickle_by_value(package)
-
-
-def _explain(error: Exception, env: VecEnv) -> str:
-    if "as action spaces" not in str(error):
-        return f"cannot be built with these settings on this env: {error}"
-    fitting = "ppo, sac or td3" if isinstance(env.action_space, spaces.Box) else "ppo or a2c"
-    return f"does not fit this env's action space, {env.action_space}. Use {fitting}."
+def _check_action_space(name: str, algorithm: Any, space: spaces.Space[Any]) -> None:
+    form = "multi-discrete"
+    if isinstance(space, spaces.Box | spaces.Discrete):
+        form = "continuous" if isinstance(space, spaces.Box) else "discrete"
+    if form not in of_sb3(algorithm).action_forms:
+        fitting = "ppo, sac or td3" if form == "continuous" else "ppo or a2c"
+        raise InputError(f"{name}: does not fit this env's action space, {space}. Use {fitting}.")

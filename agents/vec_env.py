@@ -41,7 +41,8 @@ class GymnasiumVecEnv(VecEnv):
     as Gymnasium's NumPy CartPole) is replaced by single envs from its spec.
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], reward_dtype: type = np.float32) -> None:
+        self._reward_dtype = reward_dtype
         if not _can_reset_in_step(env):
             if env is not env.unwrapped or env.spec is None:
                 raise InputError(f"{env} resets a step late. Make it with same-step autoreset.")
@@ -69,7 +70,7 @@ class GymnasiumVecEnv(VecEnv):
             infos = [_info_of(batched, index) for index in range(self.num_envs)]
         else:
             infos = [{} for _ in range(self.num_envs)]
-        rewards, dones = rewards.astype(np.float32), terminated | truncated
+        rewards, dones = rewards.astype(self._reward_dtype), terminated | truncated
         ended = dones.nonzero()[0].tolist()
         for index in ended:
             if self._same_step:
@@ -137,22 +138,41 @@ def _tally(rewards: Array, returns: Array, lengths: Array) -> bool:
     return _all_finite(rewards)
 
 
+def as_members(actions: Array, space: gym.Space[Any]) -> Array:
+    """A batch of a learner's actions, in the dtype and within the bounds of their `space`."""
+    if isinstance(space, gym.spaces.Box):
+        actions = np.asarray(actions)
+        if actions.dtype.char in "fd" and not _all_finite(actions):
+            raise FloatingPointError("The policy's action is not finite.")
+        # Stretching an action to its bounds can round it past them.
+        actions = np.minimum(np.maximum(actions, space.low), space.high)
+    if type(actions) is np.ndarray and space.shape is not None:
+        return actions.astype(space.dtype, copy=False)
+    return actions
+
+
 class EpisodeMonitor(VecEnvWrapper):
     """Reports episodes as `VecMonitor` does, and stops at a NaN or an infinity from the env.
 
-    The learner's rewards are multiplied by `reward_scale`; the reported returns are not.
+    The env gets only members of its action space. The learner's rewards are multiplied by
+    `reward_scale` and rounded to float32; the reported returns and `exact_rewards` are not.
     """
 
     def __init__(self, venv: VecEnv, reward_scale: float = 1.0) -> None:
         super().__init__(venv)
         self.reward_scale, self._began = reward_scale, time.time()
         self.returns, self.lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self.exact_rewards: Array = np.zeros(self.num_envs)
+        """Those of the last step, as the env gave them."""
 
     def reset(self) -> Any:
         self.returns[:], self.lengths[:] = 0, 0
         observations = self.venv.reset()
         self._check(observations)
         return observations
+
+    def step_async(self, actions: Array) -> None:
+        self.venv.step_async(as_members(actions, self.action_space))
 
     def step_wait(self) -> Step:
         observations, rewards, dones, infos = self.venv.step_wait()
@@ -166,6 +186,8 @@ class EpisodeMonitor(VecEnvWrapper):
             info["episode"] = {"r": total, "l": length, "t": time.time() - self._began}
             self.returns[index] = self.lengths[index] = 0
         self._check(observations)
+        self.exact_rewards = rewards
+        rewards = rewards.astype(np.float32)
         if self.reward_scale != 1:
             rewards = rewards * np.float32(self.reward_scale)
         return observations, rewards, dones, infos
@@ -193,4 +215,4 @@ class EpisodeMonitor(VecEnvWrapper):
 def bare_env(env: VecEnv) -> Any:
     """The Gymnasium vector env inside, or None if any wrapper but the monitor comes between."""
     inner = env.venv if type(env) is EpisodeMonitor else env
-    return inner.env if type(inner) is GymnasiumVecEnv else None
+    return inner.env if isinstance(inner, GymnasiumVecEnv) else None

@@ -8,6 +8,7 @@ from rlsuite.agents import planning
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.tabular import PREDICTION
 from rlsuite.agents.tabular.learner import Tabular
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
@@ -34,9 +35,9 @@ class FiniteScenario(Scenario):
     def policy_score(cls, config: Config, result: Result) -> tuple[str, float | None]:
         return super().score(config, result)
 
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self._predicts = config.algo in PREDICTION and self.model() is not None
+    def attach(self, training_env: EpisodeMonitor) -> None:
+        super().attach(training_env)
+        self._predicts = self.config.algo in PREDICTION and self.model() is not None
         self._solved: tuple[FiniteModel, Array] | None = None
         if self._predicts:
             self.measure_name = _PREDICTION_MEASURE

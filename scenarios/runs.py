@@ -77,8 +77,7 @@ def evaluate(
         Path(run), find_scenario, allow_import, device=device, seed=seed
     )
     with experiment:
-        count = episodes or folder.config.evaluation.final_episodes
-        return pipeline.evaluate(folder, experiment, checkpoint, count)
+        return pipeline.evaluate(folder, experiment, checkpoint, episodes)
 
 
 def load(
@@ -114,15 +113,19 @@ def export(
     out: Location | None = None,
     *,
     onnx: bool = False,
+    bare: bool = False,
     checkpoint: Checkpoint = "best",
     allow_import: Collection[str] = (),
 ) -> list[Path]:
-    """Write a run's policy to `out` or into its folder, as ONNX if asked or if `out` ends so."""
+    """Write a run's policy to `out` or into its folder, as ONNX if asked or if `out` ends so.
+
+    A `bare` export leaves out what lies between the learner and the env, such as wrappers.
+    """
     if onnx and out and Path(out).suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name of an ONNX file ends in .onnx.")
     with load(run, checkpoint=checkpoint, device="cpu", allow_import=allow_import) as experiment:
         name = "model.onnx" if onnx else experiment.learner.export_name
-        return exports.export(experiment, Path(out or Path(run, name)))
+        return exports.export(experiment, Path(out or Path(run, name)), bare)
 
 
 def compare(

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import hypothesis
 import learner_cases
+import own_envs
 import pytest
 import torch
 
@@ -28,3 +29,9 @@ def shared_data():
 def quick_runs(monkeypatch):
     """Runs report their progress at every update, and do without the slow yardsticks and pages."""
     learner_cases.quicken(monkeypatch.setattr)
+
+
+@pytest.fixture
+def train_on(monkeypatch, tmp_path, quick_runs):
+    """A function that trains briefly on an env's class. Its `run` is the last run's folder."""
+    return own_envs.Runner(monkeypatch, tmp_path)

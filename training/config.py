@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, JsonValue, field_validator
 
+from rlsuite.agents.learner import ActionForm
 from rlsuite.agents.registry import algorithm_name
 from rlsuite.envs.documents import Schema, parse_yaml
 from rlsuite.envs.errors import InputError
@@ -22,18 +23,36 @@ class Normalize(Schema):
 
 
 class Evaluation(Schema):
-    times: int = Field(default=10, ge=1, le=10_000)
+    """A count that is None has its usual value, or less where episodes are long."""
+
+    times: int | None = Field(default=None, ge=1, le=10_000)
     """How often the policy is measured during training, to draw its curve and pick the best."""
-    episodes: int = Field(default=10, ge=1, le=1_000_000)
+    episodes: int | None = Field(default=None, ge=1, le=1_000_000)
     """Episodes in each such measurement."""
-    final_episodes: int = Field(default=30, ge=2, le=1_000_000)
+    final_episodes: int | None = Field(default=None, ge=2, le=1_000_000)
     """Episodes behind the reported result."""
     mode: Literal["auto", "greedy", "sampled"] = "auto"
     """How actions are chosen. `auto` measures both ways and keeps the better."""
 
+    @property
+    def most_times(self) -> int:
+        return self.times or 10
+
+    @property
+    def most_episodes(self) -> int:
+        return self.episodes or 10
+
+    @property
+    def most_final_episodes(self) -> int:
+        return self.final_episodes or 30
+
 
 Wrapper = str | Annotated[dict[str, dict[str, JsonValue] | None], Field(min_length=1, max_length=1)]
 """A class's name, alone or with its arguments."""
+
+
+def wrapper_names(wrappers: Sequence[Wrapper]) -> str:
+    return ", ".join(each if isinstance(each, str) else next(iter(each)) for each in wrappers)
 
 
 class Wrapping(NamedTuple):
@@ -42,6 +61,13 @@ class Wrapping(NamedTuple):
     wrappers: Sequence[Wrapper] = ()
     vec_wrappers: Sequence[Wrapper] = ()
     frame_stack: int = 1
+    action_forms: Sequence[ActionForm] = ()
+    """Those that the learner takes."""
+    ignores_masks: bool = False
+
+    @property
+    def is_bare(self) -> bool:
+        return not self.wrappers and not self.vec_wrappers and self.frame_stack == 1
 
 
 BARE = Wrapping()
@@ -62,6 +88,8 @@ class Config(Schema):
     wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
     vec_wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
     frame_stack: int = Field(default=1, ge=1, le=1000)
+    action_form: ActionForm | None = None
+    """How the learner chooses actions in a space that it cannot take as it is."""
     shipped: bool = True
     """Whether the shipped settings for learning lie under this config."""
     gamma: float | None = Field(default=None, ge=0, le=1)
@@ -92,7 +120,14 @@ class Config(Schema):
 
     @property
     def wrapping(self) -> Wrapping:
-        return Wrapping(tuple(self.wrappers), tuple(self.vec_wrappers), self.frame_stack)
+        forms = (self.action_form,) if self.action_form else ()
+        return Wrapping(
+            wrappers=tuple(self.wrappers),
+            vec_wrappers=tuple(self.vec_wrappers),
+            frame_stack=self.frame_stack,
+            action_forms=forms,
+            ignores_masks=self.hyperparameters.get("use_masks") is False,
+        )
 
     def seed_for(self, stream: Stream) -> int:
         """Each stream has its own range of seeds, with room to count upward for each copy."""

@@ -1,92 +1,184 @@
 """The vector envs that a config asks for."""
 
-from collections.abc import Sequence
-from functools import partial
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
     VecEnv,
     VecEnvWrapper,
     VecFrameStack,
 )
-from torch.nn import ModuleDict
 
-from rlsuite.agents.classes import find_class
 from rlsuite.agents.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.envs.errors import InputError
-from rlsuite.training.config import BARE, Wrapper, Wrapping
+from rlsuite.training.action_adapter import ActionAdapter, has_choices
+from rlsuite.training.config import BARE, Wrapping
+from rlsuite.training.env_layers import Env, is_from_a_library
 from rlsuite.training.env_specs import check_arguments, find_spec, is_native
+from rlsuite.training.masks import MaskSource, unless_ignored
+from rlsuite.training.observation_adapter import ObservationAdapter
+from rlsuite.training.single_env import Copy, Layout, adapt, make_bare, wrap, wrapper_classes
 
 _REFUSALS = (gym.error.Error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
+_LIBRARIES = ("gymnasium", "numpy", "rlsuite", "sb3_contrib", "stable_baselines3", "contextlib")
 
 
-def _names_a_module(key: Any) -> bool:
-    """SB3 gives each part of a Dict a torch module by its key, which `items` or `a.b` cannot be."""
-    return isinstance(key, str) and key != "" and "." not in key and not hasattr(ModuleDict(), key)
+def _passed_through_users_code(error: BaseException) -> bool:
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
+    if any(package not in _LIBRARIES for package in packages):
+        return True
+    # `gym.make` raises a constructor's TypeError anew.
+    return error.__context__ is not None and _passed_through_users_code(error.__context__)
 
 
-def is_readable(space: spaces.Space[Any], top: bool = True) -> bool:
-    """Whether SB3 takes observations in this space as they are."""
-    if isinstance(space, spaces.Dict):
-        return top and all(_names_a_module(k) and is_readable(v, False) for k, v in space.items())
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return not space.start.any()
-    return isinstance(space, spaces.Box | spaces.MultiBinary)
+@contextmanager
+def _as_bad_input(spec: EnvSpec) -> Iterator[None]:
+    """A library's refusal becomes a sentence. An error in a user's env keeps its traceback."""
+    try:
+        yield
+    except InputError:
+        raise
+    except _REFUSALS as error:
+        if not spec.id.startswith("rlsuite/") and _passed_through_users_code(error):
+            raise
+        raise InputError(f"env: cannot make {spec.id}: {error}") from error
 
 
-def _wrap(env: Any, wrappers: Sequence[Wrapper], kind: type, key: str, *homes: str) -> Any:
-    for wrapper in wrappers:
-        ((name, arguments),) = wrapper.items() if isinstance(wrapper, dict) else [(wrapper, None)]
-        env = find_class(name, kind, key, homes)(env, **arguments or {})
-    return env
-
-
-def make_plain(
-    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE
-) -> gym.Env[Any, Any]:
-    """One env in the config's `wrappers`, with its own spaces."""
-    # Gymnasium's checker would only warn of a NaN, ahead of the monitor's error.
-    env = gym.make(spec, **{"disable_env_checker": True, **arguments})
-    homes = "gymnasium.wrappers", "sb3_contrib.common.wrappers"
-    wrapped: gym.Env[Any, Any] = _wrap(env, wrapping.wrappers, gym.Wrapper, "wrappers", *homes)
-    return wrapped
-
-
-def make_single(
-    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE
-) -> gym.Env[Any, Any]:
-    """The same, with spaces that every learner takes."""
-    env = make_plain(spec, arguments, wrapping)
-    if not is_readable(env.observation_space):
-        if not env.observation_space.is_np_flattenable:
-            raise InputError(f"env: no learner here can read {env.observation_space}.")
-        env = gym.wrappers.FlattenObservation(env)
-    if isinstance(space := env.action_space, spaces.Discrete) and space.start:
-        env = gym.wrappers.TransformAction(env, space.start.__add__, spaces.Discrete(space.n))
-    return env
+def make_copy(
+    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE, like: Layout | None = None
+) -> Copy:
+    with _as_bad_input(spec):
+        bare = make_bare(spec, arguments)
+    try:
+        with _as_bad_input(spec):
+            return adapt(wrap(bare, wrapping.wrappers), bare, spec.id, wrapping, like)
+    except BaseException:
+        bare.close()
+        raise
 
 
 def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
     home = "stable_baselines3.common.vec_env"
-    wrapped: VecEnv = _wrap(env, wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
+    for kind, arguments in wrapper_classes(
+        wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home
+    ):
+        env = kind(env, **arguments)
     if wrapping.frame_stack == 1:
-        return wrapped
-    space = wrapped.observation_space
+        return env
+    space = env.observation_space
     parts = space.values() if isinstance(space, spaces.Dict) else [space]
     if not all(isinstance(each, spaces.Box) for each in parts):
         raise InputError(f"frame_stack cannot stack {space}. Add wrappers: [FlattenObservation].")
-    return VecFrameStack(wrapped, wrapping.frame_stack)
+    return VecFrameStack(env, wrapping.frame_stack)
 
 
 class SerialVecEnv(DummyVecEnv):
+    """Rewards keep their precision, for the monitor."""
+
+    def __init__(self, env_fns: list[Callable[[], Env]]) -> None:
+        super().__init__(env_fns)
+        self.buf_rews = np.zeros(self.num_envs)  # type: ignore[assignment]
+
     def step_wait(self) -> Step:
         return lean_step(self, self.actions)
+
+
+class Copies(SerialVecEnv):
+    """A user's env gets a global NumPy generator of its own.
+
+    So one that calls `np.random.seed` in `reset` cannot make the learner repeat its draws.
+    """
+
+    def __init__(self, copies: Sequence[Copy]) -> None:
+        super().__init__([lambda env=each.env: env for each in copies])  # type: ignore[misc]
+        self.layout = copies[0].layout
+        self._generator = np.random.MT19937(0)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        self._generator = np.random.MT19937(seed)
+        return super().seed(seed)
+
+    def _apart(self, call: Callable[[], Any]) -> Any:
+        if not self.layout.has_users_code:
+            return call()
+        learners = get_bit_generator()
+        set_bit_generator(self._generator)
+        try:
+            return call()
+        finally:
+            set_bit_generator(learners)
+
+    def reset(self) -> Any:
+        return self._apart(super().reset)
+
+    def step_wait(self) -> Step:
+        step: Step = self._apart(super().step_wait)
+        return step
+
+
+class _Native(GymnasiumVecEnv):
+    """An env's own vector form, with nothing between it and the learner."""
+
+    def __init__(
+        self, spec: EnvSpec, arguments: dict[str, Any], copies: int, wrapping: Wrapping
+    ) -> None:
+        options = {**arguments, "autoreset_mode": AutoresetMode.SAME_STEP}
+        super().__init__(gym.make_vec(spec, copies, **options), np.float64)
+        is_users = not is_from_a_library(type(self.env.unwrapped))
+        has_masks = self.has_attr("action_masks") and has_choices(self.action_space)
+        masks = MaskSource("method", "action_masks", 0, is_users) if has_masks else None
+        self.layout = Layout(
+            observations=ObservationAdapter(self.observation_space, adapt=False),
+            actions=ActionAdapter(self.action_space, adapt=False),
+            masks=unless_ignored(masks, wrapping.ignores_masks),
+            time_limit=arguments.get("max_episode_steps", spec.max_episode_steps),
+            has_users_code=is_users,
+        )
+
+
+def _will_do(native: _Native, spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping) -> bool:
+    """Single copies are needed for spaces to adapt, and for masks that only they have."""
+    if not native.layout.has_users_code or spec.entry_point is None:
+        return True
+    if ObservationAdapter(native.observation_space).changes:
+        return False
+    if ActionAdapter(native.action_space, wrapping.action_forms).changes:
+        return False
+    if native.layout.masks or not has_choices(native.action_space):
+        return True
+    single = make_copy(spec, arguments)
+    single.env.close()
+    return single.layout.masks is None
+
+
+def _make_native(
+    spec: EnvSpec, arguments: dict[str, Any], copies: int, wrapping: Wrapping
+) -> VecEnv | None:
+    if not is_native(spec) or wrapping.wrappers:
+        return None
+    with _as_bad_input(spec):
+        native = _Native(spec, arguments, copies, wrapping)
+    if _will_do(native, spec, arguments, wrapping):
+        return native
+    native.close()
+    return None
+
+
+def monitored(env: VecEnv, spec: EnvSpec, wrapping: Wrapping, scale: float = 1.0) -> EpisodeMonitor:
+    """`env` in the config's `vec_wrappers` and `frame_stack`, and the monitor."""
+    with _as_bad_input(spec):
+        return EpisodeMonitor(wrap_vector(env, wrapping), scale)
 
 
 def make_env(
@@ -98,19 +190,19 @@ def make_env(
 ) -> EpisodeMonitor:
     spec = find_spec(env_id)
     check_arguments(spec, arguments)
-    env: VecEnv
-    try:
-        if is_native(spec) and not wrapping.wrappers:
-            options = {**arguments, "autoreset_mode": AutoresetMode.SAME_STEP}
-            env = GymnasiumVecEnv(gym.make_vec(spec, copies, **options))
-        else:
-            env = SerialVecEnv([partial(make_single, spec, arguments, wrapping)] * copies)
-        env = wrap_vector(env, wrapping)
-    except InputError:
-        raise
-    except _REFUSALS as error:
-        raise InputError(f"env: cannot make {spec.id}: {error}") from error
-    return EpisodeMonitor(env, reward_scale)
+    env = _make_native(spec, arguments, copies, wrapping)
+    if env is None:
+        first = make_copy(spec, arguments, wrapping)
+        others = [make_copy(spec, arguments, wrapping, first.layout) for _ in range(copies - 1)]
+        env = Copies([first, *others])
+    return monitored(env, spec, wrapping, reward_scale)
+
+
+def layout_of(env: VecEnv) -> Layout:
+    """`env` is from `make_env`."""
+    inner = env.unwrapped
+    assert isinstance(inner, Copies | _Native)
+    return inner.layout
 
 
 def _layers(env: VecEnv) -> list[Any]:

@@ -1,32 +1,43 @@
-"""Playing episodes with a fixed policy, and intervals for their means."""
+"""Playing episodes with a fixed policy."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.batches import any_legal, choice_sizes, read_masks
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.kernels import Array
-from rlsuite.training.config import Config
-from rlsuite.training.env_specs import find_spec, is_native
-from rlsuite.training.environments import make_env
+from rlsuite.training.environments import layout_of
 
 LONGEST_EPISODE = 10_000
-"""Where an env has no time limit of its own, a policy that never finishes is stopped here."""
+"""Where an env's episodes have no end of their own, a policy is stopped here."""
 
 Actor = Callable[[VecEnv, Any, Array], Array]
 """From an env, its observations and which copies begin an episode, to actions."""
+
+Seeding = Literal["seeded", "unseeded", "self-seeded", "fixed"]
+"""What decides an env's episodes.
+
+seeded: the seed given to `reset`.
+unseeded: something else, which is different in each copy.
+self-seeded: something else, so that every copy plays the same series of episodes.
+fixed: nothing, since they are all the same.
+"""
 
 
 class Episodes(NamedTuple):
     returns: Array
     discounted: Array
     lengths: Array
+    cut: int = 0
+    """How many were stopped at `limit`, before the env had ended them."""
+    limit: int | None = None
+    seeding: Seeding = "seeded"
 
 
 def acting(learner: Learner, greedy: bool) -> Actor:
@@ -35,48 +46,74 @@ def acting(learner: Learner, greedy: bool) -> Actor:
     return lambda env, observations, starts: act(observations, partial(read_masks, env), starts)
 
 
-def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
-    """Any action, or any legal one where the env has masks."""
+def random_actions(env: VecEnv, generator: Any) -> Array:
+    """Any action, or any legal one where the env has masks, which `generator` then draws."""
     space: Any = env.action_space
-    if isinstance(space, Box) or not env.has_attr("action_masks"):
-        return np.array([space.sample() for _ in starts])
+    if not layout_of(env).has_usable_masks:
+        return np.array([space.sample() for _ in range(env.num_envs)])
     parts = np.split(read_masks(env), np.cumsum(choice_sizes(space))[:-1], axis=1)
-    return np.stack([any_legal(part, np.random) for part in parts], axis=1).reshape(
-        -1, *space.shape
-    )
+    choices = [any_legal(part, generator) for part in parts]
+    return np.stack(choices, axis=1).reshape(-1, *space.shape)
 
 
-def evaluation_env(config: Config, episodes: int) -> VecEnv:
-    """Enough copies for `episodes`, within what is cheap to make."""
-    spec = find_spec(config.env)
-    limit = {} if spec.max_episode_steps else {"max_episode_steps": LONGEST_EPISODE}
-    copies = min(episodes, 1000 if is_native(spec) and not config.wrappers else 10)
-    return make_env(config.env, limit | config.env_kwargs, copies, wrapping=config.wrapping)
+def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
+    return random_actions(env, np.random)
 
 
-def steps_of(env: VecEnv, act: Actor, seed: int) -> Iterator[tuple[Array, Array]]:
-    """Reset `env` and step it for ever, yielding the rewards and dones."""
+class Transition(NamedTuple):
+    """One step of every copy."""
+
+    observations: Any
+    rewards: Array
+    dones: Array
+
+
+def steps_of(env: EpisodeMonitor, act: Actor, seed: int) -> Iterator[Transition]:
+    """Reset `env` and step it for ever."""
     env.seed(seed)
     env.action_space.seed(seed)
     observations, dones = env.reset(), np.ones(env.num_envs, bool)
     while True:
-        observations, rewards, dones, _ = env.step(act(env, observations, dones))
-        yield rewards, dones
+        observations, _, dones, _ = env.step(act(env, observations, dones))
+        yield Transition(observations, env.exact_rewards, dones)
 
 
-def play_episodes(env: VecEnv, act: Actor, count: int, seed: int, gamma: float = 1.0) -> Episodes:
-    """Each copy plays a share fixed beforehand, so that short episodes are not favoured."""
+def play_episodes(
+    env: EpisodeMonitor,
+    act: Actor,
+    count: int,
+    seed: int,
+    gamma: float = 1.0,
+    *,
+    limit: int = LONGEST_EPISODE,
+    seed_each: bool = False,
+) -> Episodes:
+    """Each copy plays a share fixed beforehand, so that short episodes are not favoured.
+
+    A copy whose episode is cut at `limit` waits for the next round, which resets them all with
+    new seeds. With `seed_each`, so does a copy whose episode has ended.
+    """
     left = (count + np.arange(env.num_envs)) // env.num_envs
-    totals, finished = np.zeros((3, env.num_envs)), []
+    finished, cut = [], 0
     with separate_stream(seed):
-        for rewards, dones in steps_of(env, act, seed):
-            totals[0] += rewards
-            totals[1] += rewards * gamma ** totals[2]
-            totals[2] += 1
-            if dones.any():
-                finished.append(totals[:, dones & (left > 0)])
-                left[dones] -= 1
+        while (playing := left > 0).any():
+            returns, discounted, lengths = totals = np.zeros((3, env.num_envs))
+            for steps, (_, rewards, dones) in enumerate(steps_of(env, act, seed), 1):
+                returns += rewards
+                discounted += rewards * gamma**lengths
+                lengths += 1
+                if steps < limit and not dones.any():
+                    continue
+                is_cut = playing & ~dones & (lengths >= limit)
+                is_over = playing & dones | is_cut
+                if is_over.any():
+                    finished.append(totals[:, is_over])
+                cut += int(is_cut.sum())
+                left[is_over] -= 1
+                playing &= (left > 0) & ~(is_over if seed_each else is_cut)
                 totals[:, dones] = 0
-                if left.max() <= 0:
+                if not playing.any():
                     break
-    return Episodes(*np.concatenate(finished, axis=1))
+            seed += env.num_envs
+    returns, discounted, lengths = np.concatenate(finished, axis=1)
+    return Episodes(returns, discounted, lengths, cut, limit)

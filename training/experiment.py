@@ -1,55 +1,97 @@
 """A config brought to life: its env, learner and scenario, and their checkpoints."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from rlsuite.agents.learner import Setup
-from rlsuite.agents.registry import make_learner
+import numpy as np
+
+from rlsuite.agents.learner import Restartable, Setup
+from rlsuite.agents.registry import abilities_of, make_learner
 from rlsuite.envs.errors import InputError
-from rlsuite.training import environments
+from rlsuite.training import env_defaults, environments
 from rlsuite.training.config import Config
+from rlsuite.training.evaluation import Episodes
 from rlsuite.training.identity import Recorder
-from rlsuite.training.results import Result, interval, with_interval
+from rlsuite.training.results import Result, interval, number, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
+from rlsuite.training.unused_settings import refuse_unused_settings
 
 
 class Diverged(InputError):
     """Learning has made something that is not finite."""
 
 
-class Experiment:
-    """Building one checks the whole config. `curve` holds the measurements so far."""
+_SEEDING_NOTES = {
+    "unseeded": "The env ignores its seed, so these episodes cannot be played again.",
+    "self-seeded": (
+        "The env ignores its seed, and plays one series of episodes from its start. "
+        "Training began with these same episodes, so the result says nothing of new ones."
+    ),
+    "fixed": (
+        "The env plays the same episode whatever its seed. "
+        "Training saw it too, so the result says nothing of new ones."
+    ),
+}
+_IS_FRESH = {"seeded": True, "unseeded": None, "self-seeded": False, "fixed": False}
 
-    def __init__(self, config: Config, scenario: type[Scenario]) -> None:
+
+def _setup(config: Config, make_env: Callable[[], Any]) -> Setup:
+    return Setup(
+        hyperparameters=config.hyperparameters,
+        seed=config.seed_for("training"),
+        gamma=config.gamma,
+        device=config.device,
+        normalize_observations=config.normalize.observations,
+        normalize_rewards=config.normalize.rewards,
+        make_env=make_env,
+    )
+
+
+class Experiment:
+    """Building one checks the whole config. `curve` holds the measurements so far.
+
+    A config that is `stored` in a run is taken as it stands. Any other is first fitted to its env.
+    """
+
+    def __init__(self, config: Config, scenario: type[Scenario], *, stored: bool = False) -> None:
+        abilities, wrapping = abilities_of(config.algo), config.wrapping
+        if not (stored or config.action_form):
+            wrapping = wrapping._replace(action_forms=abilities.action_forms)
         arguments = config.env_kwargs | config.train_env_kwargs
-        options = config.n_envs, config.reward_scale, config.wrapping
+        options = config.n_envs, config.reward_scale, wrapping
         make_env = partial(environments.make_env, config.env, arguments, *options)
         self._recorder = Recorder(config, scenario.input_files(config.env_kwargs))
-        self.env = make_env()
-        self.scenario = scenario.serving(config)(config)
-        setup = Setup(
-            hyperparameters=config.hyperparameters,
-            seed=config.seed_for("training"),
-            gamma=config.gamma,
-            device=config.device,
-            normalize_observations=config.normalize.observations,
-            normalize_rewards=config.normalize.rewards,
-            make_env=make_env,
-        )
-        self.learner = make_learner(config.algo, self.env, setup)
-        self.config = config.model_copy(update={"hyperparameters": self.learner.hyperparameters})
+        with ExitStack() as opened:
+            self.env = opened.enter_context(closing(make_env()))
+            if not stored:
+                config = env_defaults.fitted(config, self.env, abilities, scenario.wants_masks)
+            self.scenario = scenario.serving(config)(config)
+            self.scenario.attach(self.env)
+            opened.callback(self.scenario.close)
+            self.learner = make_learner(config.algo, self.env, _setup(config, make_env))
+            self._opened = opened.pop_all()
+        masks = {key: each for key, each in config.hyperparameters.items() if key == "use_masks"}
+        filled = self.learner.hyperparameters | masks
+        self.config = config.model_copy(update={"hyperparameters": filled})
         self.curve: list[Measurement] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.env.close()
-        self.scenario.close()
+        self.close()
+
+    def close(self) -> None:
+        """Close every copy of the env. The learner can still act."""
+        self._opened.close()
+
+    def refuse_unused_settings(self) -> None:
+        """For a new run or study. One that is stored opens whatever it set."""
+        refuse_unused_settings(self.config, self.learner, self.env.observation_space)
 
     def get_state(self) -> dict[str, Any]:
         env = environments.get_env_state(self.env)
@@ -59,9 +101,12 @@ class Experiment:
         self.curve = [Measurement(*point) for point in state["curve"]]
         self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
         if state["env"] is None:
-            self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
+            self._reseed()
         else:
             environments.set_env_state(self.env, state["env"])
+
+    def _reseed(self) -> None:
+        self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
 
     def restore(self, checkpoint: Path, state: dict[str, Any]) -> None:
         """`state` is what the file `checkpoint` holds."""
@@ -76,7 +121,7 @@ class Experiment:
         try:
             try:
                 yield
-            except ValueError:
+            except (FloatingPointError, ValueError):
                 self.learner.metrics()
                 raise
         except FloatingPointError as error:
@@ -92,17 +137,21 @@ class Experiment:
         """Whether to measure now. `last` means that training has ended."""
         if not self.curve:
             return True
-        since = self.curve[-1].steps
-        return (
-            since < self.learner.steps
-            if last
-            else self.has_passed(since, self.config.evaluation.times)
-        )
+        since, settings = self.curve[-1].steps, self.config.evaluation
+        if last:
+            return since < self.learner.steps
+        if not self.has_passed(since, settings.most_times):
+            return False
+        if settings.times is not None:
+            return True
+        allowed = self.scenario.budgets.selection * self.learner.steps / self.config.steps
+        return sum(point.cost for point in self.curve) <= allowed
 
     def measure(self) -> Measurement:
         """Add the policy's better way of acting to the curve. A tie goes to the greedy one."""
         self.learner.metrics()  # raises if it has diverged
-        measured = []
+        envs, measured = self.scenario.envs, []
+        played_before = envs.steps_played
         for greedy in self.scenario.modes(self.learner):
             found = self.scenario.measure(self.learner, greedy)
             value, parts = (
@@ -111,8 +160,16 @@ class Experiment:
             measured.append(Measurement(self.learner.steps, value, greedy, parts))
             if value >= self.scenario.good_enough:
                 break
-        self.curve.append(max(measured))
+        self.curve.append(max(measured)._replace(cost=envs.steps_played - played_before))
+        if envs.has_borrowed:
+            self._take_the_env_back()
         return self.curve[-1]
+
+    def _take_the_env_back(self) -> None:
+        if not isinstance(self.learner, Restartable):
+            raise InputError(f"{self.config.algo} needs an env that allows a second copy.")
+        self._reseed()
+        self.learner.restart()
 
     def supersedes(self, point: Measurement, best: Measurement | None) -> bool:
         """Whether the later `point` is now the one to report."""
@@ -123,9 +180,11 @@ class Experiment:
         """How the policy acted best when it was last measured."""
         return self.curve[-1].greedy
 
-    def evaluate(self, episodes: int) -> Result:
+    def evaluate(self, episodes: int | None = None) -> Result:
         """The policy against its yardstick, on seeds that nothing else has used."""
+        episodes = episodes or self.scenario.final_episodes(self.learner, self.greedy)
         played = self.scenario.test(self.learner, self.greedy, episodes)
+        masks = self.scenario.envs.layout.masks
         return {
             "env": self.config.env,
             "env_code": self._recorder.env_code,
@@ -134,20 +193,57 @@ class Experiment:
             "path": self.learner.path,
             "checkpoint_steps": self.learner.steps,
             "mode": "greedy" if self.greedy else "sampled",
+            "uses_masks": self.learner.uses_masks,
+            "env_has_masks": masks is not None and masks.is_binding,
+            **self._figures(played),
+            **self.scenario.yardstick(self.learner, self.greedy, episodes),
+        }
+
+    def _figures(self, played: Episodes) -> Result:
+        seeding, bounds = played.seeding, interval(played.returns)
+        if seeding == "fixed" and self.greedy:
+            if np.ptp(played.returns) > 0:  # the seed tells later on than the probe looked
+                seeding = "seeded"
+            elif self.scenario.envs.layout.has_users_code:
+                bounds = interval(played.returns[:1])
+        discounted = {}
+        if self.config.gamma is not None and played.limit is not None:
+            discounted["discounted_return"] = float(played.discounted.mean())
+        return {
+            **discounted,
             "episodes": len(played.returns),
             "mean_return": float(played.returns.mean()),
-            "return_ci": interval(played.returns),
+            "return_ci": bounds,
             "mean_length": float(played.lengths.mean()),
-            **self.scenario.yardstick(self.learner, self.greedy, episodes),
+            "seeding": seeding,
+            "fresh_episodes": _IS_FRESH[seeding],
+            "cut_episodes": played.cut,
+            "episode_limit": played.limit,
         }
 
     def summary(self, result: Result) -> dict[str, str]:
         """`result` in words, by heading."""
         mean = with_interval(result["mean_return"], result["return_ci"])
-        masks = ", with action masks" if self.learner.uses_masks else ""
-        return {
-            "Learner": f"{result['algo']}, {result['path']} path, {result['steps']:,} steps{masks}",
+        learner = f"{result['algo']}, {result['path']} path, {result['steps']:,} steps"
+        if result["uses_masks"]:
+            learner += ", with action masks"
+        elif result["env_has_masks"]:
+            learner += ", ignoring the env's action masks"
+        kind = "fresh episodes" if result["fresh_episodes"] else "episodes"
+        lines = {
+            "Learner": learner,
             "Policy": f"{result['mode']} actions, from step {result['checkpoint_steps']:,}",
-            "Mean return": f"{mean} over {result['episodes']:,} fresh episodes, undiscounted",
-            **self.scenario.summary(result),
+            "Mean return": f"{mean} over {result['episodes']:,} {kind}, undiscounted",
         }
+        if "discounted_return" in result and "policy_value" not in result:
+            value = number(result["discounted_return"])
+            lines["Discounted"] = f"{value}, at γ = {self.config.gamma:g}"
+        if note := _SEEDING_NOTES.get(result["seeding"]):
+            lines["Episodes"] = note
+        if result["cut_episodes"]:
+            lines["Cut short"] = (
+                f"{result['cut_episodes']:,} of the episodes had not ended after "
+                f"{result['episode_limit']:,} steps, and were cut there. "
+                "Set env_kwargs.max_episode_steps for another limit."
+            )
+        return lines | self.scenario.summary(result)

@@ -1,88 +1,147 @@
-"""A run's policy as a file for other programs."""
+"""A run's policy as a file for other programs. It acts as the run's result did, or is refused."""
 
-import importlib.util
-import logging
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium import spaces
 
-from rlsuite.agents.graphs import Graph
+from rlsuite.agents.learner import Labelling
+from rlsuite.agents.registry import abilities_of
 from rlsuite.envs.errors import InputError
+from rlsuite.envs.kernels import Array
+from rlsuite.training import onnx_export
+from rlsuite.training.action_adapter import ActionAdapter
+from rlsuite.training.config import wrapper_names
+from rlsuite.training.env_layers import layers_of
+from rlsuite.training.environments import layout_of
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.policy import is_flattened, own_spaces
-from rlsuite.training.storage import replacing
+from rlsuite.training.held_wrappers import HeldWrappers, can_replay_vec_wrappers, sort_wrappers
+from rlsuite.training.space_parts import Space, part_at, parts_of
 
-_EXAMPLE_ROWS = 3  # Tracing would fix a batch of one as the only size.
-_warn = logging.getLogger("rlsuite").warning
-
-
-class _Traced(torch.nn.Module):
-    def __init__(self, graph: Graph, keys: list[str] | None, first_action: int) -> None:
-        super().__init__()
-        self.weights = graph.weights
-        self._graph, self._keys, self._first = graph, keys, first_action
-
-    def forward(self, seen: list[torch.Tensor], others: list[torch.Tensor]) -> dict[str, Any]:
-        observation = dict(zip(self._keys, seen, strict=True)) if self._keys else seen[0]
-        outputs = self._graph.decide(
-            observation, **dict(zip(self._graph.inputs, others, strict=True))
-        )
-        return outputs | {"action": outputs["action"] + self._first} if self._first else outputs
+_ADVICE = (
+    "In Python, runs.load_policy acts as the result did. "
+    "To export the learner alone, and do the rest yourself, add --bare (in Python, bare=True)."
+)
 
 
-def _write_onnx(experiment: Experiment, path: Path, actions: spaces.Space[Any]) -> None:
-    """`actions` is the env's own space."""
-    if not importlib.util.find_spec("onnxscript"):
-        raise InputError("ONNX needs an extra: pip install '.[onnx]'.")
+class _Surroundings:
+    """What lies between a run's learner and its env, and what of it each format cannot hold."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        config, learner = experiment.config, experiment.learner
+        wrapping, env = config.wrapping, experiment.env
+        if wrapping.wrappers or wrapping.vec_wrappers:
+            env = experiment.scenario.envs.one()
+        self.layout = layout = layout_of(env)
+        wrappers = sort_wrappers(env, wrapping, learner.uses_masks)
+        self.held: list[Any] = []
+        if wrappers.held and layout.bare is not None:
+            self.held = layers_of(HeldWrappers(layout.bare, wrappers.held).outer)[1:]
+
+        self.beyond_onnx: list[str] = []
+        if wrappers.needs_left:
+            self.beyond_onnx.append(f"its wrappers ({wrapper_names(wrappers.left)})")
+        elif any(type(each) not in onnx_export.KNOWN_WRAPPERS for each in self.held):
+            self.beyond_onnx.append(f"its wrappers ({wrapper_names(wrappers.held)})")
+        without = wrapping._replace(vec_wrappers=())
+        if wrapping.vec_wrappers and not can_replay_vec_wrappers(env, wrapping, without):
+            self.beyond_onnx.append(f"its vec_wrappers ({wrapper_names(wrapping.vec_wrappers)})")
+        if layout.observations.reads_sentences:
+            self.beyond_onnx.append("the reading of its observations' text")
+
+        self.only_in_onnx: list[str] = []
+        if self.held:
+            self.only_in_onnx.append(f"its wrappers ({wrapper_names(wrappers.held)})")
+        if wrapping.frame_stack > 1:
+            self.only_in_onnx.append("the stacking of its frames")
+        if learner.uses_masks and abilities_of(config.algo).masks == "optional":
+            self.only_in_onnx.append("its action masks, which SB3's own classes ignore")
+        if layout.observations.flattens and not isinstance(learner, Labelling):
+            self.only_in_onnx.append("the flattening of its observations")
+        if layout.actions.changes and not isinstance(learner, Labelling):
+            self.only_in_onnx.append("the conversion of its actions")
+
+
+def _refusal(path: Path, missing: Sequence[str], advice: str = "") -> InputError:
+    return InputError(
+        f"{path.name} would not act as the run did: it cannot hold {' or '.join(missing)}. "
+        f"{advice}{_ADVICE}"
+    )
+
+
+def _onnx_model(experiment: Experiment, path: Path, bare: bool) -> onnx_export.Model:
+    onnx_export.require_onnx()
     if not hasattr(experiment.learner, "graph"):
         raise InputError(f"{experiment.config.algo} has no `graph` method, which ONNX needs.")
-    graph, space = experiment.learner.graph(), experiment.env.observation_space
-    keys = list(space) if isinstance(space, spaces.Dict) else None
-    parts: Any = space.values() if isinstance(space, spaces.Dict) else [space]
-    seen = [torch.tensor(np.zeros((_EXAMPLE_ROWS, *each.shape), each.dtype)) for each in parts]
-    others = [torch.stack([each] * _EXAMPLE_ROWS) for each in graph.inputs.values()]
-    first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else 0
-    module, batch = _Traced(graph, keys, first_action).eval(), {0: torch.export.Dim("batch")}
-    names = [f"observation_{key}" for key in keys] if keys else ["observation"]
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with replacing(path) as partial, torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (seen, others),
-            partial,
-            input_names=[*names, *graph.inputs],
-            output_names=list(module(seen, others)),
-            dynamic_shapes=([batch] * len(seen), [batch] * len(others)),
-            dynamo=True,
-            external_data=False,
-            verbose=False,
-        )
+    graph, env = experiment.learner.graph(experiment.greedy), experiment.env
+    if bare:
+        unchanged = ActionAdapter(env.action_space, adapt=False)
+        return onnx_export.Model(graph, env.observation_space, unchanged)
+    around = _Surroundings(experiment)
+    if around.beyond_onnx:
+        raise _refusal(path, around.beyond_onnx)
+    layout, held = around.layout, around.held
+    action_wrappers = [each for each in held if isinstance(each, gym.ActionWrapper)]
+    return onnx_export.Model(
+        graph,
+        held[0].env.observation_space if held else layout.observations.own,
+        layout.actions,
+        flattens=layout.observations.flattens or len(action_wrappers) < len(held),
+        frames=experiment.config.frame_stack,
+        wrappers=action_wrappers,
+    )
 
 
-def export(experiment: Experiment, path: Path) -> list[Path]:
-    """ONNX if `path` ends in .onnx, and else the learner's own format. Returns what it wrote."""
+def _numbers(space: Space, value: Any) -> Array:
+    return np.concatenate([np.ravel(part_at(value, place)) for place in parts_of(space)])
+
+
+def _write_own_format(experiment: Experiment, path: Path, bare: bool) -> None:
+    learner, layout = experiment.learner, layout_of(experiment.env)
+    if bare or not isinstance(learner, Labelling):
+        learner.export(path)
+        return
+    observations, actions = layout.observations, layout.actions
+
+    def observation_label(seen: Any) -> Any:
+        if not observations.flattens:
+            return seen
+        return _numbers(observations.own, spaces.unflatten(observations.own, np.array(seen)))
+
+    learner.export_with_labels(
+        path, observation_label, lambda action: _numbers(actions.own, actions(action))
+    )
+
+
+def export(experiment: Experiment, path: Path, bare: bool = False) -> list[Path]:
+    """ONNX if `path` ends in .onnx, and else the learner's own format. Returns what it wrote.
+
+    A `bare` export is the learner alone, in the spaces that it learned in.
+    """
     if path.exists():
         raise InputError(f"{path}: already exists. Choose another name with --out.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    observations, actions = own_spaces(experiment.config)
-    if is_flattened(observations):
-        _warn("The export takes observations as gymnasium.spaces.flatten leaves them.")
     if path.suffix.lower() == ".onnx":
-        _write_onnx(experiment, path, actions)
+        model = _onnx_model(experiment, path, bare)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        onnx_export.write_onnx(model, path)
         return [path]
-    learner = experiment.learner
-    if (own := Path(learner.export_name).suffix) and path.suffix.lower() not in ("", own):
+    own = Path(experiment.learner.export_name).suffix
+    if own and path.suffix.lower() not in ("", own):
         raise InputError(f"{path}: this run exports as {own} or as .onnx.")
-    if learner.uses_masks and experiment.config.algo != "maskable-ppo":
-        _warn("Stock SB3 cannot keep this policy to its action masks. An ONNX export does.")
+    if not bare:
+        around = _Surroundings(experiment)
+        if around.beyond_onnx:
+            raise _refusal(path, around.beyond_onnx)
+        if around.only_in_onnx:
+            raise _refusal(path, around.only_in_onnx, "Use --format onnx, which can. ")
+    path.parent.mkdir(parents=True, exist_ok=True)
     # A learner may write several files. None appears under its name until all are whole.
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        learner.export(Path(folder, path.name))
+        _write_own_format(experiment, Path(folder, path.name), bare)
         written = sorted(Path(folder).iterdir(), key=lambda each: each.name != path.name)
         if taken := [each for each in written if path.with_name(each.name).exists()]:
             raise InputError(f"{path.with_name(taken[0].name)}: already exists.")

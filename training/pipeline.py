@@ -14,6 +14,7 @@ from rlsuite.training.run_folder import RunFolder, locked
 from rlsuite.training.scenario import FindScenario, Measurement
 from rlsuite.training.storage import Damaged, to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
+from rlsuite.training.unused_settings import refuse_an_unused_device
 
 Checkpoint = Literal["best", "latest"]
 
@@ -38,6 +39,7 @@ def start(
 ) -> Outcome:
     """Train a new run. Nothing is written until the env and the learner have been built."""
     with Experiment(config, find(config.env)) as experiment:
+        experiment.refuse_unused_settings()
         return complete(create(experiment.config, out, find), experiment, progress)
 
 
@@ -48,7 +50,10 @@ def open_run(
     run = RunFolder(path)
     import_for(run.config.env, allowed)
     run.check_inputs()
-    return run, Experiment(run.config.replace("options", **changes), find(run.config.env))
+    if device := changes.get("device"):
+        refuse_an_unused_device(run.config.algo, device)
+    config = run.config.replace("options", **changes)
+    return run, Experiment(config, find(config.env), stored=True)
 
 
 def load_checkpoint(
@@ -67,7 +72,9 @@ def load_checkpoint(
         raise Damaged(f"{error} {hint}") from None
 
 
-def evaluate(run: RunFolder, experiment: Experiment, which: Checkpoint, episodes: int) -> Outcome:
+def evaluate(
+    run: RunFolder, experiment: Experiment, which: Checkpoint, episodes: int | None
+) -> Outcome:
     """`experiment` is fresh, or has just been trained to its last step."""
     if not experiment.curve:
         load_checkpoint(run, experiment, "latest", only_to_act=True)

@@ -1,6 +1,7 @@
 """Watching a policy: one episode, as frames of text or as a GIF."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -43,19 +44,22 @@ def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
         return
     config, seed = experiment.config, experiment.config.seed_for("test")
     spec = env_specs.find_spec(config.env)
-    with environments.make_single(spec, config.env_kwargs, config.wrapping) as plain:
-        if render_mode not in plain.metadata.get("render_modes", ()):
-            ways = {"ansi": " Leave out --gif.", "rgb_array": " Use --gif FILE."}
-            other = "".join(ways.get(each, "") for each in plain.metadata.get("render_modes", ()))
-            raise InputError(f"{spec.id} has no render mode {render_mode}.{other}")
+    modes = experiment.env.get_attr("metadata")[0].get("render_modes", ())
+    if render_mode not in modes:
+        ways = {"ansi": " Leave out --gif.", "rgb_array": " Use --gif FILE."}
+        other = "".join(ways.get(each, "") for each in modes)
+        raise InputError(f"{spec.id} has no render mode {render_mode}.{other}")
+    experiment.close()  # the env may allow only one copy
     arguments = config.env_kwargs | {"render_mode": render_mode}
-    film = _Film(environments.make_single(spec, arguments, config.wrapping))
-    env = environments.wrap_vector(environments.SerialVecEnv([lambda: film]), config.wrapping)
+    copy = environments.make_copy(spec, arguments, config.wrapping)
+    film = _Film(copy.env)
+    vector = environments.Copies([copy._replace(env=film)])
+    env = environments.monitored(vector, spec, config.wrapping)
     act = evaluation.acting(experiment.learner, experiment.greedy)
     try:
         with film, separate_stream(seed):
             steps = evaluation.steps_of(env, act, seed)
-            for _, (_, dones) in zip(range(MAX_FRAMES), steps, strict=False):
+            for _, _, dones in islice(steps, MAX_FRAMES):
                 yield from film.frames[:-1] if dones[0] else film.frames
                 film.frames.clear()
                 if dones[0]:

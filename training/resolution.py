@@ -4,14 +4,28 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from rlsuite.agents.registry import algorithm_name
+from rlsuite.agents.registry import algorithm_name, hyperparameter_defaults
 from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.envs.errors import InputError
 from rlsuite.training import zoo
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, import_for
 from rlsuite.training.scenario import FindScenario
 
 _FOR_LEARNING = ("steps", "n_envs", "normalize", "reward_scale", "hyperparameters")
+
+
+def _learners_discount(layer: Mapping[str, Any]) -> object:
+    hyperparameters = layer.get("hyperparameters")
+    return hyperparameters.get("gamma") if isinstance(hyperparameters, Mapping) else None
+
+
+def _yielding_its_discount(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`under` without the `hyperparameters.gamma` that would beat the `gamma` of a later layer."""
+    layer = merge(under)
+    if over.get("gamma") is not None and _learners_discount(layer) is not None:
+        del layer["hyperparameters"]["gamma"]
+    return layer
 
 
 def given_settings(
@@ -23,7 +37,7 @@ def given_settings(
         document = zoo.as_config(document, file, settings.get("env"), settings.get("algo"))
     if isinstance(settings.get("algo"), str):
         algorithm_name(settings["algo"])  # so that a slip in an option is not laid to the file
-    given = merge(document, settings)
+    given = merge(_yielding_its_discount(document, settings), settings)
     given = {k: v for k, v in given.items() if v is not None and k not in ("search", "study")}
     config = validate(Config, given, str(file or "config"))
     import_for(config.env, allowed_by(settings, allowed))
@@ -47,4 +61,8 @@ def resolve_config(
     under = find(given["env"]).shipped(given)
     if not validate(Config, given, source).shipped:
         under = {key: value for key, value in under.items() if key not in _FOR_LEARNING}
-    return validate(Config, merge(under, given), source)
+    config = validate(Config, merge(_yielding_its_discount(under, given), given), source)
+    is_discounted = "gamma" in under or "gamma" in hyperparameter_defaults(config.algo)
+    if config.gamma is not None and not is_discounted:
+        raise InputError(f"gamma: {config.algo} has no discount. Leave it out.")
+    return config

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.documents import read_mapping
 from rlsuite.training import evaluation
-from rlsuite.training.config import BARE, Config
+from rlsuite.training.budgets import budgets_of
+from rlsuite.training.config import Config
 from rlsuite.training.env_specs import find_spec
+from rlsuite.training.evaluation_envs import EvaluationEnvs
 from rlsuite.training.results import Result, Section, interval, number, with_interval
 
 
@@ -24,6 +26,8 @@ class Measurement(NamedTuple):
     greedy: bool
     parts: dict[str, float] | None = None
     """The figures that `value` is the mean of, if there are several."""
+    cost: int = 0
+    """The env steps that it took."""
 
 
 class Scenario:
@@ -34,6 +38,9 @@ class Scenario:
     """Whether the best measurement picks the checkpoint to report. If not, the last one does."""
     uncopied_inputs: tuple[str, ...] = ()
     """Input files too large or too private to copy. A run keeps their paths and hashes."""
+    wants_masks = False
+    """Whether a learner that can keep to the env's masks does so, though they are not a user's."""
+    envs: EvaluationEnvs
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,7 +70,7 @@ class Scenario:
     @classmethod
     def serving(cls, config: Config) -> type["Scenario"]:
         """A yardstick knows the bare env only, so a wrapped one is set against random actions."""
-        return cls if config.wrapping == BARE else Scenario
+        return cls if config.wrapping.is_bare else Scenario
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -71,7 +78,11 @@ class Scenario:
         threshold = find_spec(config.env).reward_threshold
         self.good_enough = np.inf if threshold is None else threshold
         """A greedy policy that measures this well is not also tried with sampling."""
-        self._selection_env: VecEnv | None = None
+        self.budgets = budgets_of(config)
+
+    def attach(self, training_env: EpisodeMonitor) -> None:
+        """Called once, before any measurement."""
+        self.envs = EvaluationEnvs(self.config, training_env)
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         """The values of `greedy` that are worth measuring."""
@@ -80,33 +91,34 @@ class Scenario:
             return (True,)
         return (False,) if mode == "sampled" else (True, False)
 
-    def make_env(self, episodes: int) -> VecEnv:
-        return evaluation.evaluation_env(self.config, episodes)
-
     def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
         """How good the policy is, for the learning curve and for picking the best checkpoint.
 
         NaN means that it is too early to say. Any later measurement counts as better. Several
         figures by name count as their mean.
         """
-        count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
-        self._selection_env = self._selection_env or self.make_env(count)
-        act = evaluation.acting(learner, greedy)
-        return float(evaluation.play_episodes(self._selection_env, act, count, seed).returns.mean())
+        settings, act = self.config.evaluation, evaluation.acting(learner, greedy)
+        seed = self.config.seed_for("selection")
+        if settings.episodes is not None:
+            played = self.envs.play(act, settings.episodes, seed)
+        else:
+            steps = self.budgets.selection // (settings.most_times * len(self.modes(learner)))
+            played = self.envs.play_within(act, 1, settings.most_episodes, steps, seed)
+        return float(played.returns.mean())
 
-    def play(self, act: evaluation.Actor, episodes: int) -> evaluation.Episodes:
-        """Episodes on the seeds kept for the final result."""
-        env, gamma = self.make_env(episodes), self.config.gamma
-        self._env_has_masks = env.has_attr("action_masks")
-        try:
-            seed = self.config.seed_for("test")
-            return evaluation.play_episodes(env, act, episodes, seed, 1 if gamma is None else gamma)
-        finally:
-            env.close()
+    def final_episodes(self, learner: Learner, greedy: bool) -> int:
+        """How many lie behind the result, unless the caller says."""
+        settings = self.config.evaluation
+        if settings.final_episodes is not None:
+            return settings.final_episodes
+        act = evaluation.acting(learner, greedy)
+        return max(self.envs.affordable(act, settings.most_final_episodes, self.budgets.result), 2)
 
     def test(self, learner: Learner, greedy: bool, episodes: int) -> evaluation.Episodes:
-        """The episodes behind the mean return. `yardstick` is called next."""
-        return self.play(evaluation.acting(learner, greedy), episodes)
+        """The episodes behind the mean return, on seeds of their own. `yardstick` is next."""
+        gamma = 1.0 if self.config.gamma is None else self.config.gamma
+        act = evaluation.acting(learner, greedy)
+        return self.envs.play(act, episodes, self.config.seed_for("test"), gamma)
 
     def held_out_measure(
         self, learner: Learner, greedy: bool, played: evaluation.Episodes
@@ -116,9 +128,14 @@ class Scenario:
 
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
         """What the result says beside the mean return."""
-        returns = self.play(evaluation.at_random, episodes).returns
+        act, seed = evaluation.at_random, self.config.seed_for("test")
+        if self.config.evaluation.final_episodes is None:
+            returns = self.envs.play_within(act, 2, episodes, self.budgets.baseline, seed).returns
+        else:
+            returns = self.envs.play(act, episodes, seed).returns
         return {
-            "random_uses_masks": self._env_has_masks,
+            "random_uses_masks": self.envs.layout.has_usable_masks,
+            "random_episodes": len(returns),
             "random_return": float(returns.mean()),
             "random_return_ci": interval(returns),
             "reward_threshold": find_spec(self.config.env).reward_threshold,
@@ -154,8 +171,7 @@ class Scenario:
         return None
 
     def close(self) -> None:
-        if self._selection_env is not None:
-            self._selection_env.close()
+        self.envs.close()
 
 
 FindScenario = Callable[[str], type[Scenario]]

@@ -155,6 +155,7 @@ def _finish(
 def _checked(config: Config) -> Config:
     """With its algorithm's defaults filled in, by building its learner once."""
     with Experiment(config, find_scenario(config.env)) as experiment:
+        experiment.refuse_unused_settings()
         return experiment.config
 
 

@@ -27,7 +27,7 @@ _OBJECTIVE = {"seeds", "objective", "minimize_time"}
 
 def _is_structural(key: str) -> bool:
     """Whether the shipped settings depend on it."""
-    return key in ("algo", "hyperparameters.model") or key.startswith("env_kwargs.")
+    return key in ("algo", "gamma", "hyperparameters.model") or key.startswith("env_kwargs.")
 
 
 def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[set[str], str]]:
@@ -68,6 +68,7 @@ def new_record(
     given = merge(given, {"env_kwargs": {key: path.absolute() for key, path in files.items()}})
     base = _resolved(given)
     with Experiment(base, find_scenario(base.env)) as experiment:
+        experiment.refuse_unused_settings()
         current = experiment.config.model_dump(mode="json")
         measure = experiment.scenario.measure_name
     space = Space(shipped_search(base.algo) if search is None else search, current)

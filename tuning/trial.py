@@ -92,7 +92,7 @@ class _Rehearsal:
             return score
         experiment.set_state(self._best_state)
         learner, greedy, scenario = experiment.learner, experiment.greedy, experiment.scenario
-        played = scenario.test(learner, greedy, experiment.config.evaluation.final_episodes)
+        played = scenario.test(learner, greedy, scenario.final_episodes(learner, greedy))
         value = scenario.held_out_measure(learner, greedy, played)
         return score._replace(value=value, mean_return=float(played.returns.mean()))
 

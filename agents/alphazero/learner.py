@@ -14,12 +14,13 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch.nn import functional
 
 from rlsuite.agents import torch_state
+from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.alphazero.judge import Judge
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
 from rlsuite.agents.batches import any_legal
-from rlsuite.agents.graphs import Graph, best_choice
+from rlsuite.agents.graphs import Graph, choose
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule, value_at
 from rlsuite.agents.vec_env import bare_env
@@ -78,6 +79,7 @@ class AlphaZero:
     """Plays `env.num_envs` games against itself by the env's rules. A step is one move."""
 
     Settings = Settings
+    abilities = Abilities(masks="always", unused=("reward_scale",), training_arguments=("komi",))
     uses_masks = has_memory = can_sample = False
     export_name = "network.safetensors"
     path = "torch"
@@ -225,14 +227,14 @@ class AlphaZero:
         self._random.bit_generator.state = state["random"]
         self._games = deque(state["games"], self._games.maxlen)
 
-    def graph(self) -> Graph:
+    def graph(self, greedy: bool) -> Graph:
         """The network alone, without the search."""
 
         def decide(observation: torch.Tensor) -> dict[str, torch.Tensor]:
             logits, values, _ = self.network(observation)
             points = observation[..., LEGAL].flatten(1) > 0
             legal = torch.cat([points, torch.ones_like(points[:, :1])], dim=1)
-            return best_choice(logits, legal, Discrete(self.game.points + 1)) | {"value": values}
+            return choose(logits, legal, Discrete(self.game.points + 1)) | {"value": values}
 
         return Graph(decide, self.network, {})
 

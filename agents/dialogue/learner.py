@@ -10,6 +10,7 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents import torch_state
+from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
@@ -54,6 +55,9 @@ class DialogueAgent:
     the forward scorer and the yardstick.
     """
 
+    abilities = Abilities(
+        unused=("n_envs", "normalize", "reward_scale", "wrappers", "vec_wrappers", "frame_stack"),
+    )
     uses_masks = has_memory = False
     can_sample = True
     export_name = "model"
@@ -224,7 +228,7 @@ class DialogueAgent:
         torch_state.load_moments(self._optimizer, state["optimizer"])
         self.policy.network.forget()
 
-    def graph(self) -> Graph:
+    def graph(self, greedy: bool) -> Graph:
         raise InputError("A dialogue run exports as a Hugging Face folder, and not as ONNX.")
 
     def export(self, path: Path) -> None:

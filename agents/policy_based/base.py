@@ -15,7 +15,8 @@ from pydantic import Field
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from rlsuite.agents import policy_gradient, torch_state
+from rlsuite.agents import graphs, policy_gradient, torch_state
+from rlsuite.agents.abilities import EVERY_FORM, Abilities
 from rlsuite.agents.batches import NO_MASKS, stack
 from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup
@@ -79,6 +80,7 @@ class PolicyLearner:
     """`policy.network` gives the outputs that `policy_gradient` describes. The last is V(s)."""
 
     Settings: ClassVar[Any]
+    abilities = Abilities(EVERY_FORM)
     uses_masks = has_memory = False
     can_sample = True
     export_name = "policy.safetensors"
@@ -207,12 +209,18 @@ class PolicyLearner:
         self.returns = deque(state["returns"], maxlen=100)
         self.random.bit_generator.state = state["random"]
 
-    def graph(self) -> Graph:
-        def decide(observation: Any) -> dict[str, torch.Tensor]:
-            actor: Any = self.policy.actor
-            return self.actions.greedy(actor(self.code.as_tensor(observation)))
+    def graph(self, greedy: bool) -> Graph:
+        policy: Any = self.policy
+        is_gaussian = self.actions.is_gaussian
 
-        return Graph(decide, self.policy, {})
+        def decide(observation: Any, noise: torch.Tensor | None = None) -> dict[str, torch.Tensor]:
+            outputs = policy.actor(self.code.as_tensor(observation))
+            if noise is not None and is_gaussian:
+                outputs = graphs.gaussian(outputs, policy.log_std, noise)
+            return self.actions.as_tensors(outputs, noise)
+
+        inputs = graphs.noise_input(2 * self.actions.width if is_gaussian else 1)
+        return Graph(decide, policy, {} if greedy else inputs)
 
     def export(self, path: Path) -> None:
         """The policy's layers by torch's names, and the mean and deviation of its inputs."""

@@ -80,9 +80,12 @@ class Actions:
             return actions
         return np.stack(np.unravel_index(actions, self._sizes), 1).reshape(-1, *space.shape)
 
-    def greedy(self, outputs: torch.Tensor) -> dict[str, torch.Tensor]:
-        """The likeliest actions for the env, in operations that can be exported."""
+    def as_tensors(
+        self, outputs: torch.Tensor, noise: torch.Tensor | None
+    ) -> dict[str, torch.Tensor]:
+        """The env's actions, in operations that can be exported. `noise` draws discrete ones."""
         if self.is_gaussian:
             return graphs.within(self._space, outputs, squashed=False)
         every_action = torch.tensor(self.for_env(np.arange(self.width)))
-        return {"action": every_action[outputs.argmax(dim=1)], "scores": outputs}
+        chosen = outputs.argmax(dim=1) if noise is None else graphs.draw(outputs, noise[:, 0])
+        return {"action": every_action[chosen], "scores": outputs}

@@ -1,7 +1,7 @@
 """The tabular algorithms as `Learner`s."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from rlsuite.agents import planning
+from rlsuite.agents import graphs, planning
+from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Setup, draw_actions
+from rlsuite.agents.learner import Label, Setup, draw_actions
 from rlsuite.agents.schedules import value_at
 from rlsuite.agents.tabular import settings, steps
 from rlsuite.agents.tabular.experience import (
@@ -37,6 +38,7 @@ class Tabular:
 
     method: ClassVar[int]
     Settings: ClassVar[Any] = settings.Control
+    abilities = Abilities(("discrete",), unused=("device",))
     uses_masks = has_memory = can_sample = False
     export_name = "table.csv"
 
@@ -125,6 +127,10 @@ class Tabular:
             between_updates()
             self._leg(min(leg, total_steps - self.steps), total_steps)
 
+    def restart(self) -> None:
+        self._state = self.rows.meet(self._env.reset()[0])
+        self.memory.counters[[steps.ACTION, steps.LENGTH]] = -1, 0
+
     @property
     def episodes(self) -> int:
         return int(self.memory.counters[steps.EPISODES])
@@ -145,7 +151,9 @@ class Tabular:
         return {"rollout/episodes": self.episodes, "rollout/return_while_learning": mean}
 
     def action_probabilities(self, observations: Any, **_: Any) -> Array:
-        rows = self.rows.find(observations)
+        return self._probabilities(self.rows.find(observations))
+
+    def _probabilities(self, rows: Array) -> Array:
         best = (self.memory.q[rows] + self.memory.other[rows]).argmax(axis=1)
         return np.asarray(np.eye(self.memory.q.shape[1])[best])
 
@@ -188,33 +196,43 @@ class Tabular:
         if not (fits and is_consistent(self.experience, states)):
             raise ValueError("it has a state or an action that is not in the table")
 
-    def _table(self) -> tuple[list[str], Array]:
+    def _table(self, action_label: Label) -> tuple[list[str], Array]:
         values = self.action_values()
-        return [f"action {action}" for action in range(values.shape[1])], values
+        labels = (np.ravel(action_label(action)) for action in range(values.shape[1]))
+        return [" ".join(["action", *map(str, label)]) for label in labels], values
 
-    def graph(self) -> Graph:
+    def graph(self, greedy: bool) -> Graph:
+        """It samples if the table's policy does, as one that is only evaluated may."""
         known = self.rows.known
-        seen = np.array([*known]) if known else np.arange(self.rows.used)
-        # Row 0 stands for any vector that was never met.
-        first = [self.memory.q[:1].argmax(axis=1)] if not self.rows.is_direct else []
-        best = self.action_probabilities(seen).argmax(axis=1)
-        actions, vectors = torch.tensor(np.concatenate([*first, best])), torch.tensor(seen)
+        probabilities = self._probabilities(np.arange(self.rows.used))
+        logits = torch.tensor(probabilities, dtype=torch.float32).log().clamp(min=-1e30)
+        vectors = torch.tensor(np.array([*known], np.int64))
 
-        def decide(observation: torch.Tensor) -> dict[str, torch.Tensor]:
-            if self.rows.is_direct:
-                return {"action": actions[observation]}
-            matches = (observation[:, None].long() == vectors).all(dim=2)
-            return {"action": actions[(matches * torch.arange(1, len(known) + 1)).sum(dim=1)]}
+        def decide(
+            observation: torch.Tensor, noise: torch.Tensor | None = None
+        ) -> dict[str, torch.Tensor]:
+            rows = observation
+            if not self.rows.is_direct:  # row 0 stands for any vector that was never met
+                matches = (observation[:, None].long() == vectors).all(dim=2)
+                rows = (matches * torch.arange(1, len(known) + 1)).sum(dim=1)
+            if noise is None:
+                return {"action": logits.argmax(dim=1)[rows]}
+            return {"action": graphs.draw(logits[rows], noise[:, 0])}
 
-        return Graph(decide, None, {})
+        samples = (probabilities.max(axis=1) < 1).any()
+        return Graph(decide, None, graphs.noise_input(1) if samples else {})
 
     def export(self, path: Path) -> None:
+        self.export_with_labels(path, lambda observation: observation, lambda action: action)
+
+    def export_with_labels(self, path: Path, observation_label: Label, action_label: Label) -> None:
         """The table as CSV, a row for each observation."""
-        (names, values), known = self._table(), self.rows.known
-        labels = {" ".join(map(str, key)): row for key, row in known.items()}
+        names, values = self._table(action_label)
+        rows: Iterable[tuple[Any, int]] = self.rows.known.items() or enumerate(range(len(values)))
         with path.open("x", newline="", encoding="utf-8") as file:
             (writer := csv.writer(file)).writerow(["observation", *names])
-            for label, row in labels.items() if known else enumerate(range(len(values))):
+            for observation, row in rows:
+                label = " ".join(map(str, np.ravel(observation_label(observation))))
                 writer.writerow([label, *values[row].tolist()])
 
 
@@ -277,10 +295,10 @@ class TDPrediction(Tabular):
     def state_values(self) -> Array:
         return np.asarray(self.memory.v[: self.rows.used] / self._env.reward_scale)
 
-    def action_probabilities(self, observations: Any, **_: Any) -> Array:
-        return np.asarray(self.memory.q[self.rows.find(observations)])
+    def _probabilities(self, rows: Array) -> Array:
+        return np.asarray(self.memory.q[rows])
 
-    def _table(self) -> tuple[list[str], Array]:
+    def _table(self, action_label: Label) -> tuple[list[str], Array]:
         return ["value"], self.state_values()[:, None]
 
 

@@ -163,7 +163,7 @@ class BiddingScenario(Scenario):
     def _validation(self) -> BiddingVectorEnv:
         """A log's few held-out episodes are each played many times, under training's variation."""
         jitter = self.config.train_env_kwargs.get("jitter")
-        return self._env("validation", self.config.evaluation.episodes, jitter=jitter)
+        return self._env("validation", self.config.evaluation.most_episodes, jitter=jitter)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
         entry = play_learner(learner, self._validation, greedy, self.config.seed_for("selection"))

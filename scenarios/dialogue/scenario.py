@@ -115,7 +115,7 @@ class DialogueScenario(Scenario):
         return converse(self.room, speak, openers)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
-        agent, count = as_agent(learner), self.config.evaluation.episodes
+        agent, count = as_agent(learner), self.config.evaluation.most_episodes
         if not agent.is_warm:
             return np.nan
         return float(self._converse(agent, agent.policy, greedy, "selection", count).returns.mean())

@@ -28,6 +28,7 @@ def _options(env_kwargs: Mapping[str, Any]) -> Options:
 
 class GoScenario(Scenario):
     measure_name = "Win rate"
+    wants_masks = True
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class GoScenario(Scenario):
             return matches.play_matches(self.game, player, opponents, -(-count // 2), seed)
 
     def measure(self, learner: Learner, greedy: bool) -> dict[str, float]:
-        games = self._play(learner, greedy, self.config.evaluation.episodes, "selection")
+        games = self._play(learner, greedy, self.config.evaluation.most_episodes, "selection")
         return {
             name: matches.win_rate([each for each in games if each.opponent == name])
             for name in OPPONENTS

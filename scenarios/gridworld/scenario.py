@@ -98,14 +98,13 @@ class GridworldScenario(exact.FiniteScenario):
         return policy
 
     def _sampled_values(self, learner: Learner, greedy: bool, count: int, seed: int) -> Array:
-        env = self.make_env(count)
         act = evaluation.acting(learner, greedy)
-        return evaluation.play_episodes(env, act, count, seed, self.grid.gamma).discounted
+        return self.envs.play(act, count, seed, self.grid.gamma).discounted
 
     def policy_measure(self, learner: Learner, greedy: bool) -> float:
         if not learner.has_memory:
             return self.grid.evaluate(self._policy(learner, greedy)).start_value
-        count, seed = self.config.evaluation.episodes, self.config.seed_for("selection")
+        count, seed = self.config.evaluation.most_episodes, self.config.seed_for("selection")
         return float(self._sampled_values(learner, greedy, count, seed).mean())
 
     def held_out_measure(

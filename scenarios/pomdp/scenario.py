@@ -90,7 +90,10 @@ class POMDPScenario(Scenario):
         return PomdpVectorEnv(count, **arguments)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
-        env, seed = self._copies(self.config.evaluation.episodes), self.config.seed_for("selection")
+        env, seed = (
+            self._copies(self.config.evaluation.most_episodes),
+            self.config.seed_for("selection"),
+        )
         steps = min(simulation.horizon(self._gamma), simulation.QUICK_STEPS)
         with separate_stream(seed):
             returns = self._simulator.play(env, Acting(learner, greedy), seed, steps)

@@ -179,6 +179,7 @@ def small_talk(count):
 
 TINY_DIALOGUE = {
     "env": "rlsuite/Dialogue-v0",
+    "n_envs": 1,
     "env_kwargs": {"corpus": small_talk(60), "max_turns": 4},
     "hyperparameters": {
         "model": "tiny",

@@ -79,14 +79,15 @@ class Anything(gym.Env):
         return np.concatenate([self.np_random.permutation(size) > 0 for size in parts])
 
 
-def train_on(folder, algo, observations, actions, hyperparameters, settings, patch):
+def train_anything(folder, algo, observations, actions, hyperparameters, settings, patch):
     spec = gym.envs.registration.EnvSpec(
         "Anything-v0", lambda: Anything(observations, actions), max_episode_steps=8
     )
     patch.setitem(gym.registry, spec.id, spec)
     checks = {"times": 1, "episodes": 1, "final_episodes": 2, "mode": "greedy"}
     own = {"env": spec.id, "algo": algo, "steps": 64, "hyperparameters": hyperparameters}
-    runs.train(merge(own, {"evaluation": checks}, settings), out=folder)
+    unmasked = {} if algo == "maskable-ppo" else {"hyperparameters": {"use_masks": False}}
+    runs.train(merge(unmasked, own, {"evaluation": checks}, settings), out=folder)
 
 
 def shake(checkpoint):
@@ -105,11 +106,11 @@ def acted(tmp_path_factory):
         learner_cases.quicken(patch.setattr)
         for name, (algo, stock, observations, actions, *settings) in CASES.items():
             folder = tmp_path_factory.mktemp("export")
-            train_on(folder, algo, observations, actions, *settings, patch)
+            train_anything(folder, algo, observations, actions, *settings, patch)
             if settings[0].get("dueling"):
                 shake(folder / "checkpoints/latest.safetensors")
-            for onnx in (False, True):
-                runs.export(folder, onnx=onnx, checkpoint="latest")
+            runs.export(folder, onnx=True, checkpoint="latest")
+            runs.export(folder, checkpoint="latest", bare=name == "masked dqn")
             policy, env = (
                 runs.load_policy(folder, checkpoint="latest"),
                 Anything(observations, actions),
@@ -206,7 +207,9 @@ def test_a_policy_scores_what_the_run_reported(tmp_path, settings):
 def test_a_policy_takes_the_envs_own_spaces(tmp_path, monkeypatch):
     observations = spaces.Tuple([spaces.Discrete(3), VECTOR])
     masks = ROLLOUT | {"use_masks": True}
-    train_on(tmp_path, "ppo", observations, spaces.Discrete(3, start=7), masks, {}, monkeypatch)
+    train_anything(
+        tmp_path, "ppo", observations, spaces.Discrete(3, start=7), masks, {}, monkeypatch
+    )
     policy = runs.load_policy(tmp_path)
     assert policy(observations.sample(), [0, 1, 0]) == 8
     batch = batch_space(observations, 3).sample()
