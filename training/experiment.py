@@ -64,7 +64,9 @@ class Experiment:
         arguments = config.env_kwargs | config.train_env_kwargs
         options = config.n_envs, config.reward_scale, wrapping
         make_env = partial(environments.make_env, config.env, arguments, *options)
-        self._recorder = Recorder(config, scenario.input_files(config.env_kwargs))
+        self._recorder = Recorder(
+            config, scenario.input_files(config.env_kwargs), scenario.uncopied_inputs
+        )
         with ExitStack() as opened:
             self.env = opened.enter_context(closing(make_env()))
             if not stored:

@@ -29,6 +29,7 @@ from rlsuite.training.env_code import (
 )
 from rlsuite.training.env_data import EnvData
 from rlsuite.training.env_specs import find_spec, load_creator
+from rlsuite.training.sharing import without_data
 
 _WRAPPER_HOMES = ("gymnasium.wrappers", "sb3_contrib.common.wrappers")
 _VEC_WRAPPER_HOMES = ("stable_baselines3.common.vec_env",)
@@ -200,9 +201,12 @@ class Recorder:
     `inputs` are the keys of `env_kwargs` whose files the run's folder has hashes of.
     """
 
-    def __init__(self, config: Config, inputs: Collection[str]) -> None:
+    def __init__(
+        self, config: Config, inputs: Collection[str], private: Collection[str] = ()
+    ) -> None:
         self._config = config
-        self._given = {key: each for key, each in config.env_kwargs.items() if key not in inputs}
+        arguments = without_data(config.env_kwargs, private)
+        self._given = {key: each for key, each in arguments.items() if key not in inputs}
         self._spec = find_spec(config.env)
         self._creator = load_creator(self._spec.entry_point)
         self._data = EnvData()

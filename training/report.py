@@ -69,6 +69,6 @@ def write_report(
         subtitle=f"Seed {seed} · trained in {seconds:.1f} s · begun {run.manifest.created}",
         summary=experiment.summary(result),
         note=_NOTE,
-        config=as_shown(read_mapping(run.path / "config.yaml")),
+        config=as_shown(read_mapping(run.path / "config.yaml"), scenario.uncopied_inputs),
         versions=run.manifest.versions,
     )

@@ -1,7 +1,10 @@
 """Keeping this machine's folders out of the files that people share."""
 
+import hashlib
+import json
 import os
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path, PureWindowsPath
 
 import yaml
@@ -22,9 +25,25 @@ def without_folders(value: JsonValue) -> JsonValue:
     return value
 
 
-def as_shown(config: JsonValue) -> str:
-    """`config` as YAML for a report."""
-    return yaml.safe_dump(without_folders(config), sort_keys=False, allow_unicode=True)
+def without_data(
+    arguments: Mapping[str, JsonValue], private: Collection[str]
+) -> dict[str, JsonValue]:
+    """An env's `arguments`, with a hash in place of any data written out under a `private` key."""
+    shown = dict(arguments)
+    for key in private:
+        if isinstance(shown.get(key), list | dict):
+            digest = hashlib.sha256(json.dumps(shown[key]).encode()).hexdigest()
+            shown[key] = f"private data with hash {digest[:12]}"
+    return shown
+
+
+def as_shown(config: Mapping[str, JsonValue], private: Collection[str] = ()) -> str:
+    """`config` as YAML for a report. `private` are as for `without_data`."""
+    shown = dict(config)
+    for section in ("env_kwargs", "train_env_kwargs"):
+        if isinstance(arguments := shown.get(section), dict):
+            shown[section] = without_data(arguments, private)
+    return yaml.safe_dump(without_folders(shown), sort_keys=False, allow_unicode=True)
 
 
 def relative_to(folder: Path, file: Path) -> str:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial
 from pydantic import JsonValue
 
+from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training import page
 from rlsuite.training.config import flatten
 from rlsuite.training.page import BASELINE, LEARNED, TARGET, WARNING
@@ -186,5 +187,8 @@ def write_report(
         subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(ledger.seconds)} s",
         summary=summary,
         note="The gain comes from seeds that played no part in the search or in the pick.",
-        config=as_shown(ledger.config(retest.winner).model_dump(mode="json")),
+        config=as_shown(
+            ledger.config(retest.winner).model_dump(mode="json"),
+            find_scenario(base.env).uncopied_inputs,
+        ),
     )

@@ -69,6 +69,7 @@ class DialogueAgent:
         self.settings = setup.checked(Settings)
         self.hyperparameters = self.settings.model_dump(mode="json")
         self.room, self.steps, self.stage = room, 0, SUPERVISED
+        room.prefer_device(setup.device)
         self.policy = _first_model(self.settings, room, setup)
         self.supervised, self.backward = self.policy.fork(), self.policy.fork()
         self.path = "bfloat16" if self.policy.network.bfloat16 else "float32"
