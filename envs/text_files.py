@@ -5,7 +5,6 @@ import codecs
 import contextlib
 import gzip
 import lzma
-import math
 import tempfile
 import zipfile
 import zlib
@@ -14,7 +13,7 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from rlsuite.envs.errors import InputError
 
@@ -22,9 +21,12 @@ MAX_BYTES = 32_000_000
 
 _BLOCK = 1 << 20
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-_UNICODE = ("utf_8", "utf_16", "utf_32")
-# Windows code pages, the commonest first. The order settles a file too short to tell by.
-_CODE_PAGES = ("cp1252", "cp1251", "cp1250", "cp1254", "cp1253", "cp932", "gbk", "cp949", "cp950")
+# Unicode and Windows's code pages. Rarer encodings would only win short files by mistake.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)),
+    *("gb18030", "big5hkscs"),
+)
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
@@ -79,29 +81,20 @@ def _blocks(path: Path, limit: int) -> Generator[bytes]:
             yield block
 
 
-def _rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, float, int]:
-    """Valid Unicode is never anything else. Then comes the text that looks most like language."""
-    order = min(map((_UNICODE + _CODE_PAGES).index, match.could_be_from_charset))
-    return order >= len(_UNICODE), match.chaos, -match.coherence, order
-
-
-def _decode(data: bytes, path: Path) -> charset_normalizer.CharsetMatch:
-    # No threshold, because a map or a table of numbers looks nothing like language.
-    matches = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=[*_UNICODE, *_CODE_PAGES],
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )
-    best = min(matches, key=_rank, default=None)
-    if best is None or "\0" in str(best):
+def _encoding(data: bytes, path: Path) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return best
+    return codecs.lookup(found).name
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The text of a file of at most `limit` bytes when unpacked, with `\\n` ending its lines."""
-    text = str(_decode(b"".join(_blocks(path, limit)), path))
+    data = b"".join(_blocks(path, limit))
+    try:
+        text = data.decode(_encoding(data, path))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this text is damaged. Save it again as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -116,8 +109,8 @@ def _encoding_of(path: Path, limit: int) -> str:
                     end = 2
                     while not following[end - 1 : end].isascii():
                         end += 2
-                return _decode(block + following[:end], path).encoding
-    return "utf_8"
+                return _encoding(block + following[:end], path)
+    return "utf-8"
 
 
 @contextlib.contextmanager
@@ -126,7 +119,7 @@ def as_utf8_file(path: Path, limit: int) -> Iterator[Path]:
     encoding = _encoding_of(path, limit)
     with _unpacked(path) as file:
         is_plain = isinstance(file, BufferedReader)
-    if is_plain and encoding == "utf_8":
+    if is_plain and encoding in ("utf-8", "utf-8-sig"):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="rlsuite-") as folder:

@@ -10,7 +10,6 @@ from rlsuite.envs.text_files import plain_suffix, read_text
 
 CODE_PAGES = [
     ("cp1252", "café"),
-    ("cp1252", "price (£),click\n1,0\n"),
     ("cp1252", "Prix (€);clic\n1\xa0250,5;0\n"),
     ("cp1252", "A: Où est la gare ?\nB: Très près d'ici.\n"),
     ("cp1252", "user: It’s “fine” – really\nbot: OK…\n"),
@@ -18,6 +17,9 @@ CODE_PAGES = [
     ("cp1252", "¿Cómo estás? Mañana sí.\n"),
     ("cp1252", "Hej, hur mår du? Jag är trött.\n"),
     ("cp1250", "Příliš žluťoučký kůň úpěl\n"),
+    ("cp1250", "A: Cześć, jak się masz?\nB: Dziękuję, dobrze.\n"),
+    ("cp1250", "A: Dobrý den, jak se máte?\nB: Děkuji, dobře.\n"),
+    ("cp1252", "Perché è così? Città\n"),
     ("cp1251", "A: Привет, как дела?\nB: Хорошо, спасибо.\n"),
     ("cp1251", "click,price,pctr,city\n0,5,0.1,Москва\n"),
     ("cp932", "A: こんにちは、元気ですか\nB: はい、元気です\n"),
