@@ -8,7 +8,7 @@ import pydantic
 import yaml
 
 from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.envs.text_files import read_text as read_text
+from rlsuite.envs.text_files import read_text
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.envs.documents import read_text
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
+from rlsuite.envs.text_files import read_text
 from rlsuite.training import sameness, statistics
 from rlsuite.training.config import Config
 from rlsuite.training.descriptions import Describer

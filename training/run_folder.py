@@ -16,8 +16,9 @@ from typing import Any, Literal, Self
 import filelock
 import pydantic
 
-from rlsuite.envs.documents import read_mapping, read_text, validate
+from rlsuite.envs.documents import read_mapping, validate
 from rlsuite.envs.errors import InputError
+from rlsuite.envs.text_files import read_text
 from rlsuite.training.config import Config
 from rlsuite.training.hints import how_to_go_on
 from rlsuite.training.storage import partial_of, write_text, write_yaml

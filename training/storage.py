@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import safetensors
 import safetensors.numpy
-import yaml
 
+from rlsuite.envs.documents import dump_yaml
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.training.stored_arrays import read_header
@@ -48,7 +48,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_yaml(path: Path, document: Any) -> None:
-    write_text(path, yaml.safe_dump(document, sort_keys=False))
+    write_text(path, dump_yaml(document))
 
 
 def to_json(value: Any) -> str:
