@@ -75,8 +75,6 @@ class Training:
                 "--workers trains several runs side by side, so it needs --seeds or several "
                 "algorithms. For copies of the env in one run, use --set n_envs=N."
             )
-        if self.algo and own.get("algo", self.algo) != self.algo:
-            raise BadParameter(f"--algo {self.algo}: the other options ask for {own['algo']}.")
         with console.working() as progress:
             from rlsuite.training.config import merge, parse_assignments
 

@@ -35,10 +35,15 @@ def signalled(*names):
 @posix_only
 @pytest.mark.parametrize("names", [["SIGHUP"] * 2, ["SIGHUP", "SIGTERM"], ["SIGINT", "SIGHUP"]])
 def test_a_hang_up_saves_whatever_comes_with_it(names):
+    def send(steps, *_):
+        if steps == 5:
+            for name in names:
+                signal.raise_signal(getattr(signal, name))
+
     with pytest.raises(signals.Interrupted):
-        runs.train(signalled(*names) | {"algo": "a2c"}, out="run")
+        runs.train(UNRULY | {"algo": "a2c"}, out="run", progress=send)
     with runs.load("run", checkpoint="latest", allow_import=["unruly_env"]) as run:
-        assert run.learner.steps == 5
+        assert run.learner.steps == 10
 
 
 @posix_only
