@@ -33,9 +33,10 @@ class Finished(NamedTuple):
     seconds: float
     curve: Array
     """[3, points]: steps, seconds and the measurement."""
-    keeps_to_masks: bool | None
-    """None if the env has none."""
-    fresh_episodes: bool
+    env_has_masks: bool
+    uses_masks: bool
+    fresh_episodes: bool | None
+    """None if the env ignores its seed, so that nothing can be said."""
     cut_episodes: int
 
     @property
@@ -55,7 +56,7 @@ class Method(NamedTuple):
 
     @property
     def ignores_masks(self) -> bool:
-        return self.runs[0].keeps_to_masks is False
+        return self.runs[0].env_has_masks and not self.runs[0].uses_masks
 
 
 def _curve(file: Path) -> Array:
@@ -64,13 +65,22 @@ def _curve(file: Path) -> Array:
     return np.asarray(points[~np.isnan(points[:, 2])].T)
 
 
-def _keeps_to_masks(config: Config, result: Result) -> bool | None:
-    """Runs of 0.3.0 say it only by their settings, and by how their random policy acted."""
-    if not result.get("env_has_masks", result.get("random_uses_masks")):
-        return None
+def _env_has_masks(result: Result) -> bool:
+    """Only a user's masks say what is legal. A run of 0.3.0 tells by its random policy."""
+    found_by_older = result.get("random_uses_masks") and result.get("env_code")
+    return bool(result.get("env_has_masks", found_by_older))
+
+
+def _uses_masks(config: Config, result: Result) -> bool:
     asked = config.algo == "maskable-ppo" or config.hyperparameters.get("use_masks")
-    # AlphaZero searches by the game's rules, so it has no need of them.
-    return bool(result.get("uses_masks", asked)) or config.algo == "alphazero"
+    return bool(result.get("uses_masks", asked))
+
+
+def _fresh_episodes(runs: Sequence[Finished]) -> bool | None:
+    answers = [each.fresh_episodes for each in runs]
+    if False in answers:
+        return False
+    return None if None in answers else True
 
 
 def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
@@ -90,8 +100,9 @@ def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
             steps=result["steps"],
             seconds=float(result["seconds"]),
             curve=_curve(path / "metrics.csv"),
-            keeps_to_masks=_keeps_to_masks(config, result),
-            fresh_episodes=result.get("fresh_episodes") is not False,
+            env_has_masks=_env_has_masks(result),
+            uses_masks=_uses_masks(config, result),
+            fresh_episodes=result.get("fresh_episodes", True),
             cut_episodes=int(result.get("cut_episodes") or 0),
         )
     except (IndexError, KeyError, TypeError, ValueError):
@@ -122,13 +133,12 @@ def _methods(algo: str, groups: Sequence[_Group]) -> list[Method]:
 def _ranked(methods: Sequence[Method]) -> list[Method]:
     """Where some keep to the env's masks, those that do not are marked.
 
-    They also come last, because an env may pay for a move that it calls illegal. None of ours does.
+    They also come last, because an env may pay for a move that it calls illegal.
     """
     ranked = sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
     if all(each.ignores_masks for each in methods):
         return ranked
-    if not methods[0].runs[0].config.env_id.startswith("rlsuite/"):
-        ranked.sort(key=lambda each: each.ignores_masks)
+    ranked.sort(key=lambda each: each.ignores_masks)
     return [
         each._replace(label=f"{each.label} {IGNORES_MASKS}") if each.ignores_masks else each
         for each in ranked
@@ -139,9 +149,13 @@ def methods_of(runs: Sequence[Finished]) -> list[Method]:
     """The best first."""
     same_env = all(each.same_env for each in runs)
     all_settings = sameness.settings_of([each.origin for each in runs], same_env)
+    if any(each.env_has_masks for each in runs):  # 0.3.0 did not find every kind of mask
+        runs = [each._replace(env_has_masks=True) for each in runs]
     by_algo: dict[str, dict[str, _Group]] = {}
     for run, settings in zip(runs, all_settings, strict=True):
-        key = json.dumps([Describer().each(settings), run.keeps_to_masks is False], sort_keys=True)
+        key = json.dumps(
+            [Describer().each(settings), run.env_has_masks and run.uses_masks], sort_keys=True
+        )
         group = by_algo.setdefault(run.config.algo, {}).setdefault(key, _Group(settings, {}))
         if (twin := group.by_seed.setdefault(run.config.seed, run)) is not run:
             raise InputError(
@@ -174,7 +188,7 @@ def summarize(methods: Sequence[Method]) -> Result:
             "steps": int(np.median([each.steps for each in method.runs])),
             "seconds": float(np.median([each.seconds for each in method.runs])),
             "ignores_masks": method.ignores_masks,
-            "fresh_episodes": all(each.fresh_episodes for each in method.runs),
+            "fresh_episodes": _fresh_episodes(method.runs),
             "cut_episodes": sum(each.cut_episodes for each in method.runs),
             "improvement_over": {
                 other.label: improvement(method, other) for other in methods if other is not method

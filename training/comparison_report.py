@@ -130,10 +130,13 @@ def _curves(methods: Sequence[Method], name: str) -> Section:
 def _summary(methods: Sequence[Method], result: Result) -> dict[str, str]:
     """What was measured, and what a reader must know before trusting the ranks."""
     rows = result["methods"]
-    if all(row["fresh_episodes"] for row in rows):
-        measured_on = "each run's held-out seeds and data"
-    else:
+    freshness = [row["fresh_episodes"] for row in rows]
+    if False in freshness:
         measured_on = "episodes that the env replays whatever its seed, so training met them too"
+    elif None in freshness:
+        measured_on = "episodes of an env that ignores its seed, which training may have met"
+    else:
+        measured_on = "each run's held-out seeds and data"
     summary = {"Score": f"{result['score']}, on {measured_on}"}
     fewest = min(len(each.runs) for each in methods)
     if fewest == 1:

@@ -110,7 +110,8 @@ def edit_result(run, edit):
 
 
 def as_older(run):
-    return edit_result(run, lambda result: {k: v for k, v in result.items() if k != "identity"})
+    newer = {"identity", "env_has_masks", "uses_masks", "fresh_episodes", "cut_episodes"}
+    return edit_result(run, lambda result: {k: result[k] for k in result.keys() - newer})
 
 
 @pytest.mark.parametrize("inside", ["", "/2024/prices.csv"])
@@ -310,6 +311,9 @@ def test_a_comparison_says_what_was_measured_and_holds_no_absolute_path(project)
     assert "held-out" not in summary["Score"]
     assert "Cut episodes" in picture
     assert "held-out" in runs.compare([fair]).summary["Score"]
+    assert "a2c [ignores masks]" in project.methods(fair, as_older(train("a2c")))
+    unseeded = train("a2c", fresh_episodes=None)
+    assert "ignores its seed" in runs.compare([unseeded]).summary["Score"]
     assert '"../runs/0"' in Path("shared/runs.csv").read_text()
     runs.compare([cheat, project.train()], out="apart")
     for file in (*Path("shared").iterdir(), *Path("apart").iterdir()):
