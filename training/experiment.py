@@ -197,11 +197,12 @@ class Experiment:
             "mode": "greedy" if self.greedy else "sampled",
             "uses_masks": self.learner.uses_masks,
             "env_has_masks": masks is not None and masks.is_binding,
-            **self._figures(played),
+            **self.figures(played),
             **self.scenario.yardstick(self.learner, self.greedy, episodes),
         }
 
-    def _figures(self, played: Episodes) -> Result:
+    def figures(self, played: Episodes) -> Result:
+        """What a result says of the episodes behind it."""
         seeding, bounds = played.seeding, interval(played.returns)
         if seeding == "fixed" and self.greedy:
             if np.ptp(played.returns) > 0:  # the seed tells later on than the probe looked

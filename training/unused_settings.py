@@ -28,12 +28,7 @@ def _unused_keys(config: Config) -> Iterator[str]:
             yield f"train_env_kwargs.{key}: {config.algo} takes only {', '.join(reached)} there."
 
 
-def _idle_combinations(config: Config, learner: Learner, observations: Space) -> Iterator[str]:
-    if config.evaluation.mode == "sampled" and not learner.can_sample:
-        yield (
-            f"evaluation.mode: {config.algo}, with these settings, has no policy that samples. "
-            "Use auto or greedy."
-        )
+def _idle_combinations(config: Config, observations: Space) -> Iterator[str]:
     has_numbers = any(isinstance(part, spaces.Box) for part in parts_of(observations).values())
     if config.normalize.observations and not has_numbers:
         yield f"normalize.observations needs vectors of numbers, not {observations}."
@@ -42,12 +37,20 @@ def _idle_combinations(config: Config, learner: Learner, observations: Space) ->
         yield "reward_scale does not reach the rewards that HerReplayBuffer relabels. Leave it out."
 
 
+def unused_settings(config: Config, observations: Space) -> Iterator[str]:
+    """A sentence for each, as far as they can be told without building the learner."""
+    yield from _unused_keys(config)
+    yield from _idle_combinations(config, observations)
+    yield from idle_hyperparameters(config.hyperparameters, hyperparameter_defaults(config.algo))
+
+
 def refuse_unused_settings(config: Config, learner: Learner, observations: Space) -> None:
     """`config` has the learner's defaults filled in. A value at its default is never refused."""
     refuse_an_unused_device(config.algo, config.device)
-    for message in (
-        *_unused_keys(config),
-        *_idle_combinations(config, learner, observations),
-        *idle_hyperparameters(config.hyperparameters, hyperparameter_defaults(config.algo)),
-    ):
+    if config.evaluation.mode == "sampled" and not learner.can_sample:
+        raise InputError(
+            f"evaluation.mode: {config.algo}, with these settings, has no policy that samples. "
+            "Use auto or greedy."
+        )
+    for message in unused_settings(config, observations):
         raise InputError(message)

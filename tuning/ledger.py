@@ -39,7 +39,9 @@ def _as_data(score: Score) -> dict[str, Any]:
 
 
 def _as_score(data: dict[str, Any]) -> Score:
-    return Score(**{k: v if k in ("outcome", "cause") else float(v) for k, v in data.items()})  # type: ignore[arg-type]
+    numbers = ("value", "seconds", "curve_mean", "mean_return")
+    fields: dict[str, Any] = {key: float(data[key]) for key in numbers if key in data}
+    return Score(**data | fields)
 
 
 def score_of(trial: FrozenTrial) -> Score:

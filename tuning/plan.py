@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from rlsuite.training.config import Config, flatten, merge, nest
 from rlsuite.training.environments import make_env
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.run_folder import sha256
+from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.space import Params, Space, shipped_search
 
@@ -61,18 +62,23 @@ def new_record(
     search: Any,
     options: Options,
     allowed: Collection[str],
+    has_begun: Callable[[Config], bool] = lambda _: False,
 ) -> Record:
-    """Builds the learner once, so that a bad config fails here."""
+    """Builds the learner once, so that a bad config fails here.
+
+    What a study would ignore is refused, unless it `has_begun`: then it goes on as it began.
+    """
     given = resolution.given_settings(settings, file, find_scenario, allowed)
     files = find_scenario(given["env"]).input_files(given.get("env_kwargs", {}))
     given = merge(given, {"env_kwargs": {key: path.absolute() for key, path in files.items()}})
     base = _resolved(given)
     with Experiment(base, find_scenario(base.env)) as experiment:
-        experiment.refuse_unused_settings()
+        if not has_begun(base):
+            experiment.refuse_unused_settings()
         current = experiment.config.model_dump(mode="json")
         measure = experiment.scenario.measure_name
     space = Space(shipped_search(base.algo) if search is None else search, current)
-    return {
+    record = {
         "given": given,
         "inputs": {key: sha256(path) for key, path in files.items()},
         "search": None if search is None else space.section(),
@@ -81,14 +87,11 @@ def new_record(
         "base": base.model_dump(mode="json"),
         "current": current,
         "measure": measure,
+        "avoids_unused": True,  # a study of release 0.3.0 does not
     }
-
-
-def check_new(record: Record) -> None:
-    """Refuse what a study would ignore. One that has begun goes on as it began."""
-    for key, dimension in Space(record["space"], record["current"]).dimensions.items():
-        if scale := dimension.unused_scale():
-            raise InputError(f"search: {key}: `{scale}` has no effect here. Leave it out.")
+    if not has_begun(base):
+        Plan(record).refuse_unused_entries()
+    return record
 
 
 def continued(stored: Record, asked: Record) -> Record:
@@ -153,11 +156,34 @@ class Plan:
             for choice in dimension.choices or () if key.startswith("env_kwargs.") else ():
                 yield validate(Config, merge(self.record["base"], nest(key, choice)), "search")
 
-    def check(self, params: Params) -> None:
-        """Raises `InputError` for a combination that cannot train as it says."""
+    def _filled(self, params: Params) -> Config:
+        """The config, with its algorithm's defaults."""
         config = self.config(params)
         settings = check_settings(config.algo, config.hyperparameters, self._start(params)[1])
+        return config.model_copy(update={"hyperparameters": settings})
+
+    def refuse_unused_entries(self) -> None:
+        """Or part of the space would go unsearched, with nothing said."""
+        for key, dimension in self.space.dimensions.items():
+            if scale := dimension.unused_scale():
+                raise InputError(f"search: {key}: `{scale}` has no effect here. Leave it out.")
+        for params in self.space.corners():
+            try:
+                config = self._filled(params)
+            except InputError:
+                continue  # such a combination is never proposed
+            for message in unused_settings(config, self._start(params)[1]):
+                raise InputError(
+                    f"search: {message} To search it only where it has an effect, use `when`."
+                )
+
+    def check(self, params: Params) -> None:
+        """Raises `InputError` for a combination that cannot train as it says."""
+        config = self._filled(params)
         searched = {key.rpartition(".")[2] for key in self.space.dimensions}
-        for keys, cause in _conflicts(config, settings):
+        for keys, cause in _conflicts(config, config.hyperparameters):
             if keys & searched:
                 raise InputError(f"{cause}.")
+        if self.record.get("avoids_unused"):
+            for message in unused_settings(config, self._start(params)[1]):
+                raise InputError(message)

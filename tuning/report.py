@@ -148,9 +148,11 @@ def _retest_figure(retest: Retest, measure: str) -> Section:
     draw(right, retest.tests, "Measuring its gain")
     left.set_ylabel(measure)
     caption = (
-        "Each dot is a run on a fresh seed, and each diamond a mean with its 95% interval. "
-        "The two panels share no seed, and only the right one uses the test data."
+        "Each dot is a run on a new training seed, and each diamond a mean with its 95% interval. "
+        "The two panels share no training seed."
     )
+    if retest.fresh_episodes():
+        caption += " Only the right one uses the test's episodes."
     return Section("Retest", caption, figure)
 
 
@@ -186,7 +188,7 @@ def write_report(
         title=f"Tuning {base.algo.upper()} on {base.env}",
         subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(ledger.seconds)} s",
         summary=summary,
-        note="The gain comes from seeds that played no part in the search or in the pick.",
+        note="The gain comes from training seeds that played no part in the search or in the pick.",
         config=as_shown(
             ledger.config(retest.winner).model_dump(mode="json"),
             find_scenario(base.env).uncopied_inputs,

@@ -41,6 +41,13 @@ class Retest(NamedTuple):
             leads = values(self.tests[self.winner.number]) - values(self.tests[0])
             return float(leads.mean()), interval(leads)
 
+    def fresh_episodes(self) -> bool | None:
+        """Whether the test's episodes were new to training. None if that is not known."""
+        answers = {each.fresh_episodes for own in self.tests.values() for each in own}
+        if False in answers:
+            return False
+        return True if True in answers else None
+
     def verdict(self) -> tuple[bool, str]:
         """Whether tuning helped, and that in words."""
         gain, bounds = self.gain()

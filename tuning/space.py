@@ -91,6 +91,12 @@ class Dimension(Schema):
             return IntDistribution(low, high, log=self.log)
         return FloatDistribution(low, high, log=self.log)
 
+    @property
+    def extreme_params(self) -> list[Any]:
+        """Every choice, or both ends of a range."""
+        searched: Any = self.distribution
+        return list(searched.choices) if self.choices else [searched.low, searched.high]
+
     def tidy(self, param: Any) -> Any:
         """To three digits, so that a config can be read and typed."""
         searched = self.distribution
@@ -221,6 +227,14 @@ class Space:
         for key, name, dimension in self.active(params):
             params.update((name, param) for param in dimension.param(self._now(key)))
         return params
+
+    def corners(self) -> Iterator[Params]:
+        """The lowest and the highest point, and each with one setting at another extreme."""
+        extremes = {each.name(key): each.extreme_params for key, each in self.dimensions.items()}
+        for end in (0, -1):
+            corner = {name: params[end] for name, params in extremes.items()}
+            for name, params in extremes.items():
+                yield from (corner | {name: param} for param in params)
 
     def distributions(self, params: Params) -> dict[str, BaseDistribution]:
         return {name: each.distribution for _, name, each in self.active(params) if name in params}

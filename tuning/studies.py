@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,7 +26,7 @@ from rlsuite.training.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import Options
-from rlsuite.tuning.plan import Plan, check_new, input_files, new_record
+from rlsuite.tuning.plan import Plan, input_files, new_record
 from rlsuite.tuning.pool import LocalPool, Pool, cores
 from rlsuite.tuning.retest import Retest, retest, values
 from rlsuite.tuning.search import Search, ranked
@@ -47,6 +48,11 @@ def _config_file(config: Location) -> tuple[Path, str]:
     if str(config) not in shipped:
         raise InputError(f"{config}: no such file. The shipped studies are {', '.join(shipped)}.")
     return shipped[str(config)], str(config)
+
+
+def _folder(out: Location | None, name: str, base: Config) -> Path:
+    name = name or f"{base.env}-{base.algo}".rpartition("/")[2].lower()
+    return Path(out or Path("studies", safe_name(name)))
 
 
 def _options(
@@ -128,6 +134,8 @@ def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
         "untuned_return": fmean(each.mean_return for each in found.tests[0]),
         "retest_value": fmean(values(found.tests[winner.number])),
         "untuned_value": fmean(values(found.tests[0])),
+        "fresh_episodes": found.fresh_episodes(),
+        "cut_episodes": sum(each.cut_episodes for own in found.tests.values() for each in own),
         "gain": gain,
         "gain_ci": gain_ci,
         "helped": helped,
@@ -159,6 +167,16 @@ def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outc
     for name, trial in sides.items():
         own = values(found.tests[trial])
         summary[name] = f"trial {trial}: {with_interval(fmean(own), interval(own))}"
+    if result["fresh_episodes"] is False:
+        summary["Episodes"] = (
+            "The env plays the same episodes whatever its seed. Training and the search saw them "
+            "too, so the gain says nothing of new ones."
+        )
+    if result["cut_episodes"]:
+        summary["Cut short"] = (
+            f"{result['cut_episodes']:,} of the test's episodes were cut before they ended. "
+            "Set env_kwargs.max_episode_steps for another limit."
+        )
     summary["Verdict"] = result["verdict"]
     write_text(folder / "result.json", to_json(_shareable(folder, result)))
     write_report(folder, ledger, found, summary, measure)
@@ -210,11 +228,16 @@ def tune(
     size = 0 if scheduler else options.workers or max(cores() // threads, 1)
     local = LocalPool(size, threads, allow_import)
     with closing(local), _optuna_quiet():
-        record = new_record(settings, file, sections.get("search"), options, allow_import)
-        name = name or "{env}-{algo}".format(**record["base"]).rpartition("/")[2].lower()
-        folder = Path(out or Path("studies", safe_name(name)))
-        if not (folder / "study.json").exists():
-            check_new(record)
+        folder_of = partial(_folder, out, name)
+        record = new_record(
+            settings,
+            file,
+            sections.get("search"),
+            options,
+            allow_import,
+            has_begun=lambda base: (folder_of(base) / "study.json").exists(),
+        )
+        folder = folder_of(Plan(record).base)
         stopping = signals.interrupting("The same command carries on.")
         with stopping, open_store(folder, storage) as store:
             ledger = Ledger(store, record, options)

@@ -47,6 +47,9 @@ class Score(NamedTuple):
     mean_return: float = math.nan
     """Only from a test."""
     cause: str = ""
+    fresh_episodes: bool | None = None
+    """This and the next are as in a run's result, and only from a test."""
+    cut_episodes: int = 0
 
 
 class _Pruned(Exception):
@@ -94,7 +97,13 @@ class _Rehearsal:
         learner, greedy, scenario = experiment.learner, experiment.greedy, experiment.scenario
         played = scenario.test(learner, greedy, scenario.final_episodes(learner, greedy))
         value = scenario.held_out_measure(learner, greedy, played)
-        return score._replace(value=value, mean_return=float(played.returns.mean()))
+        figures = experiment.figures(played)
+        return score._replace(
+            value=value,
+            mean_return=figures["mean_return"],
+            fresh_episodes=figures["fresh_episodes"],
+            cut_episodes=figures["cut_episodes"],
+        )
 
 
 def run_job(job: Job, report: Report) -> Score:
@@ -117,6 +126,8 @@ def run_job(job: Job, report: Report) -> Score:
         return Score("pruned", stop.args[0], time.monotonic() - began)
     except Diverged as error:
         return Score("diverged", -math.inf, time.monotonic() - began, cause=str(error))
+    if len(scores) == 1:  # as every test is
+        return scores[0]
     value, seconds, curve_mean, mean_return = map(
         fmean, zip(*(each[1:5] for each in scores), strict=True)
     )

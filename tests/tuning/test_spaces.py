@@ -7,7 +7,8 @@ from toy_envs import TINY_DIALOGUE
 from rlsuite.agents.registry import ALGORITHMS, check_settings
 from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.errors import InputError
-from rlsuite.training.config import merge
+from rlsuite.training.config import Config, merge
+from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.ledger import Ledger
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, new_record
@@ -100,12 +101,12 @@ def test_a_guided_sampler_closes_in(sampler, of, near):
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_each_algorithm_has_a_space_of_valid_settings(algo):
     space = Space(shipped_search(algo), {})
-    for end in ("low", "high"):
-        params = {}
-        for _, name, each in space.active(params):
-            params[name] = each.choices[0] if each.choices else getattr(each.distribution, end)
+    for params in space.corners():
         settings = space.settings(params)["hyperparameters"]
-        assert check_settings(algo, settings, spaces.Box(0, 1)).keys() >= settings.keys()
+        filled = check_settings(algo, settings, spaces.Box(0, 1))
+        assert filled.keys() >= settings.keys()
+        config = Config(env="Pendulum-v1", algo=algo).model_copy(update={"hyperparameters": filled})
+        assert not list(unused_settings(config, spaces.Box(0, 1)))
 
 
 @pytest.mark.parametrize("name", shipped_studies())
@@ -133,6 +134,39 @@ def test_each_shipped_study_can_propose_a_trial(name, monkeypatch):
 def test_a_bad_space_is_explained(search, message):
     with pytest.raises(InputError, match=message):
         propose(ledger_for(CARTPOLE, search))
+
+
+ALPHA = {"low": 0.2, "high": 0.9}
+
+
+@pytest.mark.parametrize(
+    ("settings", "search"),
+    [
+        ({"algo": "dqn"}, {"priority_alpha": ALPHA}),
+        ({"algo": "dqn"}, {"priority_alpha": ALPHA, "prioritized_replay": [True, False]}),
+        ({"algo": "q-learning", "env": "FrozenLake-v1"}, {"normalize.observations": [False, True]}),
+    ],
+)
+def test_a_key_with_no_effect_in_part_of_the_space_is_refused(settings, search):
+    with pytest.raises(InputError, match=r"search: .*(priority_alpha|normalize).*use `when`"):
+        ledger_for(CARTPOLE | settings, search)
+
+
+def test_when_confines_a_key_to_where_it_has_an_effect():
+    alpha = ALPHA | {"when": {"prioritized_replay": True}}
+    search = {"priority_alpha": alpha, "prioritized_replay": [True, False]}
+    found = sampled(ledger_for(CARTPOLE | {"algo": "dqn"}, search), 8)
+    assert {each.hyperparameters["prioritized_replay"] for each in found} == {False, True}
+
+
+def test_a_study_that_began_with_unused_settings_goes_on():
+    settings = CARTPOLE | {"algo": "dqn", "hyperparameters": {"priority_beta": 0.9}}
+    search, store = {"priority_alpha": ALPHA}, Store(optuna.storages.InMemoryStorage(), "old", "")
+    with pytest.raises(InputError, match="priority_beta has an effect only"):
+        new_record(settings, None, search, Options(), ())
+    asked = new_record(settings, None, search, Options(), (), has_begun=lambda _: True)
+    Ledger(store, {key: asked[key] for key in asked if key != "avoids_unused"}, Options())
+    assert len(sampled(Ledger(store, asked, Options()), 3)) == 3
 
 
 def test_no_stage_shares_a_seed_and_a_grown_study_gets_new_ones():

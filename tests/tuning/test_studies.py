@@ -175,6 +175,15 @@ def test_the_dialogue_agent_can_be_tuned(tmp_path):
     assert result["retest_return_ci"][0] <= result["retest_return"]
 
 
+def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path):
+    result = run(tmp_path, trials=2)
+    assert (result["fresh_episodes"], study[1]["fresh_episodes"]) == (False, True)
+    fixed, seeded = (Path(each["report"]).read_text() for each in (result, study[1]))
+    assert "says nothing of new ones" in fixed
+    assert "Only the right one uses" not in fixed
+    assert "Only the right one uses" in seeded
+
+
 def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path):
     readers = []
 
