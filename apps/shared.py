@@ -117,4 +117,6 @@ def trains(**helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]
 
 def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
     with console.working(), allowing(allow_import):
-        return load_api().load(run, allow_import=allow_import or (), **given(**chosen))
+        return load_api().load(
+            run, allow_import=allow_import or (), only_to_act=True, **given(**chosen)
+        )

@@ -87,12 +87,16 @@ def load(
     seed: int | None = None,
     device: str = "auto",
     allow_import: Collection[str] = (),
+    only_to_act: bool = False,
 ) -> Experiment:
-    """A run's experiment, whose `learner` holds the checkpoint. Use it in a `with` statement."""
+    """A run's experiment, whose `learner` holds the checkpoint. Use it in a `with` statement.
+
+    With `only_to_act`, a replay buffer stays on disk.
+    """
     folder, experiment = pipeline.open_run(
         Path(run), find_scenario, allow_import, device=device, seed=seed
     )
-    pipeline.load_checkpoint(folder, experiment, checkpoint)
+    pipeline.load_checkpoint(folder, experiment, checkpoint, only_to_act)
     return experiment
 
 
@@ -104,7 +108,9 @@ def load_policy(
     allow_import: Collection[str] = (),
 ) -> Policy:
     """A run's policy, as a function from an observation to an action."""
-    with load(run, checkpoint=checkpoint, device=device, allow_import=allow_import) as experiment:
+    with load(
+        run, checkpoint=checkpoint, device=device, allow_import=allow_import, only_to_act=True
+    ) as experiment:
         return Policy(experiment)
 
 
@@ -123,7 +129,9 @@ def export(
     """
     if onnx and out and Path(out).suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name of an ONNX file ends in .onnx.")
-    with load(run, checkpoint=checkpoint, device="cpu", allow_import=allow_import) as experiment:
+    with load(
+        run, checkpoint=checkpoint, device="cpu", allow_import=allow_import, only_to_act=True
+    ) as experiment:
         name = "model.onnx" if onnx else experiment.learner.export_name
         return exports.export(experiment, Path(out or Path(run, name)), bare)
 

@@ -64,6 +64,8 @@ def test_no_step_of_a_runs_life_holds_a_second_buffer(tmp_path):
     with runs.load(tmp_path, checkpoint="latest") as loaded:
         observations = loaded.learner.model.replay_buffer.observations
     assert observations.any(axis=2).all()
+    with runs.load(tmp_path, checkpoint="latest", only_to_act=True) as loaded:
+        assert loaded.learner.model.replay_buffer.size() == 0
     assert np.array_equal(observations, saved["arrays"]["observations/"])
 
 
