@@ -155,6 +155,8 @@ def _settings(origin: Origin, identity: Identity, problem: Mapping[str, Any]) ->
     recorded = {"env_kwargs", "train_env_kwargs", "wrappers", "vec_wrappers"}
     document = config.model_dump(mode="json", exclude=recorded)
     document["hyperparameters"] = hyperparameters | {"policy_kwargs": identity.policy}
+    document["evaluation"]["times"] = config.evaluation.most_times
+    document["evaluation"]["episodes"] = config.evaluation.most_episodes
     if "gamma" in problem or config.gamma == hyperparameters.get("gamma"):
         del document["gamma"]
     arguments = _arguments(origin, identity)

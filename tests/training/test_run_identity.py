@@ -249,6 +249,11 @@ def test_a_spelled_out_default_makes_no_difference(project):
     assert project.methods(train(wrapped), train(spelled), older) == {"a2c": 3}
 
 
+def test_the_usual_amount_of_evaluation_may_be_spelled_out(project):
+    trained = [project.train({"evaluation": {"times": n, "episodes": n}}) for n in (None, 10)]
+    assert project.methods(*trained) == {"a2c": 2}
+
+
 def test_what_is_no_default_still_sets_runs_apart(project):
     plain = project.train()
     narrow = project.train({"hyperparameters": {"policy_kwargs": {"net_arch": [8]}}})
