@@ -3,8 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
-from itertools import repeat
-from operator import contains
+from operator import methodcaller
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -65,19 +64,19 @@ def _may_call_ours(name: str, override: object) -> bool:
     return name in function.__code__.co_names or function.__closure__ is not None
 
 
+_has_same_weights = methodcaller("has_same_weights")
+
+
 class Binding(NamedTuple):
     """A choice of path, with its networks, and the model as it was when the choice was made."""
 
     networks: Any
     path: str
+    is_compiled: bool
     snapshot: Snapshot
 
-    @property
-    def is_compiled(self) -> bool:
-        return self.path == "compiled"
-
     def has_same_weights(self) -> bool:
-        return all(network.has_same_weights() for network in self.networks or ())
+        return all(map(_has_same_weights, self.networks or ()))
 
 
 class Accelerated(BaseAlgorithm, Generic[Networks]):
@@ -166,7 +165,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         self._binding = None
         self._next_check = 0
         networks, path = self._choose_path()
-        self._binding = Binding(networks, path, self._take_snapshot())
+        self._binding = Binding(networks, path, path == "compiled", self._take_snapshot())
         return self._binding
 
     def _recent_binding(self) -> Binding:
@@ -239,8 +238,13 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
     def _record_episodes(self, infos: list[dict[str, Any]], dones: Array, any_ended: bool) -> None:
         """`_update_info_buffer`, at the steps where it has something to record."""
         # A monitor below a wrapper that resets by itself reports episodes where nothing is done.
-        if any_ended or any(map(contains, infos, repeat("episode"))):
-            self._update_info_buffer(infos, dones)
+        if not any_ended:
+            for info in infos:
+                if "episode" in info:
+                    break
+            else:
+                return
+        self._update_info_buffer(infos, dones)
 
     def _as_batch(self, observation: Any) -> tuple[Any, bool]:
         """What `predict` was given, as a batch, and whether it was one already."""

@@ -81,13 +81,18 @@ def _uniform_step(env: VecEnv, actions: Array) -> Step:
     return observations, rewards, dones, infos
 
 
+def _copy_of(info: dict[str, Any]) -> dict[str, Any]:
+    """`deepcopy`, which is slow, only where the info holds more than whether time ran out."""
+    return deepcopy(info) if len(info) > 1 else dict(info)
+
+
 def _watched_step(env: DummyVecEnv, final_masks: bool, actions: Array) -> Step:
     """For code of a user's, which may keep the infos, or replace `env`'s methods at any step."""
     if not vars(env).keys().isdisjoint(LEAN_STEP_REPLACES):
         return _uniform_step(env, actions)
     env.actions = actions
     observations, rewards, dones, infos = lean_step(env, actions, final_masks)
-    return observations, rewards, dones, [deepcopy(info) for info in infos]
+    return observations, rewards, dones, [_copy_of(info) for info in infos]
 
 
 def step_function(
@@ -103,4 +108,4 @@ def step_function(
         return partial(_uniform_step, env)
     if watched or not is_compiled:
         return partial(_watched_step, env, final_masks)
-    return lambda actions: lean_step(env, actions, final_masks)
+    return partial(lean_step, env, final_masks=True) if final_masks else partial(lean_step, env)

@@ -4,6 +4,7 @@ Our loops do the work of SB3's and torch's methods without calling them, so they
 for parts that pass these checks.
 """
 
+import functools
 import inspect
 from collections.abc import Collection, Iterator
 
@@ -52,16 +53,17 @@ def overrides(part: object, names: Collection[str]) -> Iterator[tuple[str, objec
                 yield name, vars(kind)[name]
 
 
-def methods_of(kind: type) -> set[str]:
+@functools.cache
+def methods_of(kind: type) -> frozenset[str]:
     """The methods of a library's class, less the special ones and torch's for all modules."""
-    return {
+    return frozenset(
         name
         for each in kind.__mro__
         if each is not torch.nn.Module
         for name, value in vars(each).items()
         if (inspect.isfunction(value) or isinstance(value, staticmethod))
         and not name.startswith("__")
-    }
+    )
 
 
 def require_no_overrides(part: object, names: Collection[str] | None = None) -> None:
