@@ -256,8 +256,12 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
             tensors, vectorized = self.policy.obs_to_tensor(observation)
             parts: Any = tensors
             return {key: part.cpu().numpy() for key, part in parts.items()}, vectorized
-        if isinstance(observation, tuple) and isinstance(observation[-1], dict):
-            raise ValueError("predict takes an observation, not the (observation, info) of reset.")
+        if (
+            isinstance(observation, tuple)
+            and len(observation) == 2
+            and type(observation[1]) is dict
+        ):
+            self.policy.predict(observation)  # type: ignore[arg-type]  # raises SB3's own advice
         array: Array = np.array(observation, order="C")
         if array.ndim >= 3:
             array = maybe_transpose(array, space)

@@ -52,7 +52,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         priority_beta: The exponent of the importance weights at first. It ends at 1.
         loss: `huber`, as in SB3, or `mse`.
         use_masks: Explore, act and bootstrap only over the env's `action_masks()`.
-        explore_per_env: Toss the ε coin for each env, where SB3 tosses one for all.
+        explore_per_env: Toss the ε coin for each env, where SB3 tosses one for all. By default
+            our loops do so, and the `sb3` path does as SB3 does.
     """
 
     @extends(sb3.DQN.__init__)
@@ -66,7 +67,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         priority_beta: float = 0.4,
         loss: Literal["huber", "mse"] = "huber",
         use_masks: bool = False,
-        explore_per_env: bool = True,
+        explore_per_env: bool | None = None,
         **kwargs: Any,
     ) -> None:
         if loss not in ("huber", "mse"):
@@ -127,7 +128,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def _choose(self, q: Array, masks: Array, epsilon: float, key: int) -> Array:
         draws = exploration.uniforms((len(q), 2), key, self.num_timesteps) if epsilon else _NO_DRAWS
-        return epsilon_greedy(q, masks, epsilon, draws, self.explore_per_env)
+        return epsilon_greedy(q, masks, epsilon, draws, self.explore_per_env is not False)
 
     def _explore(
         self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
@@ -169,7 +170,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def _exploring_rows(self, rows: int, epsilon: float, key: int) -> Array:
         coins = exploration.uniforms((rows, 1), key, self.num_timesteps)[:, 0]
-        if not self.explore_per_env:
+        if self.explore_per_env is False:
             coins.fill(coins[0])
         return np.flatnonzero(coins < epsilon)
 
@@ -203,7 +204,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         deterministic: bool,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """SB3's `predict`, with a coin for each row if there are several and that is asked for."""
-        if deterministic or not self.explore_per_env or self._rows_in(observation) == 1:
+        per_env = self._needs_our_update() if self.explore_per_env is None else self.explore_per_env
+        if deterministic or not per_env or self._rows_in(observation) == 1:
             return super().predict(observation, state, episode_start, deterministic)
         actions, state = self.policy.predict(observation, state, episode_start, deterministic)
         for row in self._exploring_rows(len(actions), self.exploration_rate, exploration.new_key()):

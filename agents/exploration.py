@@ -1,11 +1,9 @@
-"""Random numbers for choosing actions, which no env can freeze by seeding a global generator.
+"""Random numbers for choosing actions, which an env does not freeze by seeding a global generator.
 
-The numbers are a function of a key and of `clock`, the number of steps taken so far. A rollout
-draws one key from torch's generator, which seeds and checkpoints govern, so runs repeat and resume.
-If an env seeds torch at every reset, the key repeats, but the clock does not.
+All come from torch's generator, which seeds and checkpoints govern, so runs repeat and resume. A
+rollout draws one key from it, and mixes that with `clock`, the number of steps taken so far. If an
+env seeds torch at every reset, the key repeats, but the clock does not.
 """
-
-import math
 
 import numpy as np
 import torch
@@ -33,13 +31,8 @@ def uniforms(shape: tuple[int, ...], key: int, clock: int) -> Array:
     return numbers
 
 
-@kernel
-def normals(shape: tuple[int, ...], key: int, clock: int) -> Array:
-    """Standard normal numbers (Box and Muller 1958)."""
-    numbers = np.empty(shape)
-    flat = numbers.reshape(numbers.size)
-    pairs = uniforms((len(flat), 2), key, clock)
-    for index in range(len(flat)):
-        radius = math.sqrt(-2 * math.log(1 - pairs[index, 0]))
-        flat[index] = radius * math.cos(2 * math.pi * pairs[index, 1])
-    return numbers
+def generator_for_rollout(seed: int | None, clock: int) -> torch.Generator:
+    """Torch's own, as in SB3, while it runs from the model's `seed`. Otherwise a separate one."""
+    if torch.initial_seed() == seed:
+        return torch.default_generator
+    return torch.Generator().manual_seed(new_key() ^ clock)

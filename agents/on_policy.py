@@ -17,8 +17,9 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents import policy_gradient, stock
 from rlsuite.agents.accelerated import Accelerated
-from rlsuite.agents.action_heads import Head, PairedLogits, head_for
+from rlsuite.agents.action_heads import Head, PairedLogits, head_for, rollout_noise
 from rlsuite.agents.batches import NO_MASKS, as_masks, read_masks, stack
+from rlsuite.agents.exploration import generator_for_rollout
 from rlsuite.agents.networks import Network, NotCompilableError
 from rlsuite.agents.networks.autograd import TorchNetwork
 from rlsuite.agents.networks.compiled import CompiledNetwork, Tower
@@ -151,7 +152,8 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         if deterministic:
             actions = head.mode(outputs, masks)
         else:
-            actions = head.sample(outputs, masks, head.noise(1, len(outputs), 0)[0])[0]
+            noise = head.noise(1, len(outputs), torch.default_generator)[0]
+            actions = head.sample(outputs, masks, noise)[0]
         actions = head.for_env(actions)
         return actions if vectorized else actions.squeeze(axis=0), state
 
@@ -168,7 +170,8 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         watched, head, action_masks = watches_steps(callback), self._head, NO_MASKS
         step = step_function(env, watched=watched, is_compiled=is_compiled)
         all_masks = []
-        noises = head.noise(n_rollout_steps, env.num_envs, self.num_timesteps)
+        generator = generator_for_rollout(self.seed, self.num_timesteps)
+        noises = rollout_noise(head, n_rollout_steps, env.num_envs, generator)
         for n_steps, noise in enumerate(noises):
             if self.use_masks:
                 all_masks.append(action_masks := read_masks(env))

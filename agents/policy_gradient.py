@@ -60,23 +60,6 @@ def _softmax(outputs: Array, masks: Array, row: int, first: int, end: int, chanc
 
 
 @leaf_kernel
-def _draw(
-    outputs: Array, masks: Array, row: int, first: int, end: int, chances: Array, uniform: float
-) -> tuple[int, float]:
-    """One of the logits from `first` to `end`, counted from `first`, and its log-probability."""
-    log_z = _softmax(outputs, masks, row, first, end, chances)
-    chosen = first
-    for action in range(first, end):
-        if chances[action] > 0 and uniform >= 0:
-            chosen = action
-        uniform -= chances[action]
-    log_prob = outputs[row, chosen] - log_z
-    if not math.isfinite(log_prob):
-        raise FloatingPointError("The policy's output is not finite.")
-    return chosen - first, log_prob
-
-
-@leaf_kernel
 def _gaussian_log_prob(outputs: Array, actions: Array, row: int) -> float:
     size, log_prob = actions.shape[1], 0.0
     for axis in range(size):
@@ -92,25 +75,38 @@ def sample_categorical(outputs: Array, masks: Array, uniform: Array) -> tuple[Ar
     actions, log_probs = np.zeros(len(outputs), np.int64), np.empty(len(outputs), np.float32)
     chances = np.empty(outputs.shape[1] - 1, np.float32)
     for row in range(len(outputs)):
-        actions[row], log_probs[row] = _draw(
-            outputs, masks, row, 0, len(chances), chances, uniform[row]
-        )
+        log_z, left = _softmax(outputs, masks, row, 0, len(chances), chances), uniform[row]
+        for action in range(len(chances)):
+            if chances[action] > 0 and left >= 0:
+                actions[row] = action
+            left -= chances[action]
+        log_probs[row] = outputs[row, actions[row]] - log_z
+        if not math.isfinite(log_probs[row]):
+            raise FloatingPointError("The policy's output is not finite.")
     return actions, log_probs
 
 
 @kernel
-def sample_parts(
-    outputs: Array, masks: Array, uniform: Array, bounds: Array
-) -> tuple[Array, Array]:
-    """Actions [N, P] and their log-probabilities, from `uniform` [N, P] numbers in [0, 1)."""
-    actions, log_probs = np.zeros(uniform.shape, np.int64), np.zeros(len(outputs), np.float32)
+def sample_parts(outputs: Array, masks: Array, waits: Array, bounds: Array) -> tuple[Array, Array]:
+    """Actions [N, P] and their log-probabilities. As in torch, each is the argmax of π(a)/wait(a).
+
+    `waits` [N·A] are exponential numbers: for each part in turn, a block [N, its choices].
+    """
+    rows = len(outputs)
+    actions, log_probs = np.zeros((rows, len(bounds) - 1), np.int64), np.zeros(rows, np.float32)
     chances = np.empty(outputs.shape[1] - 1, np.float32)
-    for row in range(len(outputs)):
+    for row in range(rows):
         for part in range(len(bounds) - 1):
-            actions[row, part], log_prob = _draw(
-                outputs, masks, row, bounds[part], bounds[part + 1], chances, uniform[row, part]
-            )
-            log_probs[row] += log_prob
+            first, end = bounds[part], bounds[part + 1]
+            log_z = _softmax(outputs, masks, row, first, end, chances)
+            start, best = first * rows + row * (end - first), 0.0
+            for choice in range(end - first):
+                score = chances[first + choice] / waits[start + choice]
+                if score > best:
+                    actions[row, part], best = choice, score
+            log_probs[row] += outputs[row, first + actions[row, part]] - log_z
+        if not math.isfinite(log_probs[row]):
+            raise FloatingPointError("The policy's output is not finite.")
     return actions, log_probs
 
 

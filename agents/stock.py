@@ -68,8 +68,9 @@ def methods_of(kind: type) -> frozenset[str]:
 
 def require_no_overrides(part: object, names: Collection[str] | None = None) -> None:
     """`names` are the methods that matter, which by default are all."""
-    for name, _ in overrides(part, methods_of(type(part)) if names is None else names):
-        raise NotCompilableError(f"{type(part).__name__}.{name} is overridden")
+    kind: type = type(part)
+    for name, _ in overrides(part, methods_of(kind) if names is None else names):
+        raise NotCompilableError(f"{kind.__name__}.{name} is overridden")
 
 
 def hook_tables(owner: object) -> list[dict[int, object]]:

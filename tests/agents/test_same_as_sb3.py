@@ -342,10 +342,28 @@ def test_everything_else_runs_sb3s_own_methods(name, options, reason):
     ours, stock = (build(library, name, **options).learn(100) for library in (agents, sb3))
     assert ours.path.startswith("sb3")
     assert reason in ours.path
-    if name != "DQN":  # which explores with its own draws
-        torch.testing.assert_close(
-            ours.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=0
-        )
+    torch.testing.assert_close(ours.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [None, BOX, spaces.Box(-1, 1, (2, 3)), spaces.MultiDiscrete([2, 5]), spaces.MultiBinary(4)],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["PPO", "A2C"])
+def test_one_seed_gives_sb3s_own_run(name, actions):
+    results = []
+    for library in (agents, sb3):
+        model = build(library, name, actions=actions).learn(150)
+        sampled = model.predict(np.ones((20, 3)))[0]
+        results.append((model.policy.parameters_to_vector(), sampled))
+    np.testing.assert_allclose(results[0][0], results[1][0], atol=1e-4)
+    np.testing.assert_allclose(results[0][1], results[1][1], atol=1e-3, strict=True)
+
+
+def test_predict_gives_sb3s_advice_on_the_pair_that_reset_returns():
+    with pytest.raises(ValueError, match="mixing Gym API"):
+        build(agents, "PPO").predict(Noise().reset())
 
 
 def test_frozen_parameters_stay_frozen():

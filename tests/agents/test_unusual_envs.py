@@ -75,7 +75,6 @@ def test_the_numbers_follow_their_distributions():
     by_clock = [exploration.uniforms((1, 1), 7, clock).item() for clock in range(500)]
     assert stats.kstest(by_clock, "uniform").pvalue > 0.01
     assert stats.kstest(exploration.uniforms((200, 100), 7, 0).ravel(), "uniform").pvalue > 0.01
-    assert stats.kstest(exploration.normals((20, 10, 100), 7, 0).ravel(), "norm").pvalue > 0.01
 
 
 def read_only(array):
