@@ -135,6 +135,9 @@ def export(
         Format | None,
         Option("--format", help="Default: native, the learner's own, or onnx for --out X.onnx."),
     ] = None,
+    bare: Annotated[
+        bool, Option("--bare", help="The learner alone, without wrappers, masks or conversions.")
+    ] = False,
     checkpoint: options.Which = options.Checkpoint.best,
     allow_import: options.AllowImport = None,
     as_json: options.Json = False,
@@ -142,7 +145,7 @@ def export(
     """Write a run's policy as ONNX, or an SB3 .zip, Hugging Face folder, table or weights."""
     if kind is Format.native and out and out.suffix.lower() == ".onnx":
         raise BadParameter(f"--format native: {out} is the name of an ONNX file.")
-    chosen = {"onnx": kind is Format.onnx, "checkpoint": checkpoint.value}
+    chosen = {"onnx": kind is Format.onnx, "bare": bare, "checkpoint": checkpoint.value}
     with console.working(), allowing(allow_import):
         files = [*map(str, load_api().export(run, out, allow_import=allow_import or (), **chosen))]
     console.show({"export": files[0], "files": files}, {"Wrote": " and ".join(files)}, as_json)

@@ -23,7 +23,7 @@ from rlsuite.training.config import Config
 from rlsuite.training.hints import how_to_go_on
 from rlsuite.training.storage import partial_of, write_text, write_yaml
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _DOCUMENTS = ("config.yaml", "run.json")
 _PACKAGES = (

@@ -9,13 +9,16 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
+from rlsuite.agents.extractors import SmallImageExtractor
 from rlsuite.agents.networks import NotCompilableError
 from rlsuite.envs.kernels import Array, kernel
+
+_FLATTENING = (CombinedExtractor, FlattenExtractor, SmallImageExtractor, nn.ModuleDict, nn.Flatten)
 
 
 def _require_flattening(extractor: nn.Module) -> None:
     for part in extractor.modules():
-        if type(part) not in (CombinedExtractor, FlattenExtractor, nn.ModuleDict, nn.Flatten):
+        if type(part) not in _FLATTENING:
             raise NotCompilableError(f"it uses {type(part).__name__}")
 
 

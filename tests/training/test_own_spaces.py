@@ -132,7 +132,7 @@ def test_a_small_image_is_learned_from(train_on, brightness, in_dict):
 
     settings = {"steps": 1024, "hyperparameters": {"learning_rate": 0.005, "gamma": 0}}
     result = train_on(partial(Spot, Dict(board=image) if in_dict else image), settings).result
-    assert result["mean_return"] == 8
+    assert (result["mean_return"], result["path"]) == (8, "compiled")
 
 
 def test_a_cnn_that_is_asked_for_and_cannot_fit_is_refused(train_on):

@@ -93,7 +93,7 @@ def test_the_run_folder_is_complete_and_its_config_runs_again(tmp_path, monkeypa
     run = Path(shutil.move(first["run"], "moved"))
 
     assert (run / "inputs/my-map.txt").read_text() == "S..\n..G\n"
-    assert json.loads((run / "run.json").read_text())["format_version"] == 2
+    assert json.loads((run / "run.json").read_text())["format_version"] == 3
     assert json.loads((run / "evaluation.json").read_text())["return_ci"] == first["return_ci"]
     assert yaml.safe_load((run / "config.yaml").read_text())["hyperparameters"]["vf_coef"] == 0.5
     events = EventAccumulator(str(run / "tensorboard")).Reload()
