@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from rlsuite.envs import blame
 from rlsuite.envs.errors import InputError, suggestion
 
 _TRUSTED = (
@@ -36,6 +37,8 @@ def allow(modules: Iterable[str]) -> None:
                 sys.path.append("")
             importlib.import_module(module)
         except (ModuleNotFoundError, TypeError, ValueError) as error:
+            if not (isinstance(error, ModuleNotFoundError) or blame.is_ours(error)):
+                raise
             raise InputError(f"cannot import {module!r}: {error}.") from None
 
 

@@ -27,6 +27,7 @@ from rlsuite.agents.replay import cut_episodes
 from rlsuite.agents.sb3_zip import write_zip
 from rlsuite.agents.stepping import BetweenUpdates
 from rlsuite.agents.torch_state import check_finite, threads
+from rlsuite.envs import blame
 from rlsuite.envs.devices import find_device
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
@@ -97,6 +98,8 @@ class SB3Learner:
             with threads(1):
                 self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
+            if not blame.is_ours(error):
+                raise
             message = f"{name}: cannot be built with these settings on this env: {error}"
             raise InputError(message) from None
         self.hyperparameters, policy = settings, self.model.policy

@@ -10,7 +10,8 @@ from typing import Any
 
 import typer
 
-from rlsuite.training import blame, signals
+from rlsuite.envs import blame
+from rlsuite.training import signals
 
 
 def application(description: str, needs_arguments: bool = True) -> typer.Typer:

@@ -11,7 +11,7 @@ import numpy as np
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.envs.text_files import read_text
-from rlsuite.training import sameness, statistics
+from rlsuite.training import hints, sameness, statistics
 from rlsuite.training.config import Config
 from rlsuite.training.descriptions import Describer
 from rlsuite.training.env_data import file_called
@@ -87,8 +87,9 @@ def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
     """It reads the run's results alone, and imports nothing that the run names."""
     run = RunFolder(path)
     config, scenario, result = run.config, find(run.config.env), run.result()
+    hint = hints.how_to_go_on(path, [config])
     if not run.has_reached(config.steps):
-        raise InputError(f"{path}: this run is not finished. Go on with `rlsuite resume`.")
+        raise InputError(f"{path}: this run is not finished. {hint}")
     inputs = {key: file_called(each.sha256) for key, each in run.manifest.inputs.items()}
     try:
         name, score = scenario.serving(config).score(config, result)
@@ -106,7 +107,7 @@ def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
             cut_episodes=int(result.get("cut_episodes") or 0),
         )
     except (IndexError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: its results are damaged. Go on with `rlsuite resume`.") from None
+        raise InputError(f"{path}: its results are damaged. {hint}") from None
 
 
 class _Group(NamedTuple):

@@ -1,6 +1,5 @@
 """The vector envs that a config asks for."""
 
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +19,7 @@ from stable_baselines3.common.vec_env import (
 
 from rlsuite.agents.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
+from rlsuite.envs import blame
 from rlsuite.envs.errors import InputError
 from rlsuite.training.action_adapter import ActionAdapter, has_choices
 from rlsuite.training.config import BARE, Wrapping
@@ -30,16 +30,6 @@ from rlsuite.training.observation_adapter import ObservationAdapter
 from rlsuite.training.single_env import Copy, Layout, adapt, make_bare, wrap, wrapper_classes
 
 _REFUSALS = (gym.error.Error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
-_LIBRARIES = ("gymnasium", "numpy", "rlsuite", "sb3_contrib", "stable_baselines3", "contextlib")
-
-
-def _passed_through_users_code(error: BaseException) -> bool:
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
-    if any(package not in _LIBRARIES for package in packages):
-        return True
-    # `gym.make` raises a constructor's TypeError anew.
-    return error.__context__ is not None and _passed_through_users_code(error.__context__)
 
 
 @contextmanager
@@ -50,7 +40,7 @@ def _as_bad_input(spec: EnvSpec) -> Iterator[None]:
     except InputError:
         raise
     except _REFUSALS as error:
-        if not spec.id.startswith("rlsuite/") and _passed_through_users_code(error):
+        if spec.namespace != "rlsuite" and not blame.is_ours(error):
             raise
         raise InputError(f"env: cannot make {spec.id}: {error}") from error
 

@@ -39,6 +39,16 @@ class Episodes(NamedTuple):
     limit: int | None = None
     seeding: Seeding = "seeded"
 
+    def without_repeats(self) -> "Episodes":
+        """One round of a series that has come back to its start, as a replay of some data does."""
+        returns = self.returns
+        for period in range(2, len(returns) // 2 + 1):
+            if returns[period] == returns[0] and (returns[period:] == returns[:-period]).all():
+                first = [each[:period] for each in (returns, self.discounted, self.lengths)]
+                cut = self.cut * period // len(returns)
+                return Episodes(first[0], first[1], first[2], cut, self.limit, self.seeding)
+        return self
+
 
 def acting(learner: Learner, greedy: bool) -> Actor:
     """The learner's policy, given its masks and carrying its memory."""

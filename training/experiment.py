@@ -11,6 +11,7 @@ import numpy as np
 
 from rlsuite.agents.learner import Restartable, Setup
 from rlsuite.agents.registry import abilities_of, make_learner
+from rlsuite.envs import blame
 from rlsuite.envs.errors import InputError
 from rlsuite.training import env_defaults, environments
 from rlsuite.training.config import Config
@@ -27,14 +28,8 @@ class Diverged(InputError):
 
 _SEEDING_NOTES = {
     "unseeded": "The env ignores its seed, so these episodes cannot be played again.",
-    "self-seeded": (
-        "The env ignores its seed, and plays one series of episodes from its start. "
-        "Training began with these same episodes, so the result says nothing of new ones."
-    ),
-    "fixed": (
-        "The env plays the same episode whatever its seed. "
-        "Training saw it too, so the result says nothing of new ones."
-    ),
+    "self-seeded": "The env ignores its seed, and plays one series of episodes from its start.",
+    "fixed": "The env plays one and the same episode, whatever its seed.",
 }
 _IS_FRESH = {"seeded": True, "unseeded": None, "self-seeded": False, "fixed": False}
 
@@ -67,6 +62,7 @@ class Experiment:
         self._recorder = Recorder(
             config, scenario.input_files(config.env_kwargs), scenario.uncopied_inputs
         )
+        self._has_discount = scenario.has_discount
         with ExitStack() as opened:
             self.env = opened.enter_context(closing(make_env()))
             if not stored:
@@ -93,6 +89,9 @@ class Experiment:
 
     def refuse_unused_settings(self) -> None:
         """For a new run or study. One that is stored opens whatever it set."""
+        has_discount = self._has_discount or "gamma" in self.learner.hyperparameters
+        if self.config.gamma is not None and not has_discount:
+            raise InputError(f"gamma: {self.config.algo} has no discount. Leave it out.")
         refuse_unused_settings(self.config, self.learner, self.env.observation_space)
 
     def get_state(self) -> dict[str, Any]:
@@ -115,6 +114,8 @@ class Experiment:
         try:
             self.set_state(state)
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            if not blame.is_ours(error):
+                raise
             raise InputError(f"{checkpoint}: does not fit the run's config ({error}).") from None
 
     @contextmanager
@@ -203,6 +204,8 @@ class Experiment:
 
     def figures(self, played: Episodes) -> Result:
         """What a result says of the episodes behind it."""
+        if played.seeding == "self-seeded":
+            played = played.without_repeats()
         seeding, bounds = played.seeding, interval(played.returns)
         if seeding == "fixed" and self.greedy:
             if np.ptp(played.returns) > 0:  # the seed tells later on than the probe looked
@@ -243,6 +246,9 @@ class Experiment:
             lines["Discounted"] = f"{value}, at γ = {self.config.gamma:g}"
         if note := _SEEDING_NOTES.get(result["seeding"]):
             lines["Episodes"] = note
+        if result["fresh_episodes"] is False:
+            user = "The choice of checkpoint" if self.config.train_env_kwargs else "Training"
+            lines["Episodes"] += f" {user} saw the same, so the result says nothing of new ones."
         if result["cut_episodes"]:
             lines["Cut short"] = (
                 f"{result['cut_episodes']:,} of the episodes had not ended after "

@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from rlsuite.agents.registry import algorithm_name, hyperparameter_defaults
+from rlsuite.agents.registry import algorithm_name
 from rlsuite.envs.documents import read_mapping, validate
-from rlsuite.envs.errors import InputError
 from rlsuite.training import zoo
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, import_for
@@ -61,8 +60,4 @@ def resolve_config(
     under = find(given["env"]).shipped(given)
     if not validate(Config, given, source).shipped:
         under = {key: value for key, value in under.items() if key not in _FOR_LEARNING}
-    config = validate(Config, merge(_yielding_its_discount(under, given), given), source)
-    is_discounted = "gamma" in under or "gamma" in hyperparameter_defaults(config.algo)
-    if config.gamma is not None and not is_discounted:
-        raise InputError(f"gamma: {config.algo} has no discount. Leave it out.")
-    return config
+    return validate(Config, merge(_yielding_its_discount(under, given), given), source)

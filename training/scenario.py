@@ -38,6 +38,8 @@ class Scenario:
     """Whether the best measurement picks the checkpoint to report. If not, the last one does."""
     uncopied_inputs: tuple[str, ...] = ()
     """Input files too large or too private to copy. A run keeps their paths and hashes."""
+    has_discount = False
+    """Whether its yardstick is measured at the config's `gamma`."""
     wants_masks = False
     """Whether a learner that can keep to the env's masks does so, though they are not a user's."""
     envs: EvaluationEnvs

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from rlsuite.training import blame, checkpoints, signals
+from rlsuite.envs import blame
+from rlsuite.training import checkpoints, signals
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
 from rlsuite.training.results import number

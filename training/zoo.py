@@ -70,7 +70,9 @@ def _normalize(given: Any) -> dict[str, Any]:
 
 def _translate(entry: Mapping[str, Any]) -> dict[str, Any]:
     config: dict[str, Any] = {"shipped": False}
-    rest = {str(key): value for key, value in entry.items() if key != "monitor_kwargs"}
+    rest = {str(key): value for key, value in entry.items()}
+    if rest.pop("monitor_kwargs", None):
+        logging.getLogger("rlsuite").warning("monitor_kwargs is left out: a run has no Monitor.")
     for key, value in rest.items():
         if isinstance(value, str) and (key == "normalize" or key.endswith("_kwargs")):
             rest[key] = _parsed(key, value)

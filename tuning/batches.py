@@ -12,10 +12,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents.registry import algorithm_name
+from rlsuite.envs import blame
 from rlsuite.envs.errors import InputError, portable
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.runs import Location, find_scenario
-from rlsuite.training import blame, hints, pipeline, resolution, signals
+from rlsuite.training import hints, pipeline, resolution, signals
 from rlsuite.training.comparison import runs_in
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, find_spec, import_for

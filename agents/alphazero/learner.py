@@ -128,6 +128,12 @@ class AlphaZero:
         parts = (states[first : first + most] for first in range(0, len(states), most))
         return np.concatenate([self._best(self._judge(game), each, simulations) for each in parts])
 
+    def choose_without_search(self, game: Go, states: Array) -> Array:
+        """The legal move that the network likes best, as an export plays."""
+        legal = game.legal(states)
+        logits = self._judge(game)(states, legal)[0]
+        return np.asarray(np.where(legal, logits, -np.inf).argmax(axis=1))
+
     def _best(self, judge: Judge, states: Array, simulations: int) -> Array:
         """All wins look alike to the search, which would fill in its own territory. So where a
         pass ends the game with all that is to be had, it passes."""

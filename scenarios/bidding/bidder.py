@@ -11,11 +11,11 @@ from rlsuite.agents.learner import Acting
 from rlsuite.envs.bidding import account
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.training.config import BARE
+from rlsuite.training import checkpoints
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Scenario
-from rlsuite.training.storage import load_tree
+from rlsuite.training.storage import open_tree
 
 _NO_LOG = {"click": [1], "price": [1], "pctr": [0.5]}
 
@@ -28,15 +28,18 @@ class Bidder:
 
     def __init__(self, run: str | os.PathLike[str]) -> None:
         folder = RunFolder(Path(run))
-        if folder.config.env_id != "rlsuite/Bidding-v0" or folder.config.wrapping != BARE:
+        if folder.config.env_id != "rlsuite/Bidding-v0" or not folder.config.wrapping.is_bare:
             raise InputError(f"{run}: not a bidding run, or one with wrappers or stacked frames.")
         arguments: dict[str, Any] = dict(folder.config.env_kwargs)
         if arguments.get("log"):
             arguments |= dict.fromkeys(["train_log", "train_stats", "columns"])
             arguments |= {"log": _NO_LOG, "part": "all"}
         changes = {"env_kwargs": arguments, "train_env_kwargs": {}, "device": "cpu"}
-        self._learner = Experiment(folder.config.model_copy(update=changes), Scenario).learner
-        self._learner.set_state(load_tree(folder.checkpoint("best"))["learner"], env_restored=False)
+        experiment = Experiment(folder.config.model_copy(update=changes), Scenario, stored=True)
+        self._learner = experiment.learner
+        with open_tree(folder.checkpoint("best"), on_disk="replay") as state:
+            acting = checkpoints.for_acting(experiment, state)
+            self._learner.set_state(acting["learner"], env_restored=False)
         env = BiddingVectorEnv(1, **arguments)  # for its desk; its auctions are never held
         self._venue, self._desk, self._hold = env.venue, env.desk, env.options.hold
         self._account = env.exchange.accounts[0]

@@ -22,6 +22,7 @@ from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.checks import refuse_misplaced
 from rlsuite.scenarios.bidding.contest import Contest, Entry
+from rlsuite.scenarios.bidding.wrapped import WrappedLogScenario
 from rlsuite.training.config import Config, merge
 from rlsuite.training.evaluation import Episodes
 from rlsuite.training.results import Result, Section, as_text, rounded
@@ -138,6 +139,12 @@ class BiddingScenario(Scenario):
                 digest = hashlib.sha256(json.dumps(terms[key], sort_keys=True).encode())
                 terms[key] = f"rows with hash {digest.hexdigest()[:12]}"
         return terms if "log" in terms else {"market": "exchange"} | terms
+
+    @classmethod
+    def serving(cls, config: Config) -> type[Scenario]:
+        if config.env_kwargs.get("log") and not config.wrapping.is_bare:
+            return WrappedLogScenario
+        return super().serving(config)
 
     @classmethod
     def score(cls, config: Config, result: Result) -> tuple[str, float | None]:

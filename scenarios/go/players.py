@@ -38,6 +38,13 @@ def learned(learner: Learner, greedy: bool = True, simulations: int | None = Non
     return play
 
 
+def exported(learner: Learner) -> Player | None:
+    """How a learner's export plays, if that is not as the learner does."""
+    if not isinstance(learner, AlphaZero):
+        return None
+    return lambda game, states, _: learner.choose_without_search(game, states)
+
+
 def _play_on(states: Array, moves: int, random: np.random.Generator) -> Array:
     streams = random.integers(2**64, size=len(states), dtype=np.uint64)
     return rules.play_at_random(states, streams, np.full(len(states), moves))

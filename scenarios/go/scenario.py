@@ -61,8 +61,7 @@ class GoScenario(Scenario):
 
     def _play(
         self,
-        learner: Learner,
-        greedy: bool,
+        player: players.Player,
         count: int,
         stream: Stream,
         outsider: str | None = None,
@@ -73,25 +72,33 @@ class GoScenario(Scenario):
         with ExitStack() as stack, separate_stream(seed):
             if outsider:
                 opponents["GNU Go"] = stack.enter_context(players.gnu_go(outsider, seed))
-            player = players.learned(learner, greedy)
             return matches.play_matches(self.game, player, opponents, -(-count // 2), seed)
 
     def measure(self, learner: Learner, greedy: bool) -> dict[str, float]:
-        games = self._play(learner, greedy, self.config.evaluation.most_episodes, "selection")
+        games = self._play(
+            players.learned(learner, greedy), self.config.evaluation.most_episodes, "selection"
+        )
         return {
             name: matches.win_rate([each for each in games if each.opponent == name])
             for name in OPPONENTS
         }
 
     def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
-        return matches.win_rate(self._play(learner, greedy, len(played.returns), "test"))
+        return matches.win_rate(
+            self._play(players.learned(learner, greedy), len(played.returns), "test")
+        )
 
     def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
-        self._games = self._play(learner, greedy, episodes, "test", players.find_gnu_go())
-        return {
+        self._games = self._play(
+            players.learned(learner, greedy), episodes, "test", players.find_gnu_go()
+        )
+        result: Result = {
             "first_move": records.vertex(self.game, self._games[0].moves[0].action),
             "opponents": matches.tally_all(self._games),
         }
+        if export := players.exported(learner):
+            result["without_search"] = matches.tally_all(self._play(export, episodes, "test"))
+        return result
 
     def levels(self, result: Result) -> dict[str, float]:
         return {}
@@ -101,6 +108,12 @@ class GoScenario(Scenario):
         for name, by_colour in result["opponents"].items():
             black, white = (by_colour[each]["win_rate"] for each in matches.COLOURS)
             lines[f"Against {name}"] = f"wins {black:.0%} as Black and {white:.0%} as White"
+        if tallies := result.get("without_search"):
+            rates = (
+                f"{fmean(each['win_rate'] for each in by_colour.values()):.0%} against {name}"
+                for name, by_colour in tallies.items()
+            )
+            lines["As exported"] = f"without the search, it wins {', '.join(rates)}"
         return lines
 
     def picture(self, result: Result) -> str:

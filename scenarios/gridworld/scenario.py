@@ -32,6 +32,7 @@ def _problem(env_id: str, env_kwargs: Mapping[str, Any], gamma: float | None) ->
 
 class GridworldScenario(exact.FiniteScenario):
     measure_name = "Value at the start"
+    has_discount = True
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,7 @@ def _check_training_env(given: Mapping[str, Any], observation: str) -> None:
 
 class POMDPScenario(Scenario):
     measure_name = "Value at the start"
+    has_discount = True
 
     @classmethod
     def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:

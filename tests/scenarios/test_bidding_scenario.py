@@ -204,3 +204,21 @@ def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(tmp_path, monk
         runs.train({}, config=tmp_path / "run/config.yaml", out=tmp_path / "new")
     with pytest.raises(InputError, match="several campaigns"):
         BiddingEnv(log=log)
+
+
+def test_a_wrapped_bidder_on_a_log_is_chosen_and_tested_on_different_rows(tmp_path, quick_runs):
+    def outcome(name, last_clicks):
+        rows = [f"{index % 2},{10 + index % 7},0.{1 + index % 5}" for index in range(400)]
+        rows[-40:] = [f"{last_clicks},10,0.{1 + 4 * last_clicks}"] * 40
+        (log := tmp_path / f"{name}.csv").write_text("\n".join(["click,price,pctr", *rows]))
+        settings = {"env": "rlsuite/Bidding-v0", "frame_stack": 2, "steps": 64, "n_envs": 2}
+        settings["env_kwargs"] = {"log": str(log), "auctions": 20, "budget": 200}
+        settings["hyperparameters"] = {"n_steps": 16, "batch_size": 32}
+        result = runs.train(settings, out=tmp_path / name).result
+        with runs.load(tmp_path / name, checkpoint="latest") as run:
+            return result, [point.value for point in run.curve], run.scenario._episodes("test")
+
+    (dull, curve, episodes), (lucky, same_curve, _) = outcome("dull", 0), outcome("lucky", 1)
+    assert curve == same_curve
+    assert lucky["mean_return"] > dull["mean_return"]
+    assert lucky["episodes"] == episodes < 10

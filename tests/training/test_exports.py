@@ -143,7 +143,9 @@ def test_exports_act_as_the_run_does(acted, name):
 
 
 def test_alphazero_exports_its_network(tmp_path):
-    runs.train(settings_of("alphazero"), out=tmp_path)
+    outcome = runs.train(settings_of("alphazero"), out=tmp_path)
+    assert outcome.result["without_search"].keys() == outcome.result["opponents"].keys()
+    assert "without the search, it wins" in outcome.summary["As exported"]
     session = onnxruntime.InferenceSession(runs.export(tmp_path, tmp_path / "go.onnx")[0])
     with runs.load(tmp_path) as loaded, torch.no_grad():
         game = loaded.learner.game
@@ -151,6 +153,7 @@ def test_alphazero_exports_its_network(tmp_path):
         logits, values, _ = loaded.learner.network(torch.tensor(game.observe(states)))
     actions, _, exported = session.run(None, {"observation": game.observe(states)})
     np.testing.assert_equal(actions, np.where(game.legal(states), logits, -np.inf).argmax(axis=1))
+    np.testing.assert_equal(actions, loaded.learner.choose_without_search(game, states))
     np.testing.assert_allclose(exported, values, atol=1e-5)
 
 

@@ -90,6 +90,15 @@ def test_a_self_seeded_env_is_scored_on_the_start_of_its_series_without_repeats(
     assert runs.evaluate(train_on.run).result["mean_return"] == pytest.approx(expected)
 
 
+def test_a_replay_that_comes_round_counts_each_episode_once(train_on):
+    class Week(ReadsOn):
+        def draw(self, seed):
+            return super().draw(seed) % 7
+
+    result = train_on(Week, GREEDY).result
+    assert (result["episodes"], result["mean_return"]) == (7, 8 * 3)
+
+
 def test_an_env_that_falls_back_to_one_seed_gets_a_seed_for_each_episode(train_on):
     train_on(drawing(lambda self, seed: np.random.default_rng(seed or 0).random(8)), GREEDY)
     with runs.load(train_on.run) as run:
