@@ -53,6 +53,13 @@ def forgive_lost_stderr() -> None:
     sys.stderr = _ForgivingStream(sys.stderr)
 
 
+def _began_as_an_interrupt(error: BaseException | None) -> bool:
+    """Numba wraps in `SystemError` one that comes while a kernel builds a tuple of arrays."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
+
+
 @contextmanager
 def _handled(on_first: Callable[[], None]) -> Iterator[None]:
     """Only a second Ctrl-C or SIGTERM interrupts: a closing terminal can send SIGHUP twice."""
@@ -78,6 +85,10 @@ def _handled(on_first: Callable[[], None]) -> Iterator[None]:
     before = {each: signal.signal(each, handle) for each in numbers}
     try:
         yield
+    except SystemError as error:
+        if not _began_as_an_interrupt(error):
+            raise
+        raise KeyboardInterrupt from None
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)

@@ -47,6 +47,7 @@ class Worker:
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads)),
             start_new_session=True,  # Ctrl-C is for the study to handle
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         self._context = [*sys.path, *search_path], [*imports]
 

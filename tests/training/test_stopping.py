@@ -126,3 +126,10 @@ def test_only_rlsuites_own_litter_is_cleared_away():
     assert [name for name in mine + litter if Path("run", name).exists()] == mine
     with pytest.raises(InputError, match="expected best or latest, not 'previous'"):
         runs.evaluate("run", checkpoint="previous")
+
+
+def test_an_interrupt_that_numba_has_wrapped_is_still_a_stop():
+    with pytest.raises(KeyboardInterrupt, match=r"Stopped\. Go on"), signals.interrupting("Go on"):
+        raise SystemError from KeyboardInterrupt()
+    with pytest.raises(SystemError), signals.interrupting("Go on"):
+        raise SystemError from ValueError()

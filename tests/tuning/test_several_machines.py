@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -101,16 +102,19 @@ def test_postgres_keeps_a_study_and_its_password_stays_out_of_everything(postgre
 @pytest.mark.parametrize(
     "address",
     [
-        "postgresql://me:sesame@127.0.0.1:1/db",
-        "postgresql://127.0.0.1:1/db?password=sesame",
-        "postgresql://me:open@sesame@127.0.0.1:1/db",
+        "postgresql://me:sesame@127.0.0.1:{port}/db",
+        "postgresql://127.0.0.1:{port}/db?password=sesame",
+        "postgresql://me:open@sesame@127.0.0.1:{port}/db",
         "postgresql://me:sesame/db",
         "me:sesame@127.0.0.1",
     ],
 )
 def test_a_bad_address_does_not_show_its_password(address, tmp_path):
-    with pytest.raises(InputError) as caught:
-        tune(settings=STUDY, out=tmp_path, storage=address, workers=1)
+    with socket.socket() as deaf:  # it holds a port, and refuses whoever connects
+        deaf.bind(("127.0.0.1", 0))
+        address = address.format(port=deaf.getsockname()[1])
+        with pytest.raises(InputError) as caught:
+            tune(settings=STUDY, out=tmp_path, storage=address, workers=1)
     assert "sesame" not in str(caught.value)
     assert caught.value.__suppress_context__ or not caught.value.__context__
     assert not [each for each in tmp_path.iterdir() if each.stat().st_size]
