@@ -27,6 +27,8 @@ _ENCODINGS = (
     *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)),
     *("gb18030", "big5hkscs"),
 )
+# A table of numbers with a £ in it holds too little language to tell by.
+_HEAD_START: dict[str | None, float] = {"Windows-1252": 0.015}
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
@@ -82,10 +84,13 @@ def _blocks(path: Path, limit: int) -> Generator[bytes]:
 
 
 def _encoding(data: bytes, path: Path) -> str:
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if found is None:
+    guesses = chardet.detect_all(
+        data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
+    )
+    best = max(guesses, key=lambda each: each["confidence"] + _HEAD_START.get(each["encoding"], 0))
+    if best["encoding"] is None:
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return codecs.lookup(found).name
+    return codecs.lookup(best["encoding"]).name
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:

@@ -28,7 +28,7 @@ _OBJECTIVE = {"seeds", "objective", "minimize_time"}
 
 def _is_structural(key: str) -> bool:
     """Whether the shipped settings depend on it."""
-    return key in ("algo", "gamma", "hyperparameters.model") or key.startswith("env_kwargs.")
+    return key in ("algo", "hyperparameters.model") or key.startswith("env_kwargs.")
 
 
 def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[set[str], str]]:

@@ -10,6 +10,9 @@ from rlsuite.envs.text_files import plain_suffix, read_text
 
 CODE_PAGES = [
     ("cp1252", "café"),
+    ("cp1252", "click,price\n" + "1,£7.70\n" * 200),
+    ("cp1252", "click,Cost (¥)\n" + "1,770\n" * 200),
+    ("cp1252", "user,text\n1,Très bien à vous\n" * 5),
     ("cp1252", "Prix (€);clic\n1\xa0250,5;0\n"),
     ("cp1252", "A: Où est la gare ?\nB: Très près d'ici.\n"),
     ("cp1252", "user: It’s “fine” – really\nbot: OK…\n"),
