@@ -10,7 +10,6 @@ from typing import Any
 
 import typer
 
-from rlsuite.envs import blame
 from rlsuite.training import signals
 
 
@@ -41,7 +40,8 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except (OSError, ValueError) as error:
-        from rlsuite.envs.errors import InputError  # here, so that --help does not load Gymnasium
+        from rlsuite.envs import blame  # here, so that --help does not load Gymnasium
+        from rlsuite.envs.errors import InputError
 
         is_disk_error = isinstance(error, OSError) and blame.is_ours(error)
         if not (is_disk_error or isinstance(error, InputError)):
@@ -71,6 +71,8 @@ def keeping_tracebacks() -> Iterator[None]:
     try:
         yield
     except (BrokenPipeError, EOFError) as error:
+        from rlsuite.envs import blame
+
         if blame.is_ours(error):
             raise
         traceback.print_exception(error)

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from rlsuite.training.env_code import is_users, short_hash
+from rlsuite.training.sharing import without_secret
 
 _LONGEST = 400
 """Characters of JSON. A longer value is data, and is known by its hash."""
@@ -30,7 +31,7 @@ def _text(text: str) -> str:
     is_absolute = PurePosixPath(text).is_absolute() or windows.is_absolute() or ":///" in text
     if is_absolute and windows.name:
         return f"a path with hash {short_hash([text])}"
-    return text
+    return str(without_secret("", text))
 
 
 def _number(number: float) -> JsonValue:
@@ -57,7 +58,7 @@ class Describer:
         """The classes and functions that it has met."""
 
     def each(self, values: Mapping[str, object]) -> dict[str, JsonValue]:
-        return {name: self(value) for name, value in values.items()}
+        return {name: self(without_secret(name, value)) for name, value in values.items()}
 
     def __call__(self, value: object) -> JsonValue:
         described = self._describe(value, {}, 0)
@@ -83,7 +84,9 @@ class Describer:
         if depth > _DEEPEST:
             return type(value).__name__
         if isinstance(value, Mapping):
-            return {_text(str(key)): inner(each) for key, each in value.items()}
+            return {
+                _text(str(key)): inner(without_secret(key, each)) for key, each in value.items()
+            }
         if isinstance(value, list | tuple):
             return [inner(each) for each in value]
         if isinstance(value, Set):

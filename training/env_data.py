@@ -105,6 +105,12 @@ class EnvData:
             return f"a folder with hash {digest[:12]}"
         return None
 
+    def hashes(self) -> dict[str, str]:
+        """What is in each file or folder that the env reads, by its own name."""
+        found = {place.name: self.contents(str(place)) for place in sorted(self._named)}
+        opened = {name: file_called(digest) for name, digest in self.other_files().items()}
+        return opened | {name: contents for name, contents in found.items() if contents}
+
     def other_files(self) -> dict[str, str]:
         """The hashes of the data files that no argument names, by each file's own name."""
         named = {

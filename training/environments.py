@@ -58,11 +58,13 @@ def make_copy(
         raise
 
 
-def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
+def vec_wrapper_classes(wrapping: Wrapping) -> list[tuple[Any, dict[str, Any]]]:
     home = "stable_baselines3.common.vec_env"
-    for kind, arguments in wrapper_classes(
-        wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home
-    ):
+    return wrapper_classes(wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
+
+
+def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
+    for kind, arguments in vec_wrapper_classes(wrapping):
         env = kind(env, **arguments)
     if wrapping.frame_stack == 1:
         return env
@@ -127,7 +129,7 @@ class _Native(GymnasiumVecEnv):
         super().__init__(gym.make_vec(spec, copies, **options), np.float64)
         is_users = not is_from_a_library(type(self.env.unwrapped))
         has_masks = self.has_attr("action_masks") and has_choices(self.action_space)
-        masks = MaskSource("method", "action_masks", 0, is_users) if has_masks else None
+        masks = MaskSource("method", ("action_masks",), 0, is_users) if has_masks else None
         self.layout = Layout(
             observations=ObservationAdapter(self.observation_space, adapt=False),
             actions=ActionAdapter(self.action_space, adapt=False),

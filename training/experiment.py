@@ -76,6 +76,8 @@ class Experiment:
         filled = self.learner.hyperparameters | masks
         self.config = config.model_copy(update={"hyperparameters": filled})
         self.curve: list[Measurement] = []
+        self.changed_data: list[str] = []
+        """The env's files that are not as they were when the restored checkpoint was written."""
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +100,9 @@ class Experiment:
         env = environments.get_env_state(self.env)
         return {"learner": self.learner.get_state(), "env": env, "curve": self.curve}
 
+    def checkpoint_state(self) -> dict[str, Any]:
+        return self.get_state() | {"data": self._recorder.data()}
+
     def set_state(self, state: dict[str, Any]) -> None:
         self.curve = [Measurement(*point) for point in state["curve"]]
         self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
@@ -111,6 +116,8 @@ class Experiment:
 
     def restore(self, checkpoint: Path, state: dict[str, Any]) -> None:
         """`state` is what the file `checkpoint` holds."""
+        before, now = state.get("data", {}), self._recorder.data()
+        self.changed_data = [name for name in before if now.get(name, before[name]) != before[name]]
         try:
             self.set_state(state)
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -199,6 +206,7 @@ class Experiment:
             "uses_masks": self.learner.uses_masks,
             "env_has_masks": masks is not None and masks.is_binding,
             **self.figures(played),
+            "data_files": sorted(self._recorder.data()),
             **self.scenario.yardstick(self.learner, self.greedy, episodes),
         }
 
@@ -235,10 +243,14 @@ class Experiment:
             learner += ", with action masks"
         elif result["env_has_masks"]:
             learner += ", ignoring the env's action masks"
-        kind = "fresh episodes" if result["fresh_episodes"] else "episodes"
+        shares_data = result["fresh_episodes"] and result["data_files"]
+        kind = "fresh episodes" if result["fresh_episodes"] and not shares_data else "episodes"
+        origin = f"from step {result['checkpoint_steps']:,}"
+        if result["checkpoint_steps"] == 0:
+            origin += ", before any training"
         lines = {
             "Learner": learner,
-            "Policy": f"{result['mode']} actions, from step {result['checkpoint_steps']:,}",
+            "Policy": f"{result['mode']} actions, {origin}",
             "Mean return": f"{mean} over {result['episodes']:,} {kind}, undiscounted",
         }
         if "discounted_return" in result and "policy_value" not in result:
@@ -246,8 +258,14 @@ class Experiment:
             lines["Discounted"] = f"{value}, at γ = {self.config.gamma:g}"
         if note := _SEEDING_NOTES.get(result["seeding"]):
             lines["Episodes"] = note
+        user = "The choice of checkpoint" if self.config.train_env_kwargs else "Training"
+        if shares_data:
+            files = ", ".join(result["data_files"][:5])
+            lines["Episodes"] = (
+                f"They have seeds of their own, but the env reads {files}. "
+                f"{user} read the same data, so any that they replay is not held out."
+            )
         if result["fresh_episodes"] is False:
-            user = "The choice of checkpoint" if self.config.train_env_kwargs else "Training"
             lines["Episodes"] += f" {user} saw the same, so the result says nothing of new ones."
         if result["cut_episodes"]:
             lines["Cut short"] = (

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.learner import Labelling
 from rlsuite.agents.registry import abilities_of
@@ -15,9 +16,9 @@ from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
 from rlsuite.training import onnx_export
 from rlsuite.training.action_adapter import ActionAdapter
-from rlsuite.training.config import wrapper_names
+from rlsuite.training.config import Wrapping, wrapper_names
 from rlsuite.training.env_layers import layers_of
-from rlsuite.training.environments import layout_of
+from rlsuite.training.environments import layout_of, vec_wrapper_classes
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.held_wrappers import HeldWrappers, can_replay_vec_wrappers, sort_wrappers
 from rlsuite.training.space_parts import Space, part_at, parts_of
@@ -26,6 +27,14 @@ _ADVICE = (
     "In Python, runs.load_policy acts as the result did. "
     "To export the learner alone, and do the rest yourself, add --bare (in Python, bare=True)."
 )
+
+
+def _are_passive(env: VecEnv, wrapping: Wrapping) -> bool:
+    """Of the `vec_wrappers`. A user's may step in where no trial has gone, so only SB3's can be."""
+    packages = {kind.__module__.partition(".")[0] for kind, _ in vec_wrapper_classes(wrapping)}
+    if packages != {"stable_baselines3"}:
+        return False
+    return can_replay_vec_wrappers(env, wrapping, wrapping._replace(vec_wrappers=()))
 
 
 class _Surroundings:
@@ -47,8 +56,7 @@ class _Surroundings:
             self.beyond_onnx.append(f"its wrappers ({wrapper_names(wrappers.left)})")
         elif any(type(each) not in onnx_export.KNOWN_WRAPPERS for each in self.held):
             self.beyond_onnx.append(f"its wrappers ({wrapper_names(wrappers.held)})")
-        without = wrapping._replace(vec_wrappers=())
-        if wrapping.vec_wrappers and not can_replay_vec_wrappers(env, wrapping, without):
+        if wrapping.vec_wrappers and not _are_passive(env, wrapping):
             self.beyond_onnx.append(f"its vec_wrappers ({wrapper_names(wrapping.vec_wrappers)})")
         if layout.observations.reads_sentences:
             self.beyond_onnx.append("the reading of its observations' text")

@@ -25,6 +25,7 @@ from rlsuite.training.env_layers import Env, Tap, is_from_a_library, layers_of
 from rlsuite.training.environments import Copies, layout_of, wrap_vector
 from rlsuite.training.evaluation import at_random, random_actions, steps_of
 from rlsuite.training.masks import through_wrappers
+from rlsuite.training.passive_wrappers import is_passive
 from rlsuite.training.single_env import adapt, wrap
 from rlsuite.training.space_parts import Space
 
@@ -183,6 +184,7 @@ def sort_wrappers(env: EpisodeMonitor, wrapping: Wrapping, uses_masks: bool) -> 
             held.append(wrapper)
         else:
             left.append(wrapper)
+            can_part &= all(map(is_passive, layers_of(top)[len(layers_of(below)) :]))
             # Any other might work out its reward from what a held one gives it.
             can_part &= not held or isinstance(top, gym.wrappers.TimeLimit | gym.RewardWrapper)
     if held and uses_masks and layout.masks is not None:

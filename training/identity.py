@@ -250,6 +250,10 @@ class Recorder:
                 steady[name] = value
         return steady
 
+    def data(self) -> dict[str, str]:
+        """The contents of the env's data, by name, beyond the run folder's own inputs."""
+        return self._data.hashes()
+
     def identity(self, env: VecEnv, learner: Learner) -> Identity:
         layers = list(_layers(env))
         describe = Describer(self._data.contents)

@@ -1,5 +1,7 @@
 """Finding an env's action masks, wherever it keeps them, and carrying them out to the learner."""
 
+import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -13,18 +15,20 @@ from rlsuite.envs.kernels import Array
 from rlsuite.training.action_adapter import ActionAdapter, has_choices
 from rlsuite.training.env_contract import Checked
 from rlsuite.training.env_layers import Env, Tap, is_added_by_make, is_from_a_library, layers_of
-from rlsuite.training.space_parts import Space, part_at, parts_of
+from rlsuite.training.space_parts import Place, Space, part_at, parts_of
 
 WAY_OUT = "To train without them, add: --set hyperparameters.use_masks=false"
 
 _KEYS = ("action_mask", "action_masks")
+_ATTRIBUTE = re.compile(r"(get_)?(valid_|legal_)?actions?_masks?")
 
 
 class MaskSource(NamedTuple):
     """Where an env's masks come from."""
 
     kind: Literal["method", "info", "observation"]
-    key: str
+    place: Place
+    """The attribute's name, or the keys that lead to them."""
     layer: int
     """Counted from the bare env."""
     is_binding: bool
@@ -38,19 +42,47 @@ def mask_key_in(holder: object) -> str | None:
     return next((key for key in _KEYS if key in keys), None)
 
 
-def _locate(layers: Sequence[Env]) -> MaskSource | None:
+def _is_askable(mask: object) -> bool:
+    """Whether it is a mask, or a method that gives one without being told a state."""
+    if not callable(mask):
+        return isinstance(mask, np.ndarray | list | tuple | Mapping)
+    try:
+        inspect.signature(mask).bind()
+    except TypeError:
+        return False
+    except ValueError:  # it is compiled, and has no signature to show
+        return True
+    return True
+
+
+def _in_an_attribute(layers: Sequence[Env]) -> MaskSource | None:
+    """The outermost layer's comes first, and in it sb3-contrib's name for them."""
     for index, layer in reversed(list(enumerate(layers))):
-        if "action_masks" in dir(layer):
-            definition = getattr(type(layer), "action_masks", None)
-            is_binding = definition is None or not is_from_a_library(definition)
-            return MaskSource("method", "action_masks", index, is_binding)
+        names = sorted(filter(_ATTRIBUTE.fullmatch, dir(layer)), key=lambda n: n != "action_masks")
+        for name in names:
+            definition = getattr(type(layer), name, None)
+            if isinstance(definition, property) or _is_askable(getattr(layer, name)):
+                is_binding = not (callable(definition) and is_from_a_library(definition))
+                return MaskSource("method", (name,), index, is_binding)
+    return None
+
+
+def _in_the_observation(layers: Sequence[Env]) -> MaskSource | None:
     for index, layer in enumerate(layers):
-        if key := mask_key_in(getattr(layer, "observation_space", None)):
-            return MaskSource("observation", key, index, True)
+        space = getattr(layer, "observation_space", None)
+        for place in parts_of(space) if isinstance(space, spaces.Space) else ():
+            if depths := [depth for depth, key in enumerate(place, 1) if key in _KEYS]:
+                return MaskSource("observation", place[: depths[0]], index, True)
+    return None
+
+
+def _locate(layers: Sequence[Env]) -> MaskSource | None:
+    if source := _in_an_attribute(layers) or _in_the_observation(layers):
+        return source
     if key := mask_key_in(layers[-1].reset()[1]):
         index = next(index for index, layer in enumerate(layers) if _has_in_info(layer, key))
-        return MaskSource("info", key, index, not is_from_a_library(type(layers[index])))
-    return None
+        return MaskSource("info", (key,), index, not is_from_a_library(type(layers[index])))
+    return _in_an_attribute(layers)  # the reset may have set one
 
 
 def _has_in_info(layer: Env, key: str) -> bool:
@@ -94,13 +126,27 @@ def unless_ignored(source: MaskSource | None, is_ignored: bool) -> MaskSource | 
     return source
 
 
+def mask_at(holder: Any, place: Place) -> Any:
+    """The mask in an info or an observation, or None."""
+    try:
+        return part_at(holder, place)
+    except (IndexError, KeyError, TypeError):
+        return None
+
+
 def _flat(mask: Any, space: Space) -> Array:
     """One row, from a mask that may come in parts, as Gymnasium's `sample(mask=…)` takes it."""
     if isinstance(mask, Mapping):
         return np.concatenate([_flat(part_at(mask, at), space) for at in parts_of(space)])
     if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
         return np.concatenate([_flat(part, space) for part in mask])
-    return np.asarray(mask, bool).ravel()
+    values = np.asarray(mask)
+    if values.dtype.kind in "if" and values.size and values.min() < 0:
+        raise InputError(
+            f"An action mask holds {values.min():g}. It must be true or 1 for each legal action, "
+            "and false or 0 for the others."
+        )
+    return np.asarray(values, bool).ravel()
 
 
 def checked_mask(mask: Any, actions: ActionAdapter) -> Array:
@@ -198,10 +244,10 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
     def _given(self) -> Any:
         """The mask as the env gives it, or None if this step has none."""
         if self._source.kind == "method":
-            mask = getattr(self._holder, self._source.key)
+            mask = getattr(self._holder, str(self._source.place[0]))
             return mask() if callable(mask) else mask
         assert self._watch is not None
-        return (self._watch.seen or {}).get(self._source.key)
+        return mask_at(self._watch.seen, self._source.place)
 
     def _carried(self, own: Array) -> Array:
         return through_wrappers(own, self._action_wrappers)
@@ -209,7 +255,7 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
     def action_masks(self) -> Array:
         if (given := self._given()) is None:
             raise InputError(
-                f"The env gave no {self._source.key} at this step, as it did at others."
+                f"The env gave no {self._source.place[-1]} at this step, as it did at others."
             )
         own = checked_mask(given, self._own_actions)
         if self._watch is not None and self._checks_actions:

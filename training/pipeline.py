@@ -1,5 +1,6 @@
 """A run from beginning to end, and opening one afterwards."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -78,6 +79,11 @@ def evaluate(
     """`experiment` is fresh, or has just been trained to its last step."""
     if not experiment.curve:
         load_checkpoint(run, experiment, "latest", only_to_act=True)
+    if experiment.changed_data:
+        logging.getLogger("rlsuite").warning(
+            "%s: changed since the run was trained, so this is a result on other data.",
+            ", ".join(experiment.changed_data),
+        )
     steps = experiment.learner.steps
     if which != "latest":
         load_checkpoint(run, experiment, which, only_to_act=True)

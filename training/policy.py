@@ -1,6 +1,5 @@
 """A trained run as a plain function from observations to actions."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +23,7 @@ from rlsuite.training.held_wrappers import (
     can_replay_vec_wrappers,
     sort_wrappers,
 )
-from rlsuite.training.masks import Masked, checked_mask, find_masks, require_a_legal_action
+from rlsuite.training.masks import Masked, checked_mask, find_masks, mask_at, require_a_legal_action
 from rlsuite.training.single_env import make_bare, wrap
 
 
@@ -129,8 +128,8 @@ class Policy:
             return None
         if given is None and source is not None and source.kind == "observation":
             rows = seen if isinstance(seen, list) else _rows(self.observation_space, seen)
-            if isinstance(rows[0], Mapping) and source.key in rows[0]:
-                given = [each[source.key] for each in rows]
+            if mask_at(rows[0], source.place) is not None:
+                given = [mask_at(each, source.place) for each in rows]
         if given is None:
             raise InputError("This policy needs the env's `action_masks()`.")
         own = ActionAdapter(self.action_space) if state.wrappers else actions

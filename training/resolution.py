@@ -1,5 +1,7 @@
 """From what the user gave, and the shipped settings under it, to one config."""
 
+import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from rlsuite.training.config import Config, merge
 from rlsuite.training.env_specs import allowed_by, import_for
 from rlsuite.training.scenario import FindScenario
 
+_LOOKS_LIKE_A_PATH = re.compile(r"\w\.[A-Za-z]\w*$|[\w.][/\\]")
 _FOR_LEARNING = ("steps", "n_envs", "normalize", "reward_scale", "hyperparameters")
 
 
@@ -25,6 +28,16 @@ def _yielding_its_discount(under: Mapping[str, Any], over: Mapping[str, Any]) ->
     if over.get("gamma") is not None and _learners_discount(layer) is not None:
         del layer["hyperparameters"]["gamma"]
     return layer
+
+
+def _paths_beside(file: Path, arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Those of any env's arguments that look like a path, and name something beside `file`."""
+    return {
+        key: str(file.parent / value)
+        for key, value in arguments.items()
+        if isinstance(value, str) and _LOOKS_LIKE_A_PATH.search(value)
+        if file.parent != Path() and os.path.exists(file.parent / value)  # noqa: PTH110
+    }
 
 
 def given_settings(
@@ -45,7 +58,11 @@ def given_settings(
         # A file's paths are relative to the file.
         own = scenario.input_files(document.get("env_kwargs") or {})
         paths = {key: str(file.parent / path) for key, path in own.items()}
-        given = merge(given, {"env_kwargs": paths}, {"env_kwargs": settings.get("env_kwargs")})
+        for section in ("env_kwargs", "train_env_kwargs"):
+            found = _paths_beside(file, document.get(section) or {})
+            found |= paths if section == "env_kwargs" else {}
+            if found:
+                given = merge(given, {section: found}, {section: settings.get(section)})
     if "algo" in given:
         given["algo"] = config.algo
     return {key: value for key, value in given.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Keeping this machine's folders out of the files that people share."""
+"""Keeping this machine's folders, and the user's secrets, out of the files that people share."""
 
 import hashlib
 import json
@@ -6,23 +6,42 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import yaml
 from pydantic import JsonValue
 
 # From the root, a drive, a network share or an address such as `sqlite:///`.
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|\\\\|[\w+]+:///")
+_SECRET_NAME = re.compile(
+    r"(.*[_.-])?(api_?key|access_?key|private_?key|secret(_?key)?|token|passw(or)?d|credentials?)",
+    re.IGNORECASE,
+)
+_PASSWORD_IN_ADDRESS = re.compile(
+    r"(://[^/:@\s]*:)\S*(?=@)|((?:key|token|secret|password)=)[^&;\s]+"
+)
+_HIDDEN = "***"
+
+
+def without_secret(name: object, value: Any) -> Any:
+    """`value`, unless it is text and its `name` marks it as a secret. An address loses its own."""
+    if not isinstance(value, str):
+        return value
+    if _SECRET_NAME.fullmatch(str(name)):
+        return _HIDDEN
+    return _PASSWORD_IN_ADDRESS.sub(lambda found: (found[1] or found[2]) + _HIDDEN, value)
 
 
 def without_folders(value: JsonValue) -> JsonValue:
-    """`value` with each absolute path in it cut down to `…/name`."""
+    """`value` with each absolute path in it cut down to `…/name`, and without secrets."""
     if isinstance(value, dict):
-        return {key: without_folders(part) for key, part in value.items()}
+        return {key: without_folders(without_secret(key, part)) for key, part in value.items()}
     if isinstance(value, list):
         return [without_folders(part) for part in value]
     if isinstance(value, str) and _ABSOLUTE.match(value):
         return f"…/{PureWindowsPath(value).name}"  # which parts a path at either kind of slash
-    return value
+    shown: JsonValue = without_secret("", value)
+    return shown
 
 
 def without_data(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from rlsuite.envs import blame
+from rlsuite.envs.errors import InputError
 from rlsuite.training import checkpoints, signals
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.metrics import MetricsLog
@@ -37,6 +38,11 @@ class Trainer:
         self._latest_is_current = newest is not None and newest.file == run.checkpoint("latest")
         if newest:
             checkpoints.load(newest.file, experiment)
+            if experiment.changed_data:
+                raise InputError(
+                    f"{', '.join(experiment.changed_data)}: changed since the run began. Put it "
+                    "back as it was, or, if it is something that the env writes, move it aside."
+                )
             self._earlier_seconds, self._log_size = newest.seconds, newest.log_size
         self._began = self._saved_at = time.monotonic()
         self._shown_at, self._logged_steps = 0.0, self._learner.steps
@@ -97,7 +103,7 @@ class Trainer:
         self._save(is_best)
 
     def _save(self, as_best: bool = False) -> None:
-        state = self._experiment.get_state() | {
+        state = self._experiment.checkpoint_state() | {
             "seconds": self.seconds,
             "log_size": self._log.size(),
         }

@@ -18,7 +18,7 @@ FREE = {"hyperparameters": {"use_masks": False}}
 class Rules(Plain):
     """One value of each entry is forbidden at each step. A legal step pays 1, and any other 100."""
 
-    sizes, start = (4,), 0
+    sizes, start, breaches = (4,), 0, 0
 
     def __init__(self):
         super().__init__(None, self.space())
@@ -37,7 +37,7 @@ class Rules(Plain):
 
     def pay(self, action):
         is_legal = (np.ravel(action) - self.start != self.forbidden).all()
-        type(self).breaches += not is_legal
+        Rules.breaches += not is_legal
         return 1.0 if is_legal else 100.0
 
 
@@ -90,6 +90,31 @@ class InObservation(Rules):
         return {"action_mask": self.legal()[0].astype(np.int8)}
 
 
+class Attribute(Rules):
+    def observe(self):
+        seen = super().observe()
+        self.action_masks = self.legal()[0]
+        return seen
+
+
+class Singular(Rules):
+    def action_mask(self):
+        return self.legal()[0]
+
+
+class Nested(InObservation):
+    def __init__(self):
+        super().__init__()
+        self.observation_space = spaces.Dict(state=self.observation_space)
+
+    def observe(self):
+        return {"state": {"action_mask": self.drawn()}}
+
+    def drawn(self):
+        self.forbidden = self.np_random.integers(self.sizes)
+        return self.legal()[0].astype(np.int8)
+
+
 class Masker(gym.Wrapper):
     def action_masks(self):
         return self.unwrapped.legal()[0]
@@ -127,8 +152,7 @@ class Dial(gym.ActionWrapper):
 def _wrappers_and_no_breaches(monkeypatch):
     for each in (Masker, Reversed, Fewer, Sly, Dial):
         monkeypatch.setattr(toy_envs, each.__name__, each, raising=False)
-    for each in (Rules, Method, Offset, Several, InParts, Bits, InInfo, InObservation):
-        each.breaches = 0
+    monkeypatch.setattr(Rules, "breaches", 0)
 
 
 def wrapped(*names):
@@ -155,6 +179,12 @@ def test_no_illegal_action_is_ever_taken(train_on, algo, env, settings):
     policy = runs.load_policy(train_on.run)
     own = policy.make_env()
     assert play(lambda seen, _: policy(seen, own.action_masks()), own, 0) == 8
+    assert env.breaches == 0
+
+
+@pytest.mark.parametrize("env", [Attribute, Singular, Nested])
+def test_masks_are_found_in_other_likely_places(train_on, env):
+    assert train_on(env).result["mean_return"] == 8
     assert env.breaches == 0
 
 
@@ -211,7 +241,8 @@ def test_a_wrapper_that_masks_cannot_pass_is_refused(train_on, wrapper, message)
 
 
 @pytest.mark.parametrize(
-    ("mask", "message"), [([0] * 4, "allows no action"), ([1] * 3, "needs 4 entries")]
+    ("mask", "message"),
+    [([0] * 4, "allows no action"), ([0, -1e9, 0, 0], "holds -1e"), ([1] * 3, "needs 4 entries")],
 )
 def test_a_mask_that_makes_no_sense_gets_a_sentence(train_on, mask, message):
     with pytest.raises(InputError, match=message):

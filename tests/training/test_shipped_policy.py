@@ -103,6 +103,24 @@ class Repeating(gym.Wrapper):
         return seen, first + reward, *rest
 
 
+class Rarely(gym.Wrapper):
+    def step(self, action):
+        if self.np_random.random() < 1e-9:
+            action = action * 0
+        return self.env.step(action)
+
+
+class Taxed(gym.Wrapper):
+    def reset(self, **arguments):
+        self.paid = 0
+        return self.env.reset(**arguments)
+
+    def step(self, action):
+        seen, reward, terminated, truncated, info = self.env.step(action)
+        self.paid += 1
+        return seen, reward - 1, terminated, truncated or self.paid > 99, info
+
+
 class VecNegated(VecEnvWrapper):
     def reset(self):
         return -self.venv.reset()
@@ -125,7 +143,17 @@ class Contrary(sb3.common.policies.ActorCriticPolicy):
 
 @pytest.fixture(autouse=True)
 def _own_classes(monkeypatch):
-    for each in (Negated, Doubled, Peeking, Repeating, VecNegated, VecShowingRewards, Contrary):
+    for each in (
+        Negated,
+        Doubled,
+        Peeking,
+        Repeating,
+        Rarely,
+        Taxed,
+        VecNegated,
+        VecShowingRewards,
+        Contrary,
+    ):
         monkeypatch.setattr(toy_envs, each.__name__, each, raising=False)
 
 
@@ -233,7 +261,7 @@ def test_a_policy_holds_wrappers_that_no_file_can(train_on, settings):
             runs.export(train_on.run, onnx=onnx)
 
 
-@pytest.mark.parametrize("wrapper", ["Peeking", "Repeating"])
+@pytest.mark.parametrize("wrapper", ["Peeking", "Repeating", "Rarely"])
 def test_a_wrapper_that_needs_the_real_env_cannot_be_forgotten(train_on, wrapper):
     make = partial(Weighed, VECTOR, PAIR)
     reported = train_on(make, GREEDY, {"wrappers": [f"toy_envs.{wrapper}"]}).result["mean_return"]
@@ -252,7 +280,7 @@ def test_a_vec_wrapper_that_needs_the_real_env_is_refused(train_on):
 
 
 def test_wrappers_that_leave_the_policy_alone_do_not_stop_an_export(train_on):
-    wrappers = ["toy_envs.Doubled", {"TimeLimit": {"max_episode_steps": 5}}]
+    wrappers = ["toy_envs.Doubled", "toy_envs.Taxed", {"TimeLimit": {"max_episode_steps": 5}}]
     result = train_on(Weighed, GREEDY, {"wrappers": wrappers, "vec_wrappers": ["VecCheckNan"]})[0]
     assert runs.export(train_on.run)
     policy = runs.load_policy(train_on.run)
