@@ -60,9 +60,9 @@ def _sheet(lines: Sequence[Line], where: str) -> dict[int, list[str]] | None:
 
 
 def _sheet_rows(
-    sheet: Mapping[int, list[str]], has_floor: bool, below_title: bool, where: str
+    sheet: Mapping[int, list[str]], has_floor: bool, below_title: bool, is_stored: bool, where: str
 ) -> list[Line]:
-    """An empty cell is floor. Where floor is written out, empty rows and margins are padding."""
+    """An empty cell is floor. Where floor is written out, empty margins are padding."""
     filled = {number: cells for number, cells in sheet.items() if any(cells)}
     if not filled:
         return []
@@ -70,8 +70,14 @@ def _sheet_rows(
     inside = slice(min(columns), max(columns) + 1)
     if has_floor:
         numbers = list(filled)
+        spanned = [number for number in sheet if numbers[0] <= number <= numbers[-1]]
         if any("" in cells[inside] for cells in filled.values()):
-            numbers = [number for number in sheet if numbers[0] <= number <= numbers[-1]]
+            numbers = spanned
+        elif numbers != spanned and not is_stored:
+            raise InputError(
+                f"{where} {min(set(spanned) - set(numbers))}: this empty row may be floor, or a "
+                "gap. Write . in its cells, or delete it."
+            )
         return [(n, "".join(cell or "." for cell in sheet[n][inside])) for n in numbers]
     first, last = min(sheet), max(sheet)
     has_margin = last not in filled or max(map(len, sheet.values())) > inside.stop
@@ -84,13 +90,20 @@ def _sheet_rows(
 
 
 def read_grid(
-    lines: Sequence[Line], spellings: Mapping[str, str], where: str, below_title: bool = False
+    lines: Sequence[Line],
+    spellings: Mapping[str, str],
+    where: str,
+    below_title: bool = False,
+    is_stored: bool = False,
 ) -> Array:
-    """[height, width] characters. `spellings` maps each one that may be written to its key."""
+    """[height, width] characters. `spellings` maps each one that may be written to its key.
+
+    A map that `is_stored` in a run keeps the shape it was trained on, without its empty rows.
+    """
     spellings = {key.lower(): value for key, value in spellings.items()} | dict(spellings)
     has_floor = any(_FLOOR.search(line) for _, line in lines)
     if sheet := _sheet(lines, where):
-        rows = _sheet_rows(sheet, has_floor, below_title, where)
+        rows = _sheet_rows(sheet, has_floor, below_title, is_stored, where)
     else:
         rows = _typed_rows(lines, has_floor, where)
     if not rows:

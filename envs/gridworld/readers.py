@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from rlsuite.envs.errors import InputError, suggestion
 from rlsuite.envs.gridworld.grids import read_grid, title_lines
 from rlsuite.envs.gridworld.layout import STANDARD_LEGEND, Kind, Layout, Rules, Tile
 from rlsuite.envs.gridworld.mazes import MAZE_NAME, named_maze
+from rlsuite.envs.gridworld.unused_settings import refuse_unused_rules, refuse_unused_tile
 from rlsuite.envs.text_files import plain_suffix, read_text
 
 LayoutSource = str | os.PathLike[str] | Sequence[str]
@@ -30,10 +31,16 @@ _MOVING_AI_TERRAIN = dict.fromkeys(".GS", ".") | dict.fromkeys("@OTW", "#")
 
 
 def load_layout(
-    source: LayoutSource, start: Position | None = None, goal: Position | None = None
+    source: LayoutSource,
+    start: Position | None = None,
+    goal: Position | None = None,
+    replaced: Collection[str] = (),
 ) -> Layout:
-    """The map that `source` names or spells. `start` and `goal`, as (x, y), replace its own."""
-    layout = _read(source)
+    """The map that `source` names or spells. `start` and `goal`, as (x, y), replace its own.
+
+    `replaced` names the rules that the caller gives values of its own.
+    """
+    layout = _read(source, replaced)
     if start is not None:
         layout = _move(layout, "start", start)
     if goal is not None:
@@ -53,29 +60,36 @@ def map_file(source: LayoutSource) -> Path | None:
     return Path(source) if isinstance(source, os.PathLike) else None
 
 
-def _read(source: LayoutSource) -> Layout:
+def _is_stored(path: Path) -> bool:
+    """Whether it is a run's own copy, which cannot be corrected and must always open."""
+    folder = path.absolute().parent
+    return folder.name == "inputs" and folder.with_name("run.json").is_file()
+
+
+def _read(source: LayoutSource, replaced: Collection[str]) -> Layout:
     if path := map_file(source):
-        return _read_file(path)
+        return _read_file(path, replaced)
     if not isinstance(source, str):
         return _from_text(_rows_of(source, "layout"), "layout")
     if source in BUILT_IN:
-        return _from_yaml(BUILT_IN[source], source)
+        return _from_yaml(BUILT_IN[source], source, replaced)
     if "\n" in source:
         return _from_text(source.splitlines(), "layout")
     return Layout(source, named_maze(source), STANDARD_LEGEND, Rules())
 
 
-def _read_file(path: Path) -> Layout:
+def _read_file(path: Path, replaced: Collection[str]) -> Layout:
     if not path.exists():
         hint = "" if path.suffix else " " + suggestion(path.name, [*BUILT_IN, "maze-21x15"])
         if " " in str(path) and set(str(path).upper()) <= {" ", *STANDARD_LEGEND}:
             hint = " If these are a map's rows, write `layout: |` above them in YAML."
         raise InputError(f"{path}: no such file or built-in map.{hint}")
     if plain_suffix(path) in (".yaml", ".yml"):
-        return _from_yaml(path, str(path))
+        return _from_yaml(path, str(path), replaced)
     text = read_text(path)
-    reader = _from_moving_ai if _MOVING_AI_HEADER.search(text) else _from_text
-    return reader(text.splitlines(), str(path))
+    if _MOVING_AI_HEADER.search(text):
+        return _from_moving_ai(text.splitlines(), str(path))
+    return _from_text(text.splitlines(), str(path), _is_stored(path))
 
 
 def _rows_of(rows: Any, name: str) -> list[str]:
@@ -89,11 +103,13 @@ def _rows_of(rows: Any, name: str) -> list[str]:
         ) from None
 
 
-def _from_text(lines: list[str], name: str) -> Layout:
+def _from_text(lines: list[str], name: str, is_stored: bool = False) -> Layout:
     spellings = {key: key for key in STANDARD_LEGEND}
     numbered = list(enumerate(lines, 1))
     title = title_lines(lines)
-    cells = read_grid(numbered[title:], spellings, f"{name}, line", below_title=title > 0)
+    cells = read_grid(
+        numbered[title:], spellings, f"{name}, line", below_title=title > 0, is_stored=is_stored
+    )
     return Layout(name, cells, STANDARD_LEGEND, Rules())
 
 
@@ -127,7 +143,7 @@ def _check_bar(text: str, characters: Iterable[str], name: str) -> None:
         )
 
 
-def _from_yaml(path: Path, name: str) -> Layout:
+def _from_yaml(path: Path, name: str, replaced: Collection[str]) -> Layout:
     text = read_text(path)
     content = parse_yaml(text, name)
     if not isinstance(content, dict):
@@ -142,9 +158,15 @@ def _from_yaml(path: Path, name: str) -> Layout:
         legend[character] = legend.get(character, Tile()).replace(f"{name}: {key}", **changes)
     _check_bar(text, legend, name)
     rows = list(enumerate(_rows_of(document.map, name), 1))
-    cells = read_grid(rows, {key: key for key in legend}, f"{name}: map row")
+    is_stored = _is_stored(path)
+    cells = read_grid(rows, {key: key for key in legend}, f"{name}: map row", is_stored=is_stored)
     rules = Rules(**document.model_dump(exclude={"map", "legend"}))
-    return Layout(name, cells, legend, rules, endless=True)
+    layout = Layout(name, cells, legend, rules, endless=True)
+    if not is_stored:
+        refuse_unused_rules(layout, replaced)
+        for key, tile in document.legend.items():
+            refuse_unused_tile(layout, str(key), tile.model_fields_set)
+    return layout
 
 
 def _from_moving_ai(lines: list[str], name: str) -> Layout:

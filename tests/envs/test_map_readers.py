@@ -1,4 +1,8 @@
 import gzip
+import hashlib
+import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ from rlsuite.envs.documents import parse_yaml
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.gridworld.readers import load_layout
+from rlsuite.scenarios import runs
 
 CLEAN = [list("S.#"), list("H.G")]
 MOVING_AI = "type octile\nheight 2\nwidth 3\nmap\n.GT\n@S.\n"
@@ -33,7 +38,7 @@ def read(tmp_path, content, name="map.txt", **options):
         "s.#\nh.g\n",
         "  S . #\n  H . G\n",
         "S\t.\t#\nH\t.\tG\n",
-        "S;.;#\n;;\nH;.;G\n",
+        ";;\nS;.;#\n\nH;.;G\n;;\n",
         '"S",".","#"\n"H",".","G"\n',
         '"S.#",\n"H.G",\n',
         "S,,#\nH,,G\n",
@@ -64,6 +69,8 @@ def test_spellings_read_as_the_clean_map(tmp_path, text):
         ("S\n,,\n,,G\n", "line 2: this row has 3 cells, but the first row has 1"),
         ("My map,,\n,,\nS,,\n,,G\n", "line 2: the empty cells .* floor, or padding"),
         ("S,,\n,,G\n,,\n", "line 3: the empty cells .* floor, or padding"),
+        ("S,.,#\n,,\n.,.,G\n", "line 2: this empty row may be floor, or a gap"),
+        ("S\t.\n\t\n.\tG\n", "line 2: this empty row may be floor, or a gap"),
         ("S,,,\n,,G,\n", "the empty cells .* floor, or padding"),
         (".,X,Y,Z\nS,.,.,G\n", "line 1, column 2: unknown character 'X'"),
         ("XXX\nS.G\n", "line 1, column 1"),
@@ -115,6 +122,46 @@ def test_bad_yaml_maps_name_the_key(tmp_path, text, message):
 )
 def test_a_spreadsheets_empty_cells_are_floor(tmp_path, text, rows):
     assert read(tmp_path, text, "map.csv").cells.tolist() == [*map(list, rows)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("diagonal_cost: 1.4", "`diagonal_cost` has no effect without `moves: 8`"),
+        ("cut_corners: true", "`cut_corners` has no effect without `moves: 8`"),
+        ("moves: 8\nstep_reward: 0\ndiagonal_cost: 2", "`diagonal_cost` .* `step_reward` of 0"),
+        ("slip_to: any", "`slip_to` has no effect without `slip`"),
+        ("legend: {H: {kind: floor, wind_strength: 1}}", "'H': `wind_strength` .* without `wind`"),
+        ("legend: {H: {wind: up}}", "'H': `wind` has no effect"),
+        ("legend: {H: {kind: floor, jump: G, wind: up}}", "'H': `wind` has no effect"),
+        ("legend: {'#': {reward: -1}}", "'#': `reward` .* `bump_reward`"),
+        ("legend: {h: {reward: -1}}", "'h' has no effect while that character is not on the map"),
+    ],
+)
+def test_a_setting_without_effect_is_refused(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, f"{settings}\nmap: ['S.#', 'H.G']", "map.yaml")
+
+
+def test_defaults_and_settings_that_options_bring_into_effect_are_accepted(tmp_path):
+    text = "cut_corners: false\nslip_to: any\nlegend: {G: {reward: 5}}\nmap: S.."
+    layout = read(tmp_path, text, "map.yaml", slip=0.3, goal=(2, 0))
+    assert (layout.rules.slip_to, layout.legend["G"].reward) == ("any", 5)
+
+
+def test_a_stored_runs_copy_of_a_refused_map_opens_as_it_was_trained(tmp_path):
+    stored = Path(__file__).parents[1] / "training/stored/format-1/gridworld-ppo"
+    run = shutil.copytree(stored, tmp_path / "run")
+    top, bottom = (",".join(row) for row in (run / "inputs/map.txt").read_text().split())
+    text = f"cut_corners: true\nmap: |\n  {top}\n  {',' * top.count(',')}\n  {bottom}\n".encode()
+    (run / "inputs/map.yaml").write_bytes(text)
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["inputs"]["layout"] |= {"file": "map.yaml", "sha256": hashlib.sha256(text).hexdigest()}
+    (run / "run.json").write_text(json.dumps(manifest))
+    result = runs.evaluate(run, checkpoint="latest").result
+    assert result["mean_return"] == pytest.approx(0.814, abs=1e-3)
+    with pytest.raises(InputError, match="empty row"):
+        read(tmp_path, text, "map.yaml")
 
 
 def test_the_value_of_a_map_of_empty_cells_is_that_of_four_moves():
