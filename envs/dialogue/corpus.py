@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from rlsuite.envs.dialogue.contacts import without_contacts
 from rlsuite.envs.dialogue.omissions import Omissions
 from rlsuite.envs.dialogue.readers import read_dialogues
 from rlsuite.envs.dialogue.transcripts import Message
@@ -27,16 +28,6 @@ Dialogue = tuple[str, ...]
 
 _OPENER_WORDS = 5
 _CONTEXT_TURNS = 8
-_CONTACT = re.compile(
-    r"""(?:https?://|\bwww\.)\S+
-    | (?<!\S)[^\s@]{1,64}@[\w-]+\.\S+
-    | \b[\w-]{1,63}\.(?:com|org|net|edu|gov|io)\b\S*
-    | (?:\+\d{1,3}[ .-]?)?(?:\(\d{3}\)|\b\d{3})[ .-]?\d{3}[ .-]?\d{4}\b
-    | \+\d[\d .-]{7,16}\d
-    | \b\d{1,5}\ (?-i:[A-Z0-9]\w*\ ){1,3}(?:street|st|avenue|ave|road|rd|boulevard|blvd|lane)\b""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_MAY_BE_CONTACT = re.compile(r"[\d@/]|\.\w")
 
 
 class Exchange(NamedTuple):
@@ -48,8 +39,8 @@ class Exchange(NamedTuple):
 
 def _scrubbed(text: str) -> str:
     """On one line, without links, addresses, phone numbers or halves of broken emoji."""
-    text = _CONTACT.sub("", text) if _MAY_BE_CONTACT.search(text) else text
-    return " ".join(unicodedata.normalize("NFC", text.encode(errors="ignore").decode()).split())
+    text = unicodedata.normalize("NFC", text.encode(errors="ignore").decode())
+    return " ".join(without_contacts(" ".join(text.split())).split())
 
 
 def _joined(first: str, second: str) -> str:

@@ -53,11 +53,12 @@ class Fields:
     dialogue: str | None = None
     order: str | None = None
     time: str | None = None
+    date: str | None = None
 
     @functools.cached_property
     def used(self) -> frozenset[str]:
         single = (self.messages, self.history, self.reply, self.text, self.speaker)
-        placing = (self.dialogue, self.order, self.time)
+        placing = (self.dialogue, self.order, self.time, self.date)
         return frozenset(filter(None, (*single, *placing, *self.numbered, *self.prompts)))
 
 
@@ -101,7 +102,9 @@ def _exchange(names: tuple[str, ...]) -> Fields | None:
 def _placed(fields: Fields, names: tuple[str, ...]) -> Fields:
     order = find(names, _ORDERS)
     time = None if order else find(names, _TIMES)
-    return replace(fields, dialogue=find(names, (*_DIALOGUE_IDS, "id")), order=order, time=time)
+    date = find(names, ("date",)) if time and _plain(time) == "time" else None
+    dialogue = find(names, (*_DIALOGUE_IDS, "id"))
+    return replace(fields, dialogue=dialogue, order=order, time=time, date=date)
 
 
 def _numbered(names: tuple[str, ...]) -> tuple[str, ...]:

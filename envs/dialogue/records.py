@@ -5,16 +5,15 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from rlsuite.envs.dialogue.fields import SPEAKERS, TEXTS, Fields, find, find_fields
 from rlsuite.envs.dialogue.omissions import Omissions
+from rlsuite.envs.dialogue.times import CLOCK, as_number, time_orders
 from rlsuite.envs.dialogue.transcripts import Message, read_transcripts
 from rlsuite.envs.errors import InputError
 
 _ANSWERERS = ("assistant", "gpt", "bot", "model")
-_EARLIEST_UNIX_TIME = 1e9
 _WRITTEN_LIST = re.compile(r"""\s*\[\s*['"{[\]]""")
 _WRITTEN_MESSAGES = re.compile(r"""\s*\[\s*\{\s*['"](role|from|content)['"]""")
 
@@ -28,7 +27,8 @@ class Record(NamedTuple):
 class _Piece(NamedTuple):
     """A turn or an exchange, which has yet to find its place in a dialogue."""
 
-    position: float | None
+    number: float | None
+    time: str
     messages: list[Message]
 
 
@@ -59,22 +59,52 @@ def is_message(value: object) -> bool:
     return bool(fields and fields.text and not fields.dialogue)
 
 
-def _position(record: Mapping[str, object], fields: Fields) -> float | None:
-    """The turn's number or its time. None if it has neither, or a time in some local spelling."""
-    written = str(record[name]) if (name := fields.order or fields.time) else ""
-    try:
-        number = float(written.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if fields.order and not math.isfinite(number):
-        raise ValueError(f"the turn's number is {written!r:.40}")
-    if fields.order or number >= _EARLIEST_UNIX_TIME:
-        return number
-    try:
-        time = datetime.fromisoformat(written)
-    except ValueError:
+def _turn_number(record: Mapping[str, object], fields: Fields) -> float | None:
+    if not fields.order:
         return None
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    written = str(record[fields.order])
+    if not math.isfinite(number := as_number(written)):
+        raise ValueError(f"the turn's number is {written!r:.40}")
+    return number
+
+
+def _time(record: Mapping[str, object], fields: Fields) -> str:
+    """As it is written, with the date if that has a field of its own."""
+    time = str(record[fields.time]).strip() if fields.time else ""
+    if fields.date and record[fields.date] and CLOCK.match(time):
+        return f"{record[fields.date]} {time}"
+    return time
+
+
+def _messages_of(pieces: Sequence[_Piece]) -> list[Message]:
+    if all(piece.number is not None for piece in pieces):
+        pieces = sorted(pieces, key=lambda piece: piece.number or 0)
+    messages = [message for piece in pieces for message in piece.messages]
+    return [(n % 2 if who is None else who, said) for n, (who, said) in enumerate(messages)]
+
+
+class _DialogueIds:
+    """An id is on every row, or only on each dialogue's first, as merged cells are saved."""
+
+    def __init__(self) -> None:
+        self.above = ""
+        self._seen: set[str] = set()
+        self._has_gaps = False
+        self._has_repeats = False
+
+    def read(self, written: str) -> str:
+        if written:
+            self._has_repeats |= written in self._seen
+            self._seen.add(written)
+            self.above = written
+        else:
+            self._has_gaps = True
+        if not self.above or (self._has_gaps and self._has_repeats):
+            raise ValueError(
+                "the dialogue's id is missing here or above. Give it on every row, or only on "
+                "each dialogue's first"
+            )
+        return self.above
 
 
 class _Gatherer:
@@ -84,6 +114,7 @@ class _Gatherer:
         self._pieces: defaultdict[object, list[_Piece]] = defaultdict(list)
         self._unnamed = 0
         """Counts the dialogues of turns that have no id."""
+        self._ids = _DialogueIds()
         self._times: set[str] = set()
 
     def _note_unread(self, record: Mapping[str, object], read: Iterable[str | None]) -> None:
@@ -169,24 +200,23 @@ class _Gatherer:
     def _add_piece(
         self, record: Mapping[str, object], fields: Fields, messages: list[Message]
     ) -> None:
-        position = _position(record, fields)
+        number = _turn_number(record, fields)
         if fields.time:
             self._times.add(fields.time)
         key: object
         if fields.dialogue:
-            key = _text(record[fields.dialogue], fields.dialogue)
-            if not key:
-                raise ValueError("the dialogue's id is missing")
+            key = self._ids.read(_text(record[fields.dialogue], fields.dialogue))
         else:
             earlier = self._pieces[self._unnamed]
-            if fields.order and earlier and (position or 0) < (earlier[-1].position or 0):
+            if fields.order and earlier and (number or 0) < (earlier[-1].number or 0):
                 self._unnamed += 1
             key = self._unnamed
-        self._pieces[key].append(_Piece(position, messages))
+        self._pieces[key].append(_Piece(number, _time(record, fields), messages))
 
     def add(self, record: object) -> None:
         if record is None:
             self._unnamed += 1
+            self._ids.above = ""
             return
         if isinstance(record, list):
             self._whole.append(self._messages(record, "messages"))
@@ -208,16 +238,15 @@ class _Gatherer:
         else:
             self._whole.append(self._exchange(record, fields))
 
-    def _in_order(self, pieces: Sequence[_Piece]) -> list[Message]:
-        if any(piece.position is None for piece in pieces):
-            self._omissions.fields |= self._times
-        else:
-            pieces = sorted(pieces, key=lambda piece: piece.position or 0)
-        messages = [message for piece in pieces for message in piece.messages]
-        return [(n % 2 if who is None else who, said) for n, (who, said) in enumerate(messages)]
-
     def dialogues(self) -> list[list[Message]]:
-        return [*self._whole, *map(self._in_order, self._pieces.values())]
+        dialogues = list(self._pieces.values())
+        times = [[piece.time for piece in pieces] for pieces in dialogues]
+        if orders := time_orders(times, min(self._times, default="")):
+            pairs = zip(dialogues, orders, strict=True)
+            dialogues = [[pieces[index] for index in order] for pieces, order in pairs]
+        else:
+            self._omissions.fields |= self._times
+        return [*self._whole, *map(_messages_of, dialogues)]
 
 
 def gather(records: Iterator[Record], omissions: Omissions) -> list[list[Message]]:

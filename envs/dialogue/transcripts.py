@@ -4,27 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from rlsuite.envs.dialogue.labels import HEADER_KEY, Line, with_speakers
 from rlsuite.envs.dialogue.omissions import Omissions
 from rlsuite.envs.errors import InputError
 
 Message = tuple[object, str]
 """Who spoke, and what they said."""
 
-_NAME = r"(?P<name>[^\W\d][\w .#'’()-]{0,24}?)"
-# A chat program's export begins a line with its time: `[10:02]` or `3/1/24, 10:02 PM -`.
-_TIME = r"(?:[\[(]?[\d/.,T -]{0,12}\d:\d\d[\d:.]{0,7}(?:\s?[APap][Mm])?[\])]?\s+(?:-\s+)?)?"
-_TIME_AFTER = r"(?:\s[\[(][\d:/., APM-]{4,24}[\])])?"
-_COLON = r"(?!(?<=\d):\d|:[/()])[:：]"  # not that of a time, a link or a smiley
-_LABEL_STYLES = [
-    re.compile(rf"{_TIME}{style}\s*(?P<said>.*)")
-    for style in (
-        rf"[#*> -]{{0,6}}{_NAME}{_TIME_AFTER}\*{{0,2}}\s?{_COLON}(?:\*\*)?",
-        rf"[<\[]{_NAME}[>\]]:?",
-        rf"{_NAME}(?:\t| [-–] )",
-    )
-]
 _RULE = re.compile(r"([-=*_#~—] ?){3,}")
 _TITLE = re.compile(
     r"\W{0,12}(chat|conversation|dialog|dialogue|session|transcript)[ _]?(no\.? ?|#)?\d+"
@@ -32,19 +19,10 @@ _TITLE = re.compile(
     r"|# .*|#{2,6} [^:]+|[-=]{2,} [^:]+ [-=]{2,}",
     re.IGNORECASE,
 )
-_HEADER_KEY = re.compile(
-    r"date|time|title|topic|subject|id|participants|source|language|(exported|created|total).*",
-    re.IGNORECASE,
-)
-_ASIDE = re.compile(r"note|p\.?s\.?|tip|warning|example|step \d+", re.IGNORECASE)
 _TITLE_WORDS = 8
-
-
-class _Line(NamedTuple):
-    number: int
-    text: str
-    speaker: str | None = None
-    said: str = ""
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")  # WhatsApp's, which are invisible
+_ANY_LABEL = re.compile(r".{1,120}?:\s")
+_FEWEST_LABELS = 6
 
 
 @dataclass
@@ -54,7 +32,7 @@ class _Block:
     blank_lines_above: int
     is_marked: bool
     """Whether a title or a rule lies above it."""
-    lines: list[_Line] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
 
     @property
     def speakers(self) -> list[str]:
@@ -75,35 +53,27 @@ def _blocks(text: str, omissions: Omissions) -> list[_Block]:
         else:
             if blank_lines or is_marked or not blocks:
                 blocks.append(_Block(blank_lines, is_marked))
-            blocks[-1].lines.append(_Line(number, line))
+            blocks[-1].lines.append(Line(number, line))
             blank_lines, is_marked = 0, False
     return blocks
 
 
-def _is_name(label: str, count: int, most_in_a_block: int) -> bool:
-    if _HEADER_KEY.fullmatch(label):
-        return most_in_a_block > 1
-    # "The trouble is: ..." begins no turn, unless it keeps coming back.
-    is_spelt_as_one = label.istitle() or label.isupper() or " " not in label
-    return (is_spelt_as_one or count > 1) and not _ASIDE.fullmatch(label)
+def _with_speakers(blocks: Sequence[_Block], omissions: Omissions) -> list[_Block]:
+    for block, lines in zip(blocks, with_speakers([each.lines for each in blocks]), strict=True):
+        omissions.counts["notices"] += len(block.lines) - len(lines)
+        block.lines = lines
+    return [block for block in blocks if block.lines]
 
 
-def _find_speakers(blocks: Sequence[_Block]) -> None:
-    """Label the lines in the style that most of them have."""
-    texts = [line.text for block in blocks for line in block.lines]
-    style = max(_LABEL_STYLES, key=lambda each: sum(map(bool, map(each.match, texts))))
-    counts: Counter[str] = Counter()
-    most: Counter[str] = Counter()
-    for block in blocks:
-        matches = (style.match(line.text) for line in block.lines)
-        for label, count in Counter(found["name"] for found in matches if found).items():
-            counts[label] += count
-            most[label] = max(most[label], count)
-    names = {label for label in counts if _is_name(label, counts[label], most[label])}
-    for block in blocks:
-        for index, line in enumerate(block.lines):
-            if (found := style.match(line.text)) and found["name"] in names:
-                block.lines[index] = line._replace(speaker=found["name"], said=found["said"])
+def _refuse_unread_labels(blocks: Sequence[_Block]) -> None:
+    """Speakers and times in an unknown style must not be learned as speech."""
+    lines = [line for block in blocks for line in block.lines]
+    unread = [line for line in lines if not line.speaker and _ANY_LABEL.match(line.text)]
+    if len(unread) >= max(_FEWEST_LABELS, len(lines) / 2):
+        raise InputError(
+            f"line {unread[0].number}: most lines seem to name a speaker, but in a form that is "
+            "not known. Write each turn as `Name: text`."
+        )
 
 
 def _mostly_labelled(blocks: Sequence[_Block]) -> bool:
@@ -142,7 +112,7 @@ def _alternating(block: _Block) -> list[Message]:
     return [(index % 2, line.text) for index, line in enumerate(block.lines)]
 
 
-def _add_turns(lines: Sequence[_Line], turns: list[list[_Line]]) -> None:
+def _add_turns(lines: Sequence[Line], turns: list[list[Line]]) -> None:
     """A line with no speaker goes on with the turn above it."""
     for line in lines:
         if line.speaker:
@@ -151,8 +121,8 @@ def _add_turns(lines: Sequence[_Line], turns: list[list[_Line]]) -> None:
             turns[-1].append(line)
 
 
-def _is_sentence(line: _Line) -> bool:
-    is_key = _HEADER_KEY.fullmatch(line.text.partition(":")[0])
+def _is_sentence(line: Line) -> bool:
+    is_key = HEADER_KEY.fullmatch(line.text.partition(":")[0])
     return not is_key and (line.text[-1] in ".?!" or len(line.text.split()) > _TITLE_WORDS)
 
 
@@ -160,7 +130,7 @@ def _labelled(blocks: Sequence[_Block], omissions: Omissions) -> Iterator[list[M
     """Lines above a block's first speaker are its title, or another paragraph of the last turn."""
     has_titles = 2 * sum(not block.lines[0].speaker for block in blocks) > len(blocks)
     has_marks = sum(block.is_marked for block in blocks) > 1
-    dialogues: list[list[list[_Line]]] = []
+    dialogues: list[list[list[Line]]] = []
     for block in blocks:
         first = next((n for n, line in enumerate(block.lines) if line.speaker), len(block.lines))
         above = block.lines[:first]
@@ -188,8 +158,7 @@ def _labelled(blocks: Sequence[_Block], omissions: Omissions) -> Iterator[list[M
 
 def _plain(text: str, omissions: Omissions) -> Iterator[list[Message]]:
     """A turn on each line, with or without its speaker. Blank lines part the dialogues."""
-    blocks = _blocks(text, omissions)
-    _find_speakers(blocks)
+    blocks = _with_speakers(_blocks(_DIRECTION_MARKS.sub("", text), omissions), omissions)
     if blocks and _is_summary(blocks[0], blocks[1:]):
         omissions.counts["titles"] += len(blocks.pop(0).lines)
     blocks = _joined(blocks)
@@ -197,6 +166,7 @@ def _plain(text: str, omissions: Omissions) -> Iterator[list[Message]]:
     if 2 * sum(len(set(block.speakers)) > 1 for block in longer) > len(longer):
         yield from _labelled(blocks, omissions)
         return
+    _refuse_unread_labels(blocks)
     for block in blocks:
         if len(block.speakers) == len(block.lines):
             yield from _labelled([block], omissions)

@@ -88,6 +88,7 @@ WHOLE = {
     "newest first": rows(
         lambda n, i, turn: {"thread": n, "timestamp": f"2024-05-01 10:0{i}", "body": turn}
     )[::-1],
+    "id on the first row": rows(lambda n, i, turn: {"chat_id": "" if i else n, "text": turn}),
     "no ids": rows(lambda n, i, turn: {"turn": i, "role": "AB"[i % 2], "content": turn}),
 }
 
@@ -156,6 +157,24 @@ TRANSCRIPTS = {
     "paragraphs": transcript(title="# Visit {}\n").replace("Yes, and", "Yes,\n\nand"),
     "times": transcript("[10:0{i}] {who}: {said}"),
     "exported": transcript("5/1/24, 9:0{i} PM - {who}: {said}"),
+    "whatsapp": transcript("12/03/2026, 10:0{i} - {who}: {said}"),
+    "whatsapp on ios": transcript("\u200e[12.03.2026, 9:0{i}:11\u202fp. m.] ~ {who}: {said}"),
+    "whatsapp notices": transcript("12/03/2026, 10:0{i} - {who}: {said}").replace(
+        "crème.\n", "crème.\n12/03/2026, 10:01 - Cook left\n"
+    ),
+    "emoji in names": transcript("12/03/2026, 10:0{i} - {who} ❤: {said}"),
+    "named months": transcript("[Mar 12, 2026 10:0{i}] {who}: {said}"),
+    "phones as names": transcript("12/03/2026, 10:0{i} - {who}: {said}").replace(
+        "Guest", "+44 7700 900123"
+    ),
+    "emails as names": transcript("{who}@example.com: {said}"),
+    "surnames first": transcript("{who}, Second Floor Reception Desk: {said}"),
+    "slack": transcript("{who}  10:0{i} AM\n{said}"),
+    "slack with gaps": transcript("{who} [10:0{i}]\n{said}", between="\n\n", gap="\n\n\n"),
+    "discord": transcript("{who} — Today at 9:0{i} PM\n{said}"),
+    "teams": transcript("[3/12/2026 10:0{i} AM] {who}\n{said}"),
+    "zoom": transcript("10:0{i}:11 From {who} to Everyone: {said}"),
+    "zoom on two lines": transcript("10:0{i}:11\t From  {who}  To  Everyone:\n\t{said}"),
     "times after": transcript("{who} (10:0{i}): {said}"),
     "coloured": transcript("\x1b[1;32m{who}\x1b[0m: {said}"),
     "bold": transcript("**{who}:** {said}"),
@@ -178,6 +197,55 @@ def test_words_before_a_colon_are_not_always_a_speaker(tmp_path):
     assert read(tmp_path, "b.txt", names) == [("a", "b"), ("c", "d"), ("e", "f")]
 
 
+@pytest.mark.parametrize(
+    ("line", "more"),
+    [
+        ("{who}: {said}", "Order number: 5512"),
+        ("{who}: {said}", "Delivery Address: the mill"),
+        ("{who}: {said}", "Booking: AB-12"),
+        ("[10:0{i}] {who}: {said}", "Colour: blue"),
+        ("{who}  10:0{i}\n{said}", "see you at 10:30"),
+        ("{who}  10:0{i}\n{said}", "Maybe 10:30"),
+    ],
+)
+def test_a_line_that_only_looks_labelled_continues_the_turn(tmp_path, line, more):
+    text = transcript(line)
+    for each in DIALOGUES:
+        text = text.replace(each[1], f"{each[1]}\n{more}")
+    expected = [(a, f"{b} {more}", c, d) for a, b, c, d in DIALOGUES]
+    assert read(tmp_path, "a.txt", text) == sorted(expected)
+
+
+def test_a_third_speaker_has_a_turn(tmp_path):
+    text = transcript().replace("I am\n", "I am\nCook: So am I\n")
+    assert read(tmp_path, "a.txt", text)[2][1:3] == ("I am", "So am I")
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(
+    "times",
+    [
+        [f"3/1/2026 10:0{i}" for i in range(4)],
+        ["3/1/26 9:59 AM", "3/1/26 11:00 AM", "3/1/26 12:30 PM", "3/1/26 1:00 PM"],
+        ["31.01.2026 23:58", "31.01.2026 23:59", "01.02.2026 00:00", "01.02.2026 00:01"],
+        ["Mar 31, 2026 9:00", "Mar 31, 2026 10:00", "Apr 1, 2026 8:00", "Apr 2, 2026 7:00"],
+        ["2026-03-01 10:00", "2026-03-01 10:00", "2026-03-01 10:01", "2026-03-01 10:01"],
+        ["2026-03-01 10:00", "", "2026-03-01 10:01", "2026-03-01 10:02"],
+        ["23:58", "23:59", "00:00", "00:01"],
+    ],
+)
+def test_turns_are_put_in_order_by_times_in_any_spelling(tmp_path, times, direction):
+    records = rows(lambda n, i, turn: {"chat_id": n, "time": times[i], "text": turn})
+    assert read(tmp_path, "a.csv", as_csv(records[::direction])) == sorted(DIALOGUES)
+
+
+def test_a_date_and_a_time_in_two_columns_are_one_time(tmp_path):
+    records = rows(
+        lambda n, i, turn: {"id": n, "Date": f"2{i}/3/26", "Time": f"{9 - i}:00", "text": turn}
+    )
+    assert read(tmp_path, "a.csv", as_csv(records[::-1])) == sorted(DIALOGUES)
+
+
 def test_a_zip_is_read_as_the_file_inside_it(tmp_path):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr("chats.csv", as_csv(WHOLE["wide"]))
@@ -193,6 +261,18 @@ def test_a_zip_is_read_as_the_file_inside_it(tmp_path):
         ("a.csv", "dialog\n\"['a' 'b']\"\n", "line 2: `dialog` holds a list that is not JSON"),
         ("a.csv", "id,turn,text\n1,nan,a\n", "line 2: the turn's number is 'nan'"),
         ("a.jsonl", '{"question": "a", "answers": ["b", "c"]}\n' * 2, "line 1: `answers` is not"),
+        ("a.csv", "id,text\n,a\n1,b\n", "line 2: the dialogue's id is missing"),
+        ("a.csv", "id,text\n1,a\n,\n,b\n", "line 4: the dialogue's id is missing"),
+        ("a.csv", "id,date,text\n1,1/2/2026,a\n1,2/1/2026,b\n", "the day or the month"),
+        ("a.csv", "id,date,text\n1,2 days ago,a\n", "the time '2 days ago' cannot be read"),
+        ("a.txt", transcript("{i} | {who} | says: {said}"), "line .: most lines seem to name"),
+        (
+            "a.txt",
+            transcript()
+            .replace("\nGuest", "\nShift manager: Hello there\nGuest", 1)
+            .replace("I am", "I am\nShift manager: So am I"),
+            "line 3: 'Shift manager' may be a speaker",
+        ),
         ("a.txt", transcript().replace("Guest: Is", "Is"), "line 6: this has no speaker"),
     ],
 )

@@ -89,7 +89,7 @@ GOOD = json.dumps({"messages": messages(DIALOGUES[0])})
         ("a.json", "[" * 100_000, "line 1: .*(nested|not closed)"),
         ("a.csv", "a,b\n1,2", "line 1: expected a header"),
         ("a.csv", "id,text\n1,hi\n1,so, what", "line 3: 3 cells"),
-        ("a.csv", 'id,text\n1,"a\nb"\n,hi', "line 4: the dialogue's id"),
+        ("a.csv", 'id,text\n1,"a\nb"\n1,c\n,hi', "line 5: the dialogue's id"),
         ("a.csv", 'id,text\n1,a\n1,"b\n2,c', "line 3: not valid CSV"),
         ("a.txt", "one\ntwo\nthree", "1 distinct dialogues"),
     ],
