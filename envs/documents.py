@@ -1,5 +1,6 @@
 """Users' YAML files, read as data and checked against a schema."""
 
+import itertools
 import re
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -21,6 +22,7 @@ _FLOAT = re.compile(
     r"[-+]?(([0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))$"
     r"|\.(nan|NaN|NAN)$"
 )
+_WITH_COMMAS = re.compile(r"[-+]?[0-9]+(,[0-9]+)+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def _tag_of(text: str, usual: str) -> str:
@@ -100,6 +102,36 @@ def _check_keys(loader: _Loader, node: yaml.MappingNode, keys: tuple[str, ...]) 
         seen.add(name)
 
 
+def _comma_in(number: str) -> str:
+    return (
+        f"{number:.60} has a comma. Write a number with a decimal point, not a decimal comma, and "
+        "with no comma between thousands"
+    )
+
+
+def _split_number(first: yaml.Node, second: yaml.Node) -> str | None:
+    """The number, such as 0,001, of which YAML has made two neighbours inside brackets."""
+    if not (isinstance(first, yaml.ScalarNode) and isinstance(second, yaml.ScalarNode)):
+        return None
+    text = f"{first.value},{second.value}"
+    width = second.end_mark.index - first.start_mark.index
+    return text if len(text) == width and _WITH_COMMAS.fullmatch(text) else None
+
+
+def _check_commas(node: yaml.Node, keys: tuple[str, ...]) -> None:
+    """`{rate: 0,5}` would have a key 5 with no value, and `[0,001]` two items, as `[64,64]` has."""
+    if isinstance(node, yaml.MappingNode):
+        for (key, value), (next_key, next_value) in itertools.pairwise(node.value):
+            number = _split_number(value, next_key)
+            if number and isinstance(key, yaml.ScalarNode) and next_value.value == "":
+                raise _error_at(value, (*keys, key.value), _comma_in(number))
+    elif isinstance(node, yaml.SequenceNode):
+        for item, next_item in itertools.pairwise(node.value):
+            number = _split_number(item, next_item)
+            if number and re.match(r"[-+]?(0|[1-9]\d*),0\d", number):
+                raise _error_at(item, keys, _comma_in(number))
+
+
 def _check(loader: _Loader, root: yaml.Node, source: str) -> None:
     """Visit every value, with aliases expanded, before anything is built from them."""
     pending: list[tuple[yaml.Node, tuple[str, ...]]] = [(root, ())]
@@ -109,6 +141,7 @@ def _check(loader: _Loader, root: yaml.Node, source: str) -> None:
         if len(keys) > MAX_DEPTH:
             raise _too_deep(source)
         _check_tag(loader, node, keys)
+        _check_commas(node, keys)
         if isinstance(node, yaml.MappingNode):
             _check_keys(loader, node, keys)
             children = [(value, (*keys, key.value)) for key, value in node.value]
@@ -222,5 +255,8 @@ def validate(schema: type[Section], document: Any, source: str) -> Section:
             f"{place}: expected text, but yes, no, on and off mean true or false. "
             "Put the word in quotes."
         )
+    wants_number = problem["type"] in ("int_parsing", "float_parsing", "int_type", "float_type")
+    if wants_number and _WITH_COMMAS.fullmatch(str(problem["input"])):
+        raise InputError(f"{place}: {_comma_in(problem['input'])}.")
     got = "" if problem["type"] == "missing" else f", not {problem['input']!r:.80}"
     raise InputError(f"{place}: {problem['msg'][0].lower()}{problem['msg'][1:]}{got}.")

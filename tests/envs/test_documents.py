@@ -32,6 +32,8 @@ MEANING = {"env": "Café-v1", "steps": 1000, "section": {"rate": 0.001, "layers"
         ("#fff", "#fff"),
         ("", None),
         ("off", False),
+        ("[64,64,0,1, 0, 01]", [64, 64, 0, 1, 0, 1]),
+        ("{1: 2,3: 4}", {1: 2, 3: 4}),
         ("{NO: yes, on: 1, ~: 2, 07: 3}", {"NO": True, "on": 1, "~": 2, 7: 3}),
         ("[&a {x: 1}, &b {<<: *a, x: 2}, {<<: *b}]", [{"x": 1}, {"x": 2}, {"x": 2}]),
     ],
@@ -74,6 +76,10 @@ def test_a_file_as_editors_save_it_reads_as_the_clean_one(tmp_path, data):
         ("a: {[1]: 2}", "a: a key must be a name"),
         ("a:\n  b: 1\n\tc: 2", "line 3: indented with a tab"),
         ("a: &a [*a]", "nested deeper"),
+        ("a: 1\nb: {rate: 0,001}", "line 2: .* b.rate: 0,001 has a comma.* decimal comma"),
+        ("{rate: 2,5e-4, steps: 1}", "rate: 2,5e-4 has a comma"),
+        ("{steps: 100,000,000}", "steps: 100,000 has a comma"),
+        ("a: [0,001, 0,01]", "a: 0,001 has a comma"),
     ],
     ids=lambda text: text[:30],
 )
@@ -102,6 +108,8 @@ class Outer(Schema):
         ("inner: [1]", r"inner: expected `key: value` pairs, not \[1\]"),
         ("inner: 5", "inner: expected `key: value` pairs, not 5"),
         ("steps: 1:30", "steps: .* not '1:30'"),
+        ("inner:\n  rate: 0,001", "inner.rate: 0,001 has a comma"),
+        ("steps: 1,000,000", "steps: 1,000,000 has a comma"),
     ],
 )
 def test_a_value_of_the_wrong_kind_names_its_key(text, message):
