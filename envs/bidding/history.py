@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from rlsuite.envs.bidding.logs import Columns, read_log
+from rlsuite.envs.bidding.logs import Columns, read_log, read_pair
 from rlsuite.envs.bidding.statistics import Statistics, read_statistics
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array
@@ -53,11 +53,10 @@ def load_history(
     log: Any, train_log: Any, train_stats: Any, columns: Columns, *, for_stored_run: bool = False
 ) -> History:
     """With neither `train_log` nor `train_stats`, the start of `log` is for training."""
-    frames = [
-        read_log(each, columns, for_stored_run=for_stored_run)
-        for each in (log, train_log)
-        if each is not None
-    ]
+    if train_log is None:
+        frames = [read_log(log, columns, for_stored_run=for_stored_run)]
+    else:
+        frames = read_pair(log, train_log, columns, for_stored_run=for_stored_run)
     count = len(frames[0])
     border = max(1, int(count * TRAINING_SHARE)) if len(frames) == 1 and not train_stats else 0
     training = frames[1] if len(frames) > 1 else frames[0].head(border)

@@ -11,10 +11,20 @@ DecimalMark = Literal[".", ","]
 EITHER_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"
 """Such as 1.250, whose mark may be for decimals or for thousands."""
 
+TRUE_WORDS = (
+    "true|yes|y|t|wahr|vrai|verdadero|verdadeiro|vero|waar|sant|sann|sand|tosi|prawda|pravda|igaz|"
+    "doğru|истина|ja|oui|sí|si|sì|sim|tak|да"
+)
+FALSE_WORDS = (
+    "false|no|n|f|falsch|faux|falso|onwaar|falskt|usann|falsk|epätosi|fałsz|nepravda|hamis|"
+    "yanliş|yanlış|ложь|nein|non|não|nee|nej|nei|nie|нет"
+)
+"""With what Excel writes for a truth value in other languages."""
+
 _CURRENCY = rf"[a-z]{{0,2}}\p{{Sc}}|{CURRENCIES}"
 _POINT_GROUPS = r"^[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _COMMA_GROUPS = r"^[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"  # India groups by two
-_WORDS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+_WORDS = dict.fromkeys(TRUE_WORDS.split("|"), "1") | dict.fromkeys(FALSE_WORDS.split("|"), "0")
 
 
 def _trimmed(text: pl.Series) -> pl.Series:

@@ -4,7 +4,6 @@ A replay takes every row for one second-price auction that one campaign won, in 
 log's other columns often show that this is not so.
 """
 
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 
@@ -13,14 +12,17 @@ import polars as pl
 from rlsuite.envs.bidding import log_numbers, log_times
 from rlsuite.envs.bidding.log_columns import MONEY_UNITS, plain
 
-_WON = "(is|has|did|was)?(auction|bid)?(won|win|wins|winner)(auction|bid)?(flag|indicator|status)?"
+_WON = (
+    "(is|has|did|was)?(auction|bid)?(won|win|wins|winner)(auction|bid)?(flag|indicator|status)?|"
+    "gewonnen|gagnée?|remportée?|ganad[ao]|vint[ao]"
+)
 _LOST = "(is|has|was)?(auction|bid)?(lost|loss|lose|outbid)(flag)?"
 _OUTCOME = "(auction|bid)?(outcome|winloss|wonlost|winlose)|(auction|bid)result"
 _STATUS = "(auction|bid)?(status|state|result)|event(type)?"
 _BID = "(our|my|own|max|submitted|placed|logged)?bid(ding)?(price|amount|value)?" + MONEY_UNITS
-_NO = r"0(\.0*)?|-1|false|f|no|n"
-_YES = r"1(\.0*)?|true|t|yes|y"
-_LOSS = r".*(lost|loss|lose|outbid).*|no.?(bid|win)|not.?won|below.?floor|l"
+_NO = rf"0(\.0*)?|-1|{log_numbers.FALSE_WORDS}"
+_YES = rf"1(\.0*)?|{log_numbers.TRUE_WORDS}"
+_LOSS = r".*(lost|loss|lose|outbid|verloren|perdu|perdid).*|no.?(bid|win)|not.?won|below.?floor|l"
 _FIRST_PRICE = r".*(first|1st).*|fpa?|1p"
 
 _LOST_ADVICE = (
@@ -48,14 +50,22 @@ _TELLING_VALUES = (
     ("auction(model|mechanism|kind|format|mode)?|mechanism|pric(e|ing)(type|rule|model)?",
      _FIRST_PRICE, "a first price", _FIRST_PRICE_ADVICE),
     ("(is)?(firstprice|fpa)(auction)?", _YES, "a first price", _FIRST_PRICE_ADVICE),
-    ("(is)?secondprice(auction)?", "false|no", "a first price", _FIRST_PRICE_ADVICE),
+    ("(is)?secondprice(auction)?", log_numbers.FALSE_WORDS, "a first price",
+     _FIRST_PRICE_ADVICE),
 )  # fmt: skip
 
-_IDENTIFIER = "(id|name|key|code|number|no)?"
-_CAMPAIGN = f"(ad|dsp)?(campaign|camp|cmp){_IDENTIFIER}"
-_ADVERTISER = f"(advertiser|adv){_IDENTIFIER}"
-_PART_OF_CAMPAIGN = f"(lineitem|insertionorder|adgroup|adset){_IDENTIFIER}"
-_CURRENCY = "(price|cost)?currency(code)?|cur"
+_IDENTIFIER = "(id|name|key|code|number|no|nr|nummer|naam|namn)?"
+_NAME_OF = "((id|name|nom|nome|nombre|nazwa|название)(de|dela|del|der|des|da|do|della|dell|du)?)?"
+# What a column labels, and its plain names.
+_LABELS = {
+    "campaign": f"{_NAME_OF}(ad|dsp)?(campaign|camp|cmp|kampagnen?|campagn[ae]|campa[ñn]a|campanha|"
+    f"kampanj[ae]?|kampani[ai]|kampanya|kampaň|кампани[яи]){_IDENTIFIER}",
+    "advertiser": f"{_NAME_OF}(advertiser|adv|werbetreibende[rn]?|annonceur|anunciante|"
+    f"inserzionista|adverteerder|рекламодатель){_IDENTIFIER}",
+    "line item": f"{_NAME_OF}(lineitem|insertionorder|adgroup|adset|anzeigengruppen?){_IDENTIFIER}",
+    "currency": "(price|cost)?currency(code)?|cur|w(ä|ae)hrung(scode)?|devise|mon?eda|[vw]aluta|"
+    "валюта",
+}
 
 _STRAY_SHARE = 0.001
 """Real logs of won auctions have a stray row that cost nothing, or more than its bid."""
@@ -72,15 +82,16 @@ class Signs:
     `names` holds their headings by position, and `sample` the log's first rows.
     """
 
-    def __init__(self, names: Mapping[int, str], sample: pl.DataFrame, source: str) -> None:
+    def __init__(self, names: Mapping[int, str], sample: pl.DataFrame) -> None:
         self.selection: list[pl.Expr] = []
         self._flags: list[tuple[str, pl.Expr, str, str]] = []
-        self._labels: dict[str, pl.Expr] = {}
+        self._labels: list[tuple[str, str, pl.Expr]] = []
         self._bids: dict[str, tuple[pl.Expr, pl.Expr]] = {}
         self._times: list[log_times.TimeColumn] = []
+        self._has_time: dict[str, pl.Expr] = {}
         self._says_won = False
         for index, name in names.items():
-            self._add(name, pl.nth(index), sample.to_series(index), source)
+            self._add(name, pl.nth(index), sample.to_series(index))
 
     def _select(self, expression: pl.Expr) -> pl.Expr:
         """Have `expression` read with the log. Returns the column that will hold it."""
@@ -88,7 +99,7 @@ class Signs:
         self.selection.append(expression.alias(key))
         return pl.col(key)
 
-    def _add(self, name: str, column: pl.Expr, sample: pl.Series, source: str) -> None:
+    def _add(self, name: str, column: pl.Expr, sample: pl.Series) -> None:
         text, word = column.cast(pl.String).fill_null(""), plain(name)
         is_empty = not "".join(sample.cast(pl.String).drop_nulls()).strip()
         for names, values, shown, advice in _TELLING_VALUES:
@@ -98,8 +109,9 @@ class Signs:
                 flag = self._select(text.str.contains(rf"(?i)^\s*({values})\s*$"))
                 self._flags.append((name, flag, shown, advice))
         self._says_won |= bool(re.fullmatch(_WON, word)) and not is_empty
-        if re.fullmatch(f"{_CAMPAIGN}|{_ADVERTISER}|{_PART_OF_CAMPAIGN}|{_CURRENCY}", word):
-            self._labels[name] = self._select(text.cast(pl.Categorical))
+        for kind, names in _LABELS.items():
+            if re.fullmatch(names, word):
+                self._labels.append((name, kind, self._select(text.cast(pl.Categorical))))
         if re.fullmatch(_BID, word):
             number = column.cast(pl.Float64, strict=False)
             is_odd = number.is_null() | text.str.contains(log_numbers.EITHER_MARK)
@@ -107,13 +119,10 @@ class Signs:
             self._bids[name] = self._select(number), self._select(odd)
         if log_times.is_time_name(name):
             if time := log_times.time_column(name, column, sample):
-                readings = [self._select(reading) for reading in time.readings]
+                readings = {key: self._select(each) for key, each in time.readings.items()}
                 self._times.append(time._replace(readings=readings))
-            elif re.search("time|date", word) and sample.cast(pl.String).str.contains(r"\D").any():
-                logging.getLogger("rlsuite").warning(
-                    f"{source}: the times under {name!r} cannot be read, so the rows are taken to "
-                    "be in order."
-                )
+            if log_times.must_be_read(name, sample):
+                self._has_time[name] = self._select(text.str.contains(r"\d"))
 
     def found(
         self, frame: pl.DataFrame, mark: log_numbers.DecimalMark, place: Callable[[int], str]
@@ -127,11 +136,37 @@ class Signs:
             bids = _money(odd, mark).fill_null(numbers)
             yield from self._against_bids(frame, bids, name, place)
         yield from self._mixtures(frame, place)
+        yield from self._unread_times(frame, place)
         if disorder := log_times.first_out_of_order(frame, self._times):
             row, name = disorder
             yield (
                 f"{place(row)}: this row is earlier than the one before it, by {name!r}. Training "
                 "takes the first rows and the test the last, so sort them by time, oldest first."
+            )
+
+    def spans(self, frame: pl.DataFrame) -> list[log_times.Span]:
+        return log_times.spans(frame, self._times)
+
+    def labels(self, frame: pl.DataFrame) -> dict[str, set[str]]:
+        """The values that name the campaign, the currency and so on, by what they name."""
+        found: dict[str, set[str]] = {}
+        for _, kind, column in self._labels:
+            found.setdefault(kind, set()).update(_distinct(frame, column)["label"])
+        return {kind: values for kind, values in found.items() if values}
+
+    def _unread_times(self, frame: pl.DataFrame, place: Callable[[int], str]) -> Iterator[str]:
+        times, unread = {time.name: time for time in self._times}, {}
+        for name, has_time in self._has_time.items():
+            row = log_times.first_unread(frame, times.get(name), frame.select(has_time).to_series())
+            if row is not None:
+                unread[name] = row
+        if any(time.kind == "moment" and time.name not in unread for time in self._times):
+            return  # that column settles the order
+        for name, row in unread.items():
+            yield (
+                f"{place(row)}: the time under {name!r} cannot be read, so the order of the rows "
+                "cannot be checked. Save the times as in 2024-01-31 13:05:00, or sort the rows, "
+                "oldest first, and remove that column."
             )
 
     def _against_bids(
@@ -163,23 +198,29 @@ class Signs:
                 )
 
     def _mixtures(self, frame: pl.DataFrame, place: Callable[[int], str]) -> Iterator[str]:
-        names_campaign = any(re.fullmatch(_CAMPAIGN, plain(name)) for name in self._labels)
-        for name, column in self._labels.items():
-            if names_campaign and re.fullmatch(_PART_OF_CAMPAIGN, plain(name)):
+        names_campaign = any(kind == "campaign" for _, kind, _ in self._labels)
+        for name, kind, column in self._labels:
+            if names_campaign and kind == "line item":
                 continue
-            labels = frame.select(column).to_series()
-            firsts = labels.arg_unique()
-            spelt = labels.gather(firsts).cast(pl.String).str.strip_chars().str.to_lowercase()
-            rows = firsts.filter(spelt.is_first_distinct() & ~spelt.is_in(["", "null", "n/a"]))
+            rows = _distinct(frame, column)["row"]
             if len(rows) < 2:
                 continue
             cause = (
                 "several campaigns, which share neither a budget nor a click's value. Keep the "
                 "rows of one campaign"
             )
-            if re.fullmatch(_CURRENCY, plain(name)):
+            if kind == "currency":
                 cause = "several currencies. Convert the prices to one, and remove that column"
             yield f"{place(rows[1])}: {name!r} has {len(rows):,} values, so the log mixes {cause}."
+
+
+def _distinct(frame: pl.DataFrame, column: pl.Expr) -> pl.DataFrame:
+    """Each `label` in `column`, whatever its letter case, and the first `row` that has it."""
+    labels = frame.select(column).to_series()
+    firsts = labels.arg_unique()
+    spelt = labels.gather(firsts).cast(pl.String).str.strip_chars().str.to_lowercase()
+    is_new = spelt.is_first_distinct() & ~spelt.is_in(["", "null", "n/a"])
+    return pl.DataFrame({"row": firsts, "label": spelt}).filter(is_new)
 
 
 def _money(text: pl.Series, mark: log_numbers.DecimalMark) -> pl.Series:

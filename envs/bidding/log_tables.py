@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, mentions_a_role, plain
+from rlsuite.envs.bidding.log_numbers import FALSE_WORDS, TRUE_WORDS
 from rlsuite.envs.errors import InputError
 
 _SEPARATORS = "\t;|, "
 _HEAD_BYTES = 2_000_000
 _HEAD_LINES = 200
 _NUMBER = re.compile(r"[-+]?[$€£¥]?[\d.,]*\d[.,]?([eE][-+]?\d+)? ?[%$€£¥]?")
-_CLICK = re.compile(r"[01]([.,]0*)?|true|false|yes|no", re.IGNORECASE)
+_CLICK = re.compile(rf"[01]([.,]0*)?|{TRUE_WORDS}|{FALSE_WORDS}", re.IGNORECASE)
 _PROBABILITY = re.compile(r"0?[.,]\d+|[\d.,]+(e-\d+|%)", re.IGNORECASE)
 _TITLE_WORDS = re.compile(r" (and|&|by|for|of|per|the|vs\.?|with|report)( |$)", re.IGNORECASE)
 

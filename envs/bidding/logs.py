@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from rlsuite.envs.bidding import log_columns, log_numbers, log_tables, log_totals
+from rlsuite.envs.bidding import log_columns, log_numbers, log_pairs, log_tables, log_totals
 from rlsuite.envs.bidding.log_columns import Columns as Columns
 from rlsuite.envs.bidding.log_numbers import DecimalMark
+from rlsuite.envs.bidding.log_pairs import Log
 from rlsuite.envs.bidding.log_signs import Signs
 from rlsuite.envs.bidding.log_tables import Layout
 from rlsuite.envs.errors import InputError
@@ -53,12 +54,6 @@ class _Table(NamedTuple):
         if self.text is None:
             return f"{self.source}, row {row + 1}"
         return f"{self.source}, line {row + self.text.layout.first_line}"
-
-
-class _Log(NamedTuple):
-    auctions: pl.DataFrame
-    objection: str | None
-    """Why a replay would misread it."""
 
 
 def _collect(rows: pl.LazyFrame) -> pl.DataFrame:
@@ -131,6 +126,15 @@ def _respelt(
     return frame, mark
 
 
+def _blanks_as_no_click(frame: pl.DataFrame) -> pl.DataFrame:
+    """Some logs mark only the clicks. Beside a 0, a blank is a value that has gone missing."""
+    clicks = frame["click"]
+    if not clicks.has_nulls() or (clicks == 0).any() or not (clicks == 1).any():
+        return frame
+    is_blank = pl.col("odd click").cast(pl.String).fill_null("").str.strip_chars(' \t\r"') == ""
+    return frame.with_columns(pl.col("click").fill_null(pl.when(is_blank).then(0.0)))
+
+
 def _is_valid(frame: pl.DataFrame) -> pl.Series:
     rules = (rule for role, (_, rule) in _RULES.items() if role in frame.columns)
     return frame.select(pl.all_horizontal(rules).fill_null(False)).to_series()
@@ -138,8 +142,8 @@ def _is_valid(frame: pl.DataFrame) -> pl.Series:
 
 def _only_auctions(frame: pl.DataFrame, text: _Text, source: str) -> pl.DataFrame:
     """Without the rows that are plainly something else. A broken row stays, to be named."""
-    layout, is_valid, dropped = text.layout, _is_valid(frame), []
-    labelled = text.labelled
+    layout, labelled, dropped = text.layout, text.labelled, []
+    is_valid = _is_valid(_blanks_as_no_click(frame))
     if labelled is None and not is_valid.all():
         labelled = _collect(text.lines.filter(log_totals.may_be_total(layout)))
     if labelled is not None and len(labelled):
@@ -183,9 +187,10 @@ def _refuse_bad_values(table: _Table, frame: pl.DataFrame) -> None:
         raise InputError(f"{message}missing.{advice if role == 'price' else ''}")
 
 
-def _refuse_mixed_currencies(table: _Table, frame: pl.DataFrame) -> None:
+def _only_currency(table: _Table, frame: pl.DataFrame) -> str:
+    """The sign on the prices, if they have one."""
     if frame["odd price"].null_count() == len(frame):
-        return
+        return ""
     firsts = frame["odd price"].arg_unique()
     signs = log_numbers.currencies(frame["odd price"].gather(firsts))
     rows = frame["row"].gather(firsts).filter(signs.is_first_distinct() & signs.is_not_null())
@@ -194,9 +199,10 @@ def _refuse_mixed_currencies(table: _Table, frame: pl.DataFrame) -> None:
             f"{table.place(rows[1])}: this price is in another currency than those before it. "
             "Convert them all to one."
         )
+    return "".join(signs.drop_nulls().head(1))
 
 
-def _read(table: _Table, columns: Columns) -> _Log:
+def _read(table: _Table, columns: Columns) -> Log:
     names, schema = table.names, table.cells.collect_schema()
     keys = schema.names()
     header = table.place(-1) if table.text and table.text.layout.has_header else table.source
@@ -211,7 +217,7 @@ def _read(table: _Table, columns: Columns) -> _Log:
         for index, name in enumerate(names)
         if index not in positions.values() and not schema[keys[index]].is_nested()
     }
-    signs = Signs(others, _collect(table.cells.head(_SAMPLE_ROWS)), table.source)
+    signs = Signs(others, _collect(table.cells.head(_SAMPLE_ROWS)))
 
     frame = _read_roles(table, roles, features + signs.selection)
     pctr_parts = log_columns.parts_per_one(names[positions["pctr"]]) if "pctr" in roles else 1
@@ -220,16 +226,18 @@ def _read(table: _Table, columns: Columns) -> _Log:
         frame = _only_auctions(frame, table.text, table.source)
     if not len(frame):
         raise InputError(f"{table.source}: the log has no auctions.")
+    frame = _blanks_as_no_click(frame)
 
     rows = frame["row"]
     objection = next(signs.found(frame, mark or ".", lambda index: table.place(rows[index])), None)
     if objection and frame.select(_LACKS_OUTCOME.any()).item():  # the sign may be the reason
         raise InputError(objection)
     _refuse_bad_values(table, frame)
-    _refuse_mixed_currencies(table, frame)
+    price_unit = f"{names[positions['price']]} {_only_currency(table, frame)}"
     if unused := log_columns.unused_prediction(names, positions, columns):
         objection = objection or f"{header}: {unused}"
-    return _Log(frame.select(*roles, "^feature:.*$"), objection)
+    auctions = frame.select(*roles, "^feature:.*$")
+    return Log(auctions, objection, price_unit, signs.labels(frame), signs.spans(frame))
 
 
 def _text_table(path: Path, layout: Layout, columns: Columns, source: str) -> _Table | None:
@@ -246,7 +254,7 @@ def _text_table(path: Path, layout: Layout, columns: Columns, source: str) -> _T
     return _Table(cells, layout.names, source, _Text(layout, lines, labelled))
 
 
-def _read_text(path: Path, columns: Columns, source: str) -> _Log:
+def _read_text(path: Path, columns: Columns, source: str) -> Log:
     layout = log_tables.find_layout(path, columns, source)
     with contextlib.suppress(pl.exceptions.PolarsError):
         if table := _text_table(path, layout, columns, source):
@@ -259,19 +267,19 @@ def _read_text(path: Path, columns: Columns, source: str) -> _Log:
     raise InputError(f"{source}: its lines are not the rows of one table.")
 
 
-def _read_typed(cells: pl.LazyFrame, columns: Columns, source: str) -> _Log:
+def _read_typed(cells: pl.LazyFrame, columns: Columns, source: str) -> Log:
     return _read(_Table(cells, cells.collect_schema().names(), source), columns)
 
 
 @functools.lru_cache(2)
-def _read_file(path: Path, columns: Columns, version: tuple[int, int]) -> _Log:
+def _read_file(path: Path, columns: Columns, version: tuple[int, int]) -> Log:
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_typed(pl.scan_parquet(path, glob=False), columns, str(path))
     with as_utf8_file(path, MAX_BYTES) as text:
         return _read_text(text, columns, str(path))
 
 
-def _read_source(source: LogSource, columns: Columns) -> _Log:
+def _read_source(source: LogSource, columns: Columns) -> Log:
     if isinstance(source, Mapping):
         return _read_typed(pl.LazyFrame(dict(source), strict=False), columns, "log")
     path = Path(source).absolute()
@@ -285,18 +293,47 @@ def _warn_once(message: str) -> None:
     logging.getLogger("rlsuite").warning(message)
 
 
+def _refuse(objection: str | None, for_stored_run: bool) -> None:
+    if objection and not for_stored_run:
+        raise InputError(objection)
+    if objection:
+        _warn_once(f"A new run would refuse this log. {objection}")
+
+
+def _name(source: LogSource) -> str:
+    return "log" if isinstance(source, Mapping) else str(source)
+
+
+def _read_checked(source: LogSource, columns: Columns, for_stored_run: bool) -> Log:
+    try:
+        log = _read_source(source, columns)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{_name(source)}: cannot be read: {str(error).splitlines()[0]}") from None
+    _refuse(log.objection, for_stored_run)
+    return log
+
+
 def read_log(source: LogSource, columns: Columns, *, for_stored_run: bool = False) -> pl.DataFrame:
     """From a path, or a mapping of columns: `click`, `price`, and `pctr` or else any features.
 
     A log that a replay would misread is refused, unless a run has already been trained on it.
     """
-    try:
-        log = _read_source(source, columns)
-    except pl.exceptions.PolarsError as error:
-        name = "log" if isinstance(source, Mapping) else source
-        raise InputError(f"{name}: cannot be read: {str(error).splitlines()[0]}") from None
-    if log.objection and not for_stored_run:
-        raise InputError(log.objection)
-    if log.objection:
-        _warn_once(f"A new run would refuse this log. {log.objection}")
-    return log.auctions
+    return _read_checked(source, columns, for_stored_run).auctions
+
+
+@functools.lru_cache(1)
+def _first_mismatch(training: Log, test: Log) -> str | None:
+    return next(log_pairs.mismatches(training, test), None)
+
+
+def read_pair(
+    test: LogSource, training: LogSource, columns: Columns, *, for_stored_run: bool = False
+) -> list[pl.DataFrame]:
+    """Both logs, as by `read_log`. They are refused too if they do not go together."""
+    test_log = _read_checked(test, columns, for_stored_run)
+    training_log = _read_checked(training, columns, for_stored_run)
+    if mismatch := _first_mismatch(training_log, test_log):
+        _refuse(
+            f"{_name(test)}, with the training log {_name(training)}: {mismatch}", for_stored_run
+        )
+    return [test_log.auctions, training_log.auctions]

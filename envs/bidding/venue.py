@@ -61,9 +61,10 @@ class VenueOptions(Schema):
         return log
 
     @property
-    def is_sized(self) -> bool:
-        """Whether nothing is left to estimate from a log, as in the config that a run stores."""
-        return None not in (self.scale, self.click_value, self.budget, self.auctions)
+    def is_as_stored(self) -> bool:
+        """Whether these spell out all that a run on a log works out and stores."""
+        sizes = self.scale, self.click_value, self.budget, self.auctions
+        return None not in sizes and {"action_range", "hold"} <= self.model_fields_set
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -191,7 +192,7 @@ def _from_log(options: VenueOptions) -> Venue:
         options.train_log,
         options.train_stats,
         columns,
-        for_stored_run=options.is_sized,
+        for_stored_run=options.is_as_stored,
     )
     rows, known = history.part(options.part), history.statistics
     pctr = history.training.pctr.mean() if len(history.training.pctr) else 0

@@ -109,7 +109,7 @@ class BiddingScenario(Scenario):
         refuse_misplaced(own, given.get("train_env_kwargs", {}), arguments["action"])
         # One seed for every run, so that a method's settings are the same on all of its seeds.
         seed = Config(env=given["env"]).seed_for("training")
-        if own.get("scale"):  # a log that is already sized would pass as a stored run's
+        if own.get("scale"):  # a copy of a stored run's config would pass as that run's own
             Contest(own | {"scale": None}, seed)
         game = Contest(own, seed)
         if not game.has_training_rows:

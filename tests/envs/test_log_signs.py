@@ -45,6 +45,13 @@ def read(request, tmp_path):
         ({"auction_type": [2, 2, 1, 2]}, "first price"),
         ({"Auction": ["second", "second", "FIRST_PRICE", "second"]}, "first price"),
         ({"campaign_id": [7, 7, 8, 7]}, "2 values, so the log mixes several campaigns"),
+        ({"Kampagne": [7, 7, 8, 7]}, "several campaigns"),
+        ({"Kampagnen-ID": [7, 7, 8, 7]}, "several campaigns"),
+        ({"Nombre de la campaña": [7, 7, 8, 7]}, "several campaigns"),
+        ({"Währung": ["USD", "USD", "EUR", "USD"]}, "several currencies"),
+        ({"Gewonnen": ["WAHR", "WAHR", "FALSCH", "WAHR"]}, "lost auction"),
+        ({"Datum": ["1.2.24"] * 4, "Uhrzeit": ["9:00", "10:00", "9:30", "11:00"]}, "oldest first"),
+        ({"date": ["1 Jan 2024", "2 Feb 2024", "3 Mär 2024", "4 Apr 2024"]}, "cannot be read"),
         ({"Advertiser": ["a", "a", "b", "c"]}, "3 values"),
         ({"Line Item ID": [1, 1, 2, 2]}, "several campaigns"),
         ({"currency": ["USD", "USD", "EUR", "USD"]}, "several currencies"),
@@ -76,6 +83,8 @@ def test_paying_the_bid_throughout_is_a_first_price(read, unit):
         {"campaign": ["Sale", "sale ", None, "Sale"], "line_item": [1, 2, 3, 4]},
         {"hour": [5, 3, 23, 0], "weekday": [6, 0, 1, 0], "day": [6, 0, 1, 0]},
         {"timestamp": TIMES, "click_time": TIMES[::-1], "bid_time_ms": [9, 3, 8, 2]},
+        {"timestamp": TIMES, "date": ["le 1er mars"] * 4},
+        {"bid_time": ["12 ms", "7 ms", "30 ms", "9 ms"], "data": ["a1", "b2", "c3", "d4"]},
         {"time": ["23:58:00", "23:59:00", "00:01:00", "00:02:00"]},
         {"date": [20240101, 20240101, 20240102, 20240102], "time": [900, 2300, 100, 200]},
         {
@@ -113,6 +122,13 @@ def test_a_sound_log_is_not_refused(read, columns):
         ("time", lambda time: f"{time:%B} {time.day}, {time:%Y %I:%M:%S %p}"),
         ("day", lambda time: f"{time:%d-%b-%y}"),
         ("date", lambda time: time.date()),
+        ("time", lambda time: f"{time:%a %b %d %Y %H:%M:%S} GMT+0100 (CET)"),
+        ("time", lambda time: f"{time:%d.%m.%Y %H.%M.%S}"),
+        ("Date et heure", lambda time: f"{time:%d/%m/%Y %Hh%M}"),
+        ("time", lambda time: f"{time:%Y年%m月%d日 %H時%M分}"),
+        ("time", lambda time: f"{time:%Y-%m-%d %H}"),
+        ("time", lambda time: f"{time:%Y-%m-%d %H:%M:%S}:125"),
+        ("date", lambda time: f"{time:%G-W%V-%u}"),
     ],
 )
 def test_times_in_any_usual_spelling_must_be_in_order(read, name, spelling):
@@ -120,3 +136,9 @@ def test_times_in_any_usual_spelling_must_be_in_order(read, name, spelling):
     assert len(read(**{name: times})) == 4
     with pytest.raises(InputError, match=r"(line 5|row 4): .* oldest first"):
         read(**{name: [times[0], times[1], times[3], times[2]]})
+
+
+@pytest.mark.parametrize("time", ["le {}er mars", "{} mars 2024", "{}.13.13.2024"])
+def test_times_that_cannot_be_read_are_refused_with_the_way_on(read, time):
+    with pytest.raises(InputError, match=r"(line 2|row 1): .*'Datum' cannot be read.*remove that"):
+        read(Datum=[time.format(day) for day in range(1, 5)])

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from rlsuite.agents.bidders import baselines, rules
+from rlsuite.envs.bidding import log_pairs, logs
 from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.envs.bidding.log_signs import Signs
 from rlsuite.envs.documents import dump_yaml
@@ -15,6 +16,7 @@ from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.bidder import Bidder
 from rlsuite.scenarios.bidding.contest import Contest
 from rlsuite.training.config import merge
+from rlsuite.tuning.studies import tune
 
 QUICK = {
     "env": "rlsuite/Bidding-v0",
@@ -203,7 +205,22 @@ def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(tmp_path, monk
     with pytest.raises(InputError, match="several campaigns"):
         runs.train({}, config=tmp_path / "run/config.yaml", out=tmp_path / "new")
     with pytest.raises(InputError, match="several campaigns"):
-        BiddingEnv(log=log)
+        tune(tmp_path / "run/config.yaml", out=tmp_path / "study", trials=2)
+    with pytest.raises(InputError, match="several campaigns"):
+        BiddingEnv(log=log, scale=(20, 0.01), click_value=100, budget=50, auctions=50)
+
+
+def test_a_stored_run_that_was_tested_on_its_training_rows_opens(tmp_path, monkeypatch, caplog):
+    log = saved_log(tmp_path)
+    settings = merge(TINY, {"env_kwargs": {"log": log, "train_log": log}})
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(log_pairs, "mismatches", lambda *_: iter(()))
+        trained = runs.train(settings, out=tmp_path / "run").result
+    logs._first_mismatch.cache_clear()
+    assert runs.evaluate(tmp_path / "run").result["mean_return"] == trained["mean_return"]
+    assert "share auctions" in caplog.text
+    with pytest.raises(InputError, match="share auctions"):
+        runs.train({}, config=tmp_path / "run/config.yaml", out=tmp_path / "new")
 
 
 def test_a_wrapped_bidder_on_a_log_is_chosen_and_tested_on_different_rows(tmp_path, quick_runs):
