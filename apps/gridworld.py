@@ -57,10 +57,14 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Work out a map's values and its best route."""
+    from rlsuite.envs.errors import InputError
+    from rlsuite.envs.gridworld.unused_settings import unused_settings
     from rlsuite.scenarios.gridworld.problem import Problem
 
     arguments = given(layout=layout, slip=slip, step_reward=step_reward, start=start, goal=goal)
     problem = Problem(gamma, **arguments)
+    for message in unused_settings(problem.layout):
+        raise InputError(message)
     solution = problem.solve(method.value, tolerance)
     result = {
         "start_value": solution.start_value,

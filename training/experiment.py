@@ -94,6 +94,8 @@ class Experiment:
         has_discount = self._has_discount or "gamma" in self.learner.hyperparameters
         if self.config.gamma is not None and not has_discount:
             raise InputError(f"gamma: {self.config.algo} has no discount. Leave it out.")
+        for message in self.scenario.unused_settings():
+            raise InputError(message)
         refuse_unused_settings(self.config, self.learner, self.env.observation_space)
 
     def get_state(self) -> dict[str, Any]:

@@ -86,6 +86,10 @@ class Scenario:
         """Called once, before any measurement."""
         self.envs = EvaluationEnvs(self.config, training_env)
 
+    def unused_settings(self) -> Iterator[str]:
+        """A sentence for each setting of the problem's own that a new run is refused for."""
+        return iter(())
+
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         """The values of `greedy` that are worth measuring."""
         mode = self.config.evaluation.mode

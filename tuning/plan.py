@@ -27,8 +27,9 @@ _OBJECTIVE = {"seeds", "objective", "minimize_time"}
 
 
 def _is_structural(key: str) -> bool:
-    """Whether the shipped settings depend on it."""
-    return key in ("algo", "hyperparameters.model") or key.startswith("env_kwargs.")
+    """Whether the shipped settings depend on it, or check it."""
+    section = key.partition(".")[0]
+    return key in ("algo", "hyperparameters.model") or section in ("env_kwargs", "train_env_kwargs")
 
 
 def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[set[str], str]]:

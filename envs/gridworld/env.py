@@ -63,10 +63,10 @@ class GridworldEnv(gym.Env[Any, int]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode: expected 'ansi' or 'rgb_array', not {render_mode!r}.")
-        changes = {"slip": slip, "step_reward": step_reward, "observation": observation}
-        replaced = [key for key, value in changes.items() if value is not None]
-        loaded = load_layout(layout, start, goal, replaced)
-        rules = loaded.rules.replace("Gridworld", **changes)
+        loaded = load_layout(layout, start, goal)
+        rules = loaded.rules.replace(
+            "Gridworld", slip=slip, step_reward=step_reward, observation=observation
+        )
         self.world = World(replace(loaded, rules=rules))
         self.observation_space, self.observe = make_sensor(self.world.layout, window)
         self.action_space = gym.spaces.Discrete(rules.moves)  # type: ignore[assignment]

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from rlsuite.envs.errors import InputError, suggestion
 from rlsuite.envs.gridworld.grids import read_grid, title_lines
 from rlsuite.envs.gridworld.layout import STANDARD_LEGEND, Kind, Layout, Rules, Tile
 from rlsuite.envs.gridworld.mazes import MAZE_NAME, named_maze
-from rlsuite.envs.gridworld.unused_settings import refuse_unused_rules, refuse_unused_tile
 from rlsuite.envs.text_files import plain_suffix, read_text
 
 LayoutSource = str | os.PathLike[str] | Sequence[str]
@@ -31,16 +30,10 @@ _MOVING_AI_TERRAIN = dict.fromkeys(".GS", ".") | dict.fromkeys("@OTW", "#")
 
 
 def load_layout(
-    source: LayoutSource,
-    start: Position | None = None,
-    goal: Position | None = None,
-    replaced: Collection[str] = (),
+    source: LayoutSource, start: Position | None = None, goal: Position | None = None
 ) -> Layout:
-    """The map that `source` names or spells. `start` and `goal`, as (x, y), replace its own.
-
-    `replaced` names the rules that the caller gives values of its own.
-    """
-    layout = _read(source, replaced)
+    """The map that `source` names or spells. `start` and `goal`, as (x, y), replace its own."""
+    layout = _read(source)
     if start is not None:
         layout = _move(layout, "start", start)
     if goal is not None:
@@ -66,26 +59,26 @@ def _is_stored(path: Path) -> bool:
     return folder.name == "inputs" and folder.with_name("run.json").is_file()
 
 
-def _read(source: LayoutSource, replaced: Collection[str]) -> Layout:
+def _read(source: LayoutSource) -> Layout:
     if path := map_file(source):
-        return _read_file(path, replaced)
+        return _read_file(path)
     if not isinstance(source, str):
         return _from_text(_rows_of(source, "layout"), "layout")
     if source in BUILT_IN:
-        return _from_yaml(BUILT_IN[source], source, replaced)
+        return _from_yaml(BUILT_IN[source], source)
     if "\n" in source:
         return _from_text(source.splitlines(), "layout")
     return Layout(source, named_maze(source), STANDARD_LEGEND, Rules())
 
 
-def _read_file(path: Path, replaced: Collection[str]) -> Layout:
+def _read_file(path: Path) -> Layout:
     if not path.exists():
         hint = "" if path.suffix else " " + suggestion(path.name, [*BUILT_IN, "maze-21x15"])
         if " " in str(path) and set(str(path).upper()) <= {" ", *STANDARD_LEGEND}:
             hint = " If these are a map's rows, write `layout: |` above them in YAML."
         raise InputError(f"{path}: no such file or built-in map.{hint}")
     if plain_suffix(path) in (".yaml", ".yml"):
-        return _from_yaml(path, str(path), replaced)
+        return _from_yaml(path, str(path))
     text = read_text(path)
     if _MOVING_AI_HEADER.search(text):
         return _from_moving_ai(text.splitlines(), str(path))
@@ -143,7 +136,7 @@ def _check_bar(text: str, characters: Iterable[str], name: str) -> None:
         )
 
 
-def _from_yaml(path: Path, name: str, replaced: Collection[str]) -> Layout:
+def _from_yaml(path: Path, name: str) -> Layout:
     text = read_text(path)
     content = parse_yaml(text, name)
     if not isinstance(content, dict):
@@ -161,12 +154,7 @@ def _from_yaml(path: Path, name: str, replaced: Collection[str]) -> Layout:
     is_stored = _is_stored(path)
     cells = read_grid(rows, {key: key for key in legend}, f"{name}: map row", is_stored=is_stored)
     rules = Rules(**document.model_dump(exclude={"map", "legend"}))
-    layout = Layout(name, cells, legend, rules, endless=True)
-    if not is_stored:
-        refuse_unused_rules(layout, replaced)
-        for key, tile in document.legend.items():
-            refuse_unused_tile(layout, str(key), tile.model_fields_set)
-    return layout
+    return Layout(name, cells, legend, rules, endless=True)
 
 
 def _from_moving_ai(lines: list[str], name: str) -> Layout:

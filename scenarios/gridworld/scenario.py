@@ -1,7 +1,7 @@
 """Training on a gridworld: shipped settings that scale with the map, and the exact yardstick."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.observations import PARTIAL
 from rlsuite.envs.gridworld.readers import map_file
+from rlsuite.envs.gridworld.unused_settings import unused_settings
 from rlsuite.envs.kernels import Array
 from rlsuite.scenarios import exact
 from rlsuite.scenarios.gridworld.problem import Problem
@@ -78,6 +79,9 @@ class GridworldScenario(exact.FiniteScenario):
         self.title = Path(grid.layout.name).name
         self._partial = grid.layout.rules.observation in PARTIAL
         self._optimal = grid.optimal  # refuses a problem with no finite value, before training
+
+    def unused_settings(self) -> Iterator[str]:
+        return unused_settings(self.grid.layout)
 
     def model(self) -> FiniteModel | None:
         return self.grid.model if self.grid.layout.rules.observation == "index" else None

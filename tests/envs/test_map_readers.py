@@ -130,17 +130,16 @@ def test_a_spreadsheets_empty_cells_are_floor(tmp_path, text, rows):
         ("diagonal_cost: 1.4", "`diagonal_cost` has no effect without `moves: 8`"),
         ("cut_corners: true", "`cut_corners` has no effect without `moves: 8`"),
         ("moves: 8\nstep_reward: 0\ndiagonal_cost: 2", "`diagonal_cost` .* `step_reward` of 0"),
-        ("slip_to: any", "`slip_to` has no effect without `slip`"),
-        ("legend: {H: {kind: floor, wind_strength: 1}}", "'H': `wind_strength` .* without `wind`"),
+        ("legend: {H: {kind: floor, wind_strength: 2}}", "'H': `wind_strength` .* without `wind`"),
         ("legend: {H: {wind: up}}", "'H': `wind` has no effect"),
         ("legend: {H: {kind: floor, jump: G, wind: up}}", "'H': `wind` has no effect"),
         ("legend: {'#': {reward: -1}}", "'#': `reward` .* `bump_reward`"),
-        ("legend: {h: {reward: -1}}", "'h' has no effect while that character is not on the map"),
     ],
 )
 def test_a_setting_without_effect_is_refused(tmp_path, settings, message):
+    (file := tmp_path / "map.yaml").write_text(f"{settings}\nmap: ['S.#', 'H.G']")
     with pytest.raises(InputError, match=message):
-        read(tmp_path, f"{settings}\nmap: ['S.#', 'H.G']", "map.yaml")
+        runs.train({"env": "rlsuite/Gridworld-v0", "env_kwargs": {"layout": file}, "algo": "sarsa"})
 
 
 def test_defaults_and_settings_that_options_bring_into_effect_are_accepted(tmp_path):
