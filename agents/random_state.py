@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.utils import set_random_seed
 
 
 def get_random_state() -> dict[str, Any]:
@@ -31,7 +30,11 @@ def set_random_state(state: dict[str, Any]) -> None:
 def separate_stream(seed: int) -> Iterator[None]:
     """Draw from `seed` inside, and leave the generators outside as they were."""
     outside = get_random_state()
-    set_random_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
+    torch.default_generator.manual_seed(seed)  # `torch.manual_seed` takes a millisecond
     try:
         yield
     finally:

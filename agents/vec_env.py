@@ -16,6 +16,8 @@ from rlsuite.agents.stepping import Step
 from rlsuite.envs.errors import InputError
 from rlsuite.envs.kernels import Array, kernel
 
+_FLOAT32 = np.dtype(np.float32)
+
 
 def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
     """One copy's part of Gymnasium's batched infos, in which `_key` says who has `key`."""
@@ -138,16 +140,33 @@ def _tally(rewards: Array, returns: Array, lengths: Array) -> bool:
     return _all_finite(rewards)
 
 
-def as_members(actions: Array, space: gym.Space[Any]) -> Array:
+@kernel
+def _all_within(rows: Array, low: Array, high: Array) -> bool:
+    """False for a NaN too."""
+    for row in rows:
+        for index in range(len(row)):
+            if not low[index] <= row[index] <= high[index]:
+                return False
+    return True
+
+
+def as_members(actions: Array, space: Any) -> Array:
     """A batch of a learner's actions, in the dtype and within the bounds of their `space`."""
     if isinstance(space, gym.spaces.Box):
         actions = np.asarray(actions)
+        is_usual = actions.dtype is space.dtype is _FLOAT32 and actions.ndim == 2
+        if (
+            is_usual
+            and actions.shape[1:] == space.shape
+            and _all_within(actions, space.low, space.high)
+        ):
+            return actions
         if actions.dtype.char in "fd" and not _all_finite(actions):
             raise FloatingPointError("The policy's action is not finite.")
         # Stretching an action to its bounds can round it past them.
         actions = np.minimum(np.maximum(actions, space.low), space.high)
-    if type(actions) is np.ndarray and space.shape is not None:
-        return actions.astype(space.dtype, copy=False)
+    if type(actions) is np.ndarray and actions.dtype != space.dtype and space.shape is not None:
+        return actions.astype(space.dtype)
     return actions
 
 

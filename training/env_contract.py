@@ -2,8 +2,8 @@
 
 import inspect
 import reprlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,27 @@ from rlsuite.training.space_parts import Place, Space, part_at, parts_of
 
 _RESET = "(observation, info)"
 _STEP = "(observation, reward, terminated, truncated, info)"
+_INTEGERS = (int, np.integer)
+_NUMBERS = (float, int, np.floating, np.integer)
+_FLAGS = (bool, np.bool_)
+
+
+class _Usual(NamedTuple):
+    """The values of a space that need no closer look, since every step is checked."""
+
+    arrays: Collection[tuple[object, str]] = ()
+    """By shape and dtype."""
+    numbers: range = range(0)
+
+
+def _usual(space: Space) -> _Usual:
+    if isinstance(space, spaces.Discrete):
+        return _Usual(numbers=range(int(space.start), int(space.start + space.n)))
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        assert space.dtype is not None
+        codes = "fd" if space.dtype.kind == "f" else space.dtype.char
+        return _Usual(arrays={(space.shape, code) for code in codes})
+    return _Usual()
 
 
 def _shown(value: object) -> str:
@@ -55,7 +76,9 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         for attribute in ("observation_space", "action_space"):
             if not isinstance(getattr(env, attribute, None), spaces.Space):
                 raise self._error(f"its {attribute} must be one of gymnasium.spaces")
-        self._parts = list(parts_of(env.observation_space).items())
+        self._parts = [
+            (at, part, _usual(part)) for at, part in parts_of(env.observation_space).items()
+        ]
         parameters = inspect.signature(env.reset).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         if not (takes_any or "seed" in parameters):
@@ -77,14 +100,16 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
             raise self._error(f"{method} must return {wanted}, with a dict as info")
 
     def _check_observation(self, observation: Any, method: str) -> None:
-        for place, space in self._parts:
+        for place, space, usual in self._parts:
             try:
-                value = part_at(observation, place)
+                value = part_at(observation, place) if place else observation
             except (IndexError, KeyError, TypeError):
                 raise self._error(
                     f"{_label(place)} is missing from what {method} returned"
                 ) from None
-            if _is_plainly_right(value, space):
+            if type(value) is np.ndarray and (value.shape, value.dtype.char) in usual.arrays:
+                continue
+            if isinstance(value, _INTEGERS) and int(value) in usual.numbers:
                 continue
             if fault := _fault(value, space):
                 where = f"{_label(place)} from {method}"
@@ -99,7 +124,8 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         arguments = {"options": options} if self._takes_options else {}
         outcome = self.env.reset(seed=seed, **arguments)
-        self._check_outcome(outcome, "reset", _RESET)
+        if type(outcome) is not tuple or len(outcome) != 2 or type(outcome[1]) is not dict:
+            self._check_outcome(outcome, "reset", _RESET)
         self._check_observation(outcome[0], "reset")
         return outcome
 
@@ -109,24 +135,13 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
             self._check_outcome(outcome, "step", _STEP)
         observation, reward, terminated, truncated, info = outcome
         self._check_observation(observation, "step")
-        if not isinstance(reward, float | int | np.floating):
+        if not isinstance(reward, _NUMBERS):
             reward = self._number(reward, "the reward")
-        if not isinstance(terminated, bool | np.bool_):
+        if not isinstance(terminated, _FLAGS):
             terminated = bool(self._number(terminated, "terminated"))
-        if not isinstance(truncated, bool | np.bool_):
+        if not isinstance(truncated, _FLAGS):
             truncated = bool(self._number(truncated, "truncated"))
         return observation, reward, terminated, truncated, info
-
-
-def _is_plainly_right(value: Any, space: Any) -> bool:
-    """A quick test, which the usual observations pass."""
-    if type(space) is spaces.Discrete:
-        return isinstance(value, int | np.integer) and 0 <= value - space.start < space.n
-    if type(value) is not np.ndarray or value.shape != space.shape:
-        return False
-    return type(space) is not spaces.MultiDiscrete and (
-        value.dtype == space.dtype or value.dtype.kind == space.dtype.kind == "f"
-    )
 
 
 def _label(place: Place) -> str:

@@ -85,6 +85,18 @@ def variety(env: EpisodeMonitor, trials: list[Trace]) -> tuple[set[bytes], set[b
     return seeded, following
 
 
+def differs_by_seed(env: EpisodeMonitor) -> bool:
+    """The short way, for an env that is known to follow its seed."""
+    openings = set()
+    for seed in range(_SEEDS):
+        with separate_stream(seed):
+            env.seed(seed)
+            openings.add(_opening(env, lambda: None))
+        if len(openings) > 1:
+            return True
+    return False
+
+
 def plays_the_same_series(twin: EpisodeMonitor, trials: list[Trace]) -> bool:
     """Whether a new copy gives the same `trials` as another did, though its seeds are others."""
     return all(trace(twin, 1000 + index) == each for index, each in enumerate(trials))

@@ -101,22 +101,29 @@ class Copies(SerialVecEnv):
         self._generator = np.random.MT19937(seed)
         return super().seed(seed)
 
-    def _apart(self, call: Callable[[], Any]) -> Any:
+    def reset(self) -> Any:
         if not self.layout.has_users_code:
-            return call()
-        learners = get_bit_generator()
-        set_bit_generator(self._generator)
+            return super().reset()
+        learners = self._lend_generator()
         try:
-            return call()
+            return super().reset()
         finally:
             set_bit_generator(learners)
 
-    def reset(self) -> Any:
-        return self._apart(super().reset)
-
     def step_wait(self) -> Step:
-        step: Step = self._apart(super().step_wait)
-        return step
+        if not self.layout.has_users_code:
+            return lean_step(self, self.actions)
+        learners = self._lend_generator()
+        try:
+            return lean_step(self, self.actions)
+        finally:
+            set_bit_generator(learners)
+
+    def _lend_generator(self) -> np.random.BitGenerator:
+        """Returns the one whose place it takes."""
+        learners = get_bit_generator()
+        set_bit_generator(self._generator)
+        return learners
 
 
 class _Native(GymnasiumVecEnv):

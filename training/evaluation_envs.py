@@ -102,8 +102,6 @@ class EvaluationEnvs:
 
     def _twin(self) -> EpisodeMonitor | None:
         """A copy beside `one`'s, which has yet to play."""
-        if not self.layout.has_users_code:
-            return None
         if self._is_native:
             self._native[0] = self._new_native(1)  # so that it is closed with the others
             return self._native[0]
@@ -126,6 +124,8 @@ class EvaluationEnvs:
     @functools.cached_property
     def _habits(self) -> _Habits:
         env = self.one()
+        if not self.layout.has_users_code:
+            return _Habits("seeded" if env_probes.differs_by_seed(env) else "fixed")
         trials = env_probes.trial_traces(env)
         twin = self._twin()
         if not env_probes.is_repeatable(trials):

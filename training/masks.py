@@ -151,7 +151,8 @@ def _flat(mask: Any, space: Space) -> Array:
 
 def checked_mask(mask: Any, actions: ActionAdapter) -> Array:
     """A user's mask as booleans, one for each value of each entry of an action."""
-    flat = _flat(mask, actions.own)
+    is_flat = type(mask) is np.ndarray and mask.ndim == 1 and mask.dtype.char == "?"
+    flat: Array = mask if is_flat else _flat(mask, actions.own)
     if len(flat) != sum(actions.sizes):
         raise InputError(
             f"An action mask for {actions.own} needs {sum(actions.sizes)} entries, "
@@ -249,9 +250,6 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
         assert self._watch is not None
         return mask_at(self._watch.seen, self._source.place)
 
-    def _carried(self, own: Array) -> Array:
-        return through_wrappers(own, self._action_wrappers)
-
     def action_masks(self) -> Array:
         if (given := self._given()) is None:
             raise InputError(
@@ -260,7 +258,7 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
         own = checked_mask(given, self._own_actions)
         if self._watch is not None and self._checks_actions:
             self._watch.check = partial(self._own_actions.is_legal, own.copy())
-        mask = self._carried(own)
+        mask = through_wrappers(own, self._action_wrappers) if self._action_wrappers else own
         require_a_legal_action(mask, self._sizes)
         return self._for_learner(mask) if self._for_learner else mask
 
@@ -268,8 +266,11 @@ class Masked(gym.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         if (terminated or truncated) and self._for_learner:
             # DQN looks here for what would have been legal, had the time not run out.
-            info = {key: value for key, value in info.items() if key != "action_mask"}
+            info = dict(info)
+            info.pop("action_mask", None)
             if not terminated and (given := self._given()) is not None:
                 own = checked_mask(given, self._own_actions)
-                info["action_mask"] = self._for_learner(self._carried(own))
+                info["action_mask"] = self._for_learner(
+                    through_wrappers(own, self._action_wrappers)
+                )
         return observation, reward, terminated, truncated, info

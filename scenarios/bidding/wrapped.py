@@ -4,6 +4,7 @@ from rlsuite.agents.learner import Learner
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.training import evaluation
+from rlsuite.training.config import Stream
 from rlsuite.training.evaluation_envs import EvaluationEnvs
 from rlsuite.training.scenario import Scenario
 
@@ -23,17 +24,23 @@ class WrappedLogScenario(Scenario):
         arguments = self.config.env_kwargs | {"part": part}
         return BiddingVectorEnv(1, **arguments).venue.episodes  # type: ignore[arg-type]
 
+    def _in_order(
+        self, envs: EvaluationEnvs, act: evaluation.Actor, count: int, stream: Stream
+    ) -> evaluation.Episodes:
+        """One copy plays a part's episodes in turn. Several would each begin with the first."""
+        seed = self.config.seed_for(stream)
+        return evaluation.play_episodes(envs.one(), act, count, seed, limit=envs.limit)
+
     def measure(self, learner: Learner, greedy: bool) -> float:
-        act, seed = evaluation.acting(learner, greedy), self.config.seed_for("selection")
-        return float(self._validation.play(act, self._episodes("validation"), seed).returns.mean())
+        act, count = evaluation.acting(learner, greedy), self._episodes("validation")
+        return float(self._in_order(self._validation, act, count, "selection").returns.mean())
 
     def final_episodes(self, learner: Learner, greedy: bool) -> int:
         return self._episodes("test")
 
     def test(self, learner: Learner, greedy: bool, episodes: int) -> evaluation.Episodes:
-        """Each of the test's episodes once at most. No seed decides them, but nothing saw them."""
-        played = super().test(learner, greedy, min(episodes, self._episodes("test")))
-        return played._replace(seeding="seeded")
+        count = min(episodes, self._episodes("test"))
+        return self._in_order(self.envs, evaluation.acting(learner, greedy), count, "test")
 
     def close(self) -> None:
         super().close()
