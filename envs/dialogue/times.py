@@ -47,7 +47,7 @@ def _local(times: Sequence[str]) -> list[Reading]:
     frame = pl.DataFrame({"time": times})
     column = time_column("time", pl.col("time"), frame["time"])
     readings = []
-    for expression in column.readings if column else []:
+    for expression in column.readings.values() if column else []:
         numbers = frame.select(expression).to_series().to_list()
         pairs = zip(times, numbers, strict=True)
         readings.append({time: number for time, number in pairs if number is not None})
