@@ -8,10 +8,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlsuite.agents.a2c import A2C
-    from rlsuite.agents.dqn import DQN
-    from rlsuite.agents.ppo import PPO
-    from rlsuite.agents.td3 import DDPG, TD3
+    from rlsuite.agents.deep.a2c import A2C
+    from rlsuite.agents.deep.dqn import DQN
+    from rlsuite.agents.deep.ppo import PPO
+    from rlsuite.agents.deep.td3 import DDPG, TD3
 
 __all__ = ["A2C", "DDPG", "DQN", "PPO", "TD3"]
 
@@ -20,4 +20,4 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = "td3" if name == "DDPG" else name.lower()
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    return getattr(importlib.import_module(f"{__name__}.deep.{module}"), name)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 
 NO_MASKS = np.empty((0, 0), bool)
 """Every action is legal."""

@@ -1,4 +1,7 @@
-"""A feature extractor for Dict observations that hold images too small for SB3's CNN."""
+"""A feature extractor for Dict observations that hold images too small for SB3's CNN.
+
+Stored configs name it by this module, which must therefore stay where it is.
+"""
 
 from typing import Any
 

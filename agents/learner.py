@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from rlsuite.envs.documents import Section, validate
-from rlsuite.envs.kernels import Array
+from rlsuite.core.documents import Section, validate
+from rlsuite.core.kernels import Array
 
 if TYPE_CHECKING:
     from rlsuite.agents.graphs import Graph

@@ -8,8 +8,8 @@ from typing import Any
 
 from rlsuite.agents.abilities import Abilities, of_sb3
 from rlsuite.agents.learner import Learner, Setup
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError, suggestion
 
 ALGORITHMS = {
     "ppo": "rlsuite.agents:PPO",
@@ -17,7 +17,7 @@ ALGORITHMS = {
     "dqn": "rlsuite.agents:DQN",
     "ddpg": "rlsuite.agents:DDPG",
     "td3": "rlsuite.agents:TD3",
-    "ladder": "rlsuite.agents.ladder:Ladder",
+    "ladder": "rlsuite.agents.deep.ladder:Ladder",
     "dialogue": "rlsuite.agents.dialogue.learner:DialogueAgent",
     "td-prediction": "rlsuite.agents.tabular.learner:TDPrediction",
     "mc-prediction": "rlsuite.agents.tabular.learner:MonteCarloPrediction",
@@ -27,9 +27,9 @@ ALGORITHMS = {
     "double-q-learning": "rlsuite.agents.tabular.learner:DoubleQLearning",
     "dyna-q": "rlsuite.agents.tabular.learner:DynaQ",
     "model-based": "rlsuite.agents.tabular.learner:ModelBased",
-    "reinforce": "rlsuite.agents.policy_based.reinforce:Reinforce",
-    "actor-critic": "rlsuite.agents.policy_based.q_actor_critic:QActorCritic",
-    "a3c": "rlsuite.agents.policy_based.a3c:A3C",
+    "reinforce": "rlsuite.agents.classical.reinforce:Reinforce",
+    "actor-critic": "rlsuite.agents.classical.q_actor_critic:QActorCritic",
+    "a3c": "rlsuite.agents.classical.a3c:A3C",
     "alphazero": "rlsuite.agents.alphazero.learner:AlphaZero",
     "sb3-ppo": "stable_baselines3:PPO",
     "sb3-a2c": "stable_baselines3:A2C",
@@ -37,7 +37,7 @@ ALGORITHMS = {
     "sb3-ddpg": "stable_baselines3:DDPG",
     "sb3-td3": "stable_baselines3:TD3",
     "sac": "stable_baselines3:SAC",
-    "ars": "rlsuite.agents.ars:ResumableARS",
+    "ars": "rlsuite.agents.sb3.ars:ResumableARS",
     "crossq": "sb3_contrib:CrossQ",
     "maskable-ppo": "sb3_contrib:MaskablePPO",
     "qrdqn": "sb3_contrib:QRDQN",
@@ -96,7 +96,7 @@ def _without_settled_masks(name: str, given: dict[str, Any]) -> dict[str, Any]:
 
 def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> dict[str, Any]:
     """`given` with the defaults filled in, as `make_learner` would check it, but quickly."""
-    from rlsuite.agents.hyperparameters import resolve
+    from rlsuite.agents.sb3.hyperparameters import resolve
 
     given = _without_settled_masks(name, given)
     if schema := getattr(kind := _kind(name), "Settings", None):
@@ -106,7 +106,7 @@ def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> 
 
 def make_learner(name: str, env: Any, setup: Setup) -> Learner:
     """The learner called `name`, on an SB3 `VecEnv`."""
-    from rlsuite.agents.sb3_learner import SB3Learner
+    from rlsuite.agents.sb3.learner import SB3Learner
     from rlsuite.agents.torch_state import spare_the_compiler
 
     spare_the_compiler()

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from rlsuite.envs.documents import Schema
+from rlsuite.core.documents import Schema
 
 Amount = Annotated[float, pydantic.Field(ge=0)]
 

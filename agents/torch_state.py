@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 
 def to_arrays(value: Any) -> Any:

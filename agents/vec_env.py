@@ -12,9 +12,9 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from rlsuite.agents.batches import row_of
-from rlsuite.agents.stepping import Step
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array, kernel
+from rlsuite.agents.deep.stepping import Step
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array, kernel
 
 _FLOAT32 = np.dtype(np.float32)
 

@@ -77,7 +77,7 @@ def baselines(
     """Tune the standard bidders, and compare them with the hindsight bound."""
     from rlsuite.scenarios.bidding import contest
     from rlsuite.training.config import Config
-    from rlsuite.training.results import as_text
+    from rlsuite.training.report.results import as_text
 
     files = {"market": market, "log": log, "train_log": train_log, "train_stats": train_stats}
     terms = {"auctions": auctions, "budget": budget, "click_value": click_value}

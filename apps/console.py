@@ -10,6 +10,8 @@ from typing import Any
 
 import typer
 
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError
 from rlsuite.training import signals
 
 
@@ -40,9 +42,6 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except (OSError, ValueError) as error:
-        from rlsuite.envs import blame  # here, so that --help does not load Gymnasium
-        from rlsuite.envs.errors import InputError
-
         is_disk_error = isinstance(error, OSError) and blame.is_ours(error)
         if not (is_disk_error or isinstance(error, InputError)):
             raise
@@ -54,7 +53,7 @@ def show(
     result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *pictures: Any
 ) -> None:
     if as_json:
-        from rlsuite.training.storage import to_json
+        from rlsuite.training.store.storage import to_json
 
         print(to_json(result))
         return
@@ -71,8 +70,6 @@ def keeping_tracebacks() -> Iterator[None]:
     try:
         yield
     except (BrokenPipeError, EOFError) as error:
-        from rlsuite.envs import blame
-
         if blame.is_ours(error):
             raise
         traceback.print_exception(error)

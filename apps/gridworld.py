@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from rlsuite.apps import console, options
 from rlsuite.apps.shared import Training, given, trains
+from rlsuite.core.errors import InputError
 
 app = console.application("Solve a gridworld exactly, or train an agent on it.")
 
@@ -57,7 +58,6 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Work out a map's values and its best route."""
-    from rlsuite.envs.errors import InputError
     from rlsuite.envs.gridworld.unused_settings import unused_settings
     from rlsuite.scenarios.gridworld.problem import Problem
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from rlsuite.apps import console, options
 from rlsuite.apps.shared import Training, given, trains
+from rlsuite.core.errors import InputError
 
 app = console.application("Solve a POMDP, or train agents with and without memory on it.")
 
@@ -68,8 +69,6 @@ def train(
 
     own = given(env="rlsuite/POMDP-v0", gamma=gamma, env_kwargs=given(model=file))
     if memory is Memory.all and training.is_batch:
-        from rlsuite.envs.errors import InputError
-
         raise InputError("--memory all compares single runs. With --seeds, name one memory.")
     if memory is None or memory is Memory.all:
         training.run(own, None if training.is_batch else compare_memories)

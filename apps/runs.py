@@ -94,7 +94,7 @@ def play(
     as_json: options.Json = False,
 ) -> None:
     """Watch one episode, in the terminal or as a GIF. With a Go run, play against it."""
-    from rlsuite.training import playback
+    from rlsuite.training.deploy import playback
 
     loaded = load_run(run, allow_import, checkpoint=checkpoint.value, seed=seed, device=device)
     with loaded, console.keeping_tracebacks():

@@ -41,9 +41,10 @@ def _seeds(text: str | None) -> int | list[int]:
 @contextmanager
 def allowing(allow_import: list[str] | None, env: str = "") -> Iterator[None]:
     """A hint to resume that is printed inside repeats what this command may import."""
-    from rlsuite.training import env_specs, hints
+    from rlsuite.training import hints
+    from rlsuite.training.env import specs
 
-    with hints.allowing(env_specs.allowed_by({"env": env}, allow_import or ())):
+    with hints.allowing(specs.allowed_by({"env": env}, allow_import or ())):
         yield
 
 

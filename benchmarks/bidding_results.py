@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from harness import header, in_parallel, row
 
-from rlsuite.training.results import interval
+from rlsuite.training.report.results import interval
 
 # The settings, and how many seeds.
 LEARNERS: dict[str, tuple[dict[str, Any], int]] = {

@@ -18,8 +18,8 @@ from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.scenarios.pomdp.comparison import compare_memories
 from rlsuite.scenarios.pomdp.solving import solve
-from rlsuite.training.environments import make_env
-from rlsuite.training.results import interval
+from rlsuite.training.env.vector import make_env
+from rlsuite.training.report.results import interval
 
 GRID = "rlsuite/Gridworld-v0"
 TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]

@@ -15,11 +15,11 @@ import torch
 import transformers
 from harness import header, row
 
-from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
-from rlsuite.envs.dialogue.models.likelihood import log_probabilities
+from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
+from rlsuite.networks.language.likelihood import log_probabilities
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.dialogue.conversations import converse, ratio_interval, statistics
-from rlsuite.training.results import interval
+from rlsuite.training.report.results import interval
 
 OUTSIDER = "openai-community/gpt2"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -29,7 +29,7 @@ def ours(model, layers):
     from rlsuite.agents.dialogue.learner import DialogueAgent
     from rlsuite.agents.learner import Setup
     from rlsuite.envs.dialogue.chats import Chat
-    from rlsuite.training.environments import make_env
+    from rlsuite.training.env.vector import make_env
 
     rewards = {"length": lambda turns, reply: len(reply)}
     env = make_env("rlsuite/Dialogue-v0", {"partner": "self", "rewards": rewards}, 1)

@@ -33,7 +33,7 @@ def ours(size, channels, blocks, bfloat16=None):
     from rlsuite.agents.alphazero.learner import AlphaZero
     from rlsuite.agents.learner import Setup
     from rlsuite.envs.go import rules
-    from rlsuite.training.environments import make_env
+    from rlsuite.training.env.vector import make_env
 
     settings = {"channels": channels, "blocks": blocks, "bfloat16": bfloat16}
     settings |= {"simulations": SIMULATIONS, "candidates": CANDIDATES}

@@ -52,7 +52,7 @@ def every():
 
 
 def returns():
-    from rlsuite.training.results import interval
+    from rlsuite.training.report.results import interval
 
     header("Entry", "Published", "Reported checkpoint", "Each seed", "Last checkpoint", "Seconds")
     checks = {"evaluation": {"final_episodes": 200}}

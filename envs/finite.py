@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 
 
 @dataclass(frozen=True)

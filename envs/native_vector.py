@@ -8,7 +8,7 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 
 class NativeVectorEnv(VectorEnv[Any, Any, Array]):

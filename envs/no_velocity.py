@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 VELOCITIES = {
     "CartPoleNoVel-v1": [1, 3],

@@ -9,11 +9,11 @@ from rlsuite.agents.learner import Learner
 from rlsuite.agents.tabular import PREDICTION
 from rlsuite.agents.tabular.learner import Tabular
 from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array
 from rlsuite.training.config import Config
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, number
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, number
 from rlsuite.training.scenario import Scenario
 
 _PREDICTION_MEASURE = "Minus the error of the values"

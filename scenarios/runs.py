@@ -8,15 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.stock.scenario import StockScenario
-from rlsuite.training import exports, pipeline, resolution
+from rlsuite.training import pipeline, resolution
 from rlsuite.training.config import split_id
+from rlsuite.training.deploy import exports
+from rlsuite.training.deploy.policy import Policy
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.pipeline import Checkpoint, Outcome
-from rlsuite.training.policy import Policy
-from rlsuite.training.run_folder import new_folder
+from rlsuite.training.pipeline import Checkpoint
+from rlsuite.training.report.results import Outcome
 from rlsuite.training.scenario import Scenario
+from rlsuite.training.store.run_folder import new_folder
 from rlsuite.training.trainer import Progress
 
 Location = str | os.PathLike[str]

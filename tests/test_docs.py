@@ -11,8 +11,8 @@ import typer
 
 from rlsuite.agents.registry import ALGORITHMS
 from rlsuite.apps.main import app
+from rlsuite.core.documents import read_mapping
 from rlsuite.envs.bidding.env import BiddingEnv
-from rlsuite.envs.documents import read_mapping
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.scenarios import runs
 from rlsuite.tuning.options import Options

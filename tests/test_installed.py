@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["agents", "apps", "envs", "scenarios", "training", "tuning"]
+LAYERS = ["agents", "apps", "core", "envs", "networks", "scenarios", "training", "tuning"]
 
 
 def files_in(folder):

@@ -9,8 +9,8 @@ from pydantic import Field, JsonValue, field_validator
 
 from rlsuite.agents.learner import ActionForm
 from rlsuite.agents.registry import algorithm_name
-from rlsuite.envs.documents import Schema, parse_yaml
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import Schema, parse_yaml
+from rlsuite.core.errors import InputError
 
 Stream = Literal["training", "selection", "test"]
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from rlsuite.agents.learner import Restartable, Setup
 from rlsuite.agents.registry import abilities_of, make_learner
-from rlsuite.envs import blame
-from rlsuite.envs.errors import InputError
-from rlsuite.training import env_defaults, environments
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError
+from rlsuite.training.compare.identity import Recorder
 from rlsuite.training.config import Config
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.identity import Recorder
-from rlsuite.training.results import Result, interval, number, with_interval
+from rlsuite.training.env import fitting
+from rlsuite.training.env import vector as environments
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, interval, number, with_interval
 from rlsuite.training.scenario import Measurement, Scenario
 from rlsuite.training.unused_settings import refuse_unused_settings
 
@@ -66,7 +67,7 @@ class Experiment:
         with ExitStack() as opened:
             self.env = opened.enter_context(closing(make_env()))
             if not stored:
-                config = env_defaults.fitted(config, self.env, abilities, scenario.wants_masks)
+                config = fitting.fitted(config, self.env, abilities, scenario.wants_masks)
             self.scenario = scenario.serving(config)(config)
             self.scenario.attach(self.env)
             opened.callback(self.scenario.close)

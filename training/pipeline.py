@@ -3,29 +3,23 @@
 import logging
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
-from rlsuite.envs.errors import InputError
-from rlsuite.training import checkpoints, comparison, hints, signals
+from rlsuite.core.errors import InputError
+from rlsuite.training import hints, signals
+from rlsuite.training.compare import comparison
 from rlsuite.training.config import Config
-from rlsuite.training.env_specs import import_for
+from rlsuite.training.env.specs import import_for
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.results import Result
-from rlsuite.training.run_folder import RunFolder, locked
+from rlsuite.training.report.results import Outcome, Result
 from rlsuite.training.scenario import FindScenario, Measurement
-from rlsuite.training.storage import Damaged, to_json, write_text
+from rlsuite.training.store import checkpoints
+from rlsuite.training.store.run_folder import RunFolder, locked
+from rlsuite.training.store.storage import Damaged, to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
 from rlsuite.training.unused_settings import refuse_an_unused_device
 
 Checkpoint = Literal["best", "latest"]
-
-
-class Outcome(NamedTuple):
-    """`result` is what `--json` prints. `summary` is the same in words, by heading."""
-
-    result: Result
-    summary: dict[str, str]
-    picture: str | None
 
 
 def create(config: Config, out: Path | None, find: FindScenario) -> RunFolder:
@@ -95,7 +89,7 @@ def _write_results(
     run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
 ) -> None:
     """`evaluation.json` goes last, because it marks the run as finished."""
-    from rlsuite.training.report import write_report  # Matplotlib is slow to load
+    from rlsuite.training.report.run_report import write_report  # Matplotlib is slow to load
 
     for name, text in experiment.scenario.files().items():
         (run.path / name).parent.mkdir(exist_ok=True)
@@ -135,7 +129,9 @@ def compare(
     paths: Iterable[Path], folder: Callable[[], Path], find: FindScenario, same_env: bool = False
 ) -> Outcome:
     """Rank finished runs, and only then ask for the `folder` to write the comparison in."""
-    from rlsuite.training.comparison_report import write_comparison  # Matplotlib is slow to load
+    from rlsuite.training.compare.comparison_report import (
+        write_comparison,  # Matplotlib is slow to load
+    )
 
     runs = [comparison.read_run(each, find, same_env) for each in comparison.runs_in(paths)]
     if not runs:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.agents.registry import algorithm_name
-from rlsuite.envs.documents import read_mapping, validate
+from rlsuite.core.documents import read_mapping, validate
 from rlsuite.training import zoo
 from rlsuite.training.config import Config, merge
-from rlsuite.training.env_specs import allowed_by, import_for
+from rlsuite.training.env.specs import allowed_by, import_for
 from rlsuite.training.scenario import FindScenario
 
 _LOOKS_LIKE_A_PATH = re.compile(r"\w\.[A-Za-z]\w*$|[\w.][/\\]")

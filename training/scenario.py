@@ -9,13 +9,13 @@ import numpy as np
 
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.vec_env import EpisodeMonitor
-from rlsuite.envs.documents import read_mapping
-from rlsuite.training import evaluation
-from rlsuite.training.budgets import budgets_of
+from rlsuite.core.documents import read_mapping
 from rlsuite.training.config import Config
-from rlsuite.training.env_specs import find_spec
-from rlsuite.training.evaluation_envs import EvaluationEnvs
-from rlsuite.training.results import Result, Section, interval, number, with_interval
+from rlsuite.training.env.specs import find_spec
+from rlsuite.training.evaluation import episodes as evaluation
+from rlsuite.training.evaluation.budgets import budgets_of
+from rlsuite.training.evaluation.copies import EvaluationEnvs
+from rlsuite.training.report.results import Result, Section, interval, number, with_interval
 
 
 class Measurement(NamedTuple):

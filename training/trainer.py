@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from rlsuite.envs import blame
-from rlsuite.envs.errors import InputError
-from rlsuite.training import checkpoints, signals
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError
+from rlsuite.training import signals
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.metrics import MetricsLog
-from rlsuite.training.results import number
-from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.report.results import number
+from rlsuite.training.store import checkpoints
+from rlsuite.training.store.metrics import MetricsLog
+from rlsuite.training.store.run_folder import RunFolder
 
 Progress = Callable[[int, int, str], None]
 """Told the steps so far, the steps in all, and the latest measurement in words."""

@@ -7,9 +7,9 @@ from gymnasium import spaces
 from rlsuite.agents.abilities import idle_hyperparameters
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.registry import abilities_of, hyperparameter_defaults
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
-from rlsuite.training.space_parts import Space, parts_of
+from rlsuite.training.env.space_parts import Space, parts_of
 
 
 def refuse_an_unused_device(algo: str, device: str) -> None:

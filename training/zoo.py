@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.agents.registry import algorithm_name
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.errors import InputError, suggestion
 from rlsuite.training.config import Config, split_id
 
 MAX_EXPRESSION = 10_000

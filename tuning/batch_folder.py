@@ -5,13 +5,13 @@ from typing import Literal
 
 import pydantic
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training import pipeline
 from rlsuite.training.config import Config
-from rlsuite.training.run_folder import locked, new_folder, sha256
-from rlsuite.training.sharing import relative_to
-from rlsuite.training.storage import partial_of, write_text
+from rlsuite.training.report.sharing import relative_to
+from rlsuite.training.store.run_folder import locked, new_folder, sha256
+from rlsuite.training.store.storage import partial_of, write_text
 
 MAX_RUNS = 10_000
 

@@ -12,17 +12,17 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents.registry import algorithm_name
-from rlsuite.envs import blame
-from rlsuite.envs.errors import InputError, portable
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError, portable
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.runs import Location, find_scenario
 from rlsuite.training import hints, pipeline, resolution, signals
-from rlsuite.training.comparison import runs_in
+from rlsuite.training.compare.comparison import runs_in
 from rlsuite.training.config import Config, merge
-from rlsuite.training.env_specs import allowed_by, find_spec, import_for
+from rlsuite.training.env.specs import allowed_by, find_spec, import_for
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.pipeline import Outcome
-from rlsuite.training.run_folder import RunFolder, locked
+from rlsuite.training.report.results import Outcome
+from rlsuite.training.store.run_folder import RunFolder, locked
 from rlsuite.training.trainer import Progress
 from rlsuite.tuning import batch_folder
 from rlsuite.tuning.batch_folder import MAX_RUNS

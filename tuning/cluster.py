@@ -13,7 +13,7 @@ from typing import Any
 
 import distributed
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.tuning.plan import input_files
 from rlsuite.tuning.pool import Pool, Task

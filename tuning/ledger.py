@@ -7,8 +7,8 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, Record, continued, input_files

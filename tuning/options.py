@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from rlsuite.envs.documents import Schema
+from rlsuite.core.documents import Schema
 
 DEFAULT_TRIALS = 50
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from rlsuite.agents.registry import check_settings
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training import resolution
 from rlsuite.training.config import Config, flatten, merge, nest
-from rlsuite.training.environments import make_env
+from rlsuite.training.env.vector import make_env
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.run_folder import sha256
+from rlsuite.training.store.run_folder import sha256
 from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.space import Params, Space, shipped_search

@@ -13,11 +13,11 @@ from optuna.trial import FrozenTrial
 from pydantic import JsonValue
 
 from rlsuite.scenarios.runs import find_scenario
-from rlsuite.training import page
 from rlsuite.training.config import flatten
-from rlsuite.training.page import BASELINE, LEARNED, TARGET, WARNING
-from rlsuite.training.results import Section, interval, number
-from rlsuite.training.sharing import as_shown, without_folders
+from rlsuite.training.report import page
+from rlsuite.training.report.page import BASELINE, LEARNED, TARGET, WARNING
+from rlsuite.training.report.results import Section, interval, number
+from rlsuite.training.report.sharing import as_shown, without_folders
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.retest import Retest, Scores, values
 from rlsuite.tuning.space import Dimension

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
-from rlsuite.training.results import interval, number, with_interval
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.training.report.results import interval, number, with_interval
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.pool import Pool, Task
 from rlsuite.tuning.search import PICK, TEST, job_for, ranked, stage_seeds

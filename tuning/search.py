@@ -9,8 +9,8 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from rlsuite.envs.errors import InputError
-from rlsuite.training.env_specs import find_spec
+from rlsuite.core.errors import InputError
+from rlsuite.training.env.specs import find_spec
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import DEFAULT_TRIALS
 from rlsuite.tuning.pool import Pool, Task

@@ -14,10 +14,10 @@ from optuna.distributions import (
 )
 from pydantic import Field, JsonValue, model_validator
 
-from rlsuite.envs.documents import Schema, read_mapping, validate
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.documents import Schema, read_mapping, validate
+from rlsuite.core.errors import InputError, suggestion
 from rlsuite.training.config import Config, flatten, merge, nest
-from rlsuite.training.results import rounded
+from rlsuite.training.report.results import rounded
 
 MAX_KEYS = 100
 

@@ -14,10 +14,10 @@ from typing import Any
 import optuna
 import sqlalchemy
 
-from rlsuite.envs.documents import read_mapping
-from rlsuite.envs.errors import InputError
-from rlsuite.training.run_folder import locked
-from rlsuite.training.storage import partial_of, write_text
+from rlsuite.core.documents import read_mapping
+from rlsuite.core.errors import InputError
+from rlsuite.training.store.run_folder import locked
+from rlsuite.training.store.storage import partial_of, write_text
 
 FORMAT_VERSION = 1
 

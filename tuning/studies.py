@@ -12,17 +12,16 @@ from typing import Any
 import optuna
 
 from rlsuite import scenarios
-from rlsuite.envs.documents import read_mapping, validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import read_mapping, validate
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.runs import Location
 from rlsuite.training import signals
 from rlsuite.training.config import Config, merge
-from rlsuite.training.env_specs import allowed_by
-from rlsuite.training.pipeline import Outcome
-from rlsuite.training.results import Result, interval, number, with_interval
-from rlsuite.training.run_folder import safe_name
-from rlsuite.training.sharing import relative_to, without_folders
-from rlsuite.training.storage import to_json, write_text, write_yaml
+from rlsuite.training.env.specs import allowed_by
+from rlsuite.training.report.results import Outcome, Result, interval, number, with_interval
+from rlsuite.training.report.sharing import relative_to, without_folders
+from rlsuite.training.store.run_folder import safe_name
+from rlsuite.training.store.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
 from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import Options

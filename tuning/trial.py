@@ -11,11 +11,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.scenarios.runs import find_scenario
-from rlsuite.training import checkpoints
 from rlsuite.training.config import Config
 from rlsuite.training.experiment import Diverged, Experiment
 from rlsuite.training.scenario import Measurement
-from rlsuite.training.storage import copy_tree
+from rlsuite.training.store import checkpoints
+from rlsuite.training.store.storage import copy_tree
 
 REPORTS = 10
 """For each seed, at most."""

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import cloudpickle
 
-from rlsuite.envs.errors import portable
+from rlsuite.core.errors import portable
 from rlsuite.training.signals import forgive_lost_stderr
 
 _THREAD_LIMITS = (
@@ -105,7 +105,7 @@ def _serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     gc.disable()  # as in `apps.console.run`
     import rlsuite.tuning.trial  # noqa: F401  (loads torch before the first job comes)
-    from rlsuite.agents.classes import allow
+    from rlsuite.core.classes import allow
 
     gc.freeze()
     gc.enable()

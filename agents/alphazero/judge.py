@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from rlsuite.agents.alphazero.network import BoardNetwork
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array
 
 _BATCH_STEP = 8  # The convolution is compiled anew for each batch size, so there are few of them.
 

@@ -24,12 +24,12 @@ from rlsuite.agents.graphs import Graph, choose
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule, value_at
 from rlsuite.agents.vec_env import bare_env
-from rlsuite.envs.devices import find_device
-from rlsuite.envs.documents import Schema, validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import Schema, validate
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.rules import LEGAL
-from rlsuite.envs.kernels import Array
+from rlsuite.networks.devices import find_device
 
 _TREE_ENTRIES = 20_000_000  # games × simulations × actions in one search, to bound its memory
 _CLOSE_ENOUGH = 0.01

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array
 
 
 class Batch(NamedTuple):

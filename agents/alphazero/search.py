@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rlsuite.agents.alphazero.tree import at_root, back_up, descend, fill, new_tree
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 _NOISE_SHARE, _NOISE_CONCENTRATION = 0.25, 10.0  # AlphaZero's, with α = 10 / actions
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
 
 # σ's constants in Danihelka et al., "Policy improvement by planning with Gumbel" (2022), eq. 8.
 _VISIT_OFFSET, _VALUE_SCALE = 50.0, 0.1

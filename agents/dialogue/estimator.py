@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 
 def leave_one_out(values: Array, present: Array) -> Array:

@@ -17,14 +17,14 @@ from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.agents.dialogue.supervised import add_likelihood_gradient
 from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, Room
 from rlsuite.envs.dialogue.corpus import Exchange
-from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
-from rlsuite.envs.dialogue.models.sampling import Decoding
-from rlsuite.envs.dialogue.models.scorers import Scorers
-from rlsuite.envs.dialogue.models.template import Template
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.envs.dialogue.scorers import Scorers
+from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
+from rlsuite.networks.language.sampling import Decoding
+from rlsuite.networks.language.template import Template
 
 SUPERVISED, BACKWARD, INFORMATION, SELF_PLAY = range(4)
 _WARM_UP = 0.05

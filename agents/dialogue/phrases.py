@@ -8,7 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from rlsuite.envs.dialogue.models.tree import Tokens
+from rlsuite.networks.language.tree import Tokens
 
 REMEMBERED = 512
 """How many of the policy's latest replies count as recent."""

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from rlsuite.agents.dialogue import estimator, phrases
 from rlsuite.agents.dialogue.settings import Settings
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, Room
-from rlsuite.envs.dialogue.models.chat_model import ChatModel
-from rlsuite.envs.dialogue.models.likelihood import Example, Places, send_back
-from rlsuite.envs.dialogue.models.sampling import Decoding
-from rlsuite.envs.kernels import Array
+from rlsuite.networks.language.chat_model import ChatModel
+from rlsuite.networks.language.likelihood import Example, Places, send_back
+from rlsuite.networks.language.sampling import Decoding
 
 
 @dataclass

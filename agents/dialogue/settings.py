@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from rlsuite.core.documents import Schema
 from rlsuite.envs.dialogue.chats import DEFAULT_MODEL
-from rlsuite.envs.documents import Schema
 
 
 class Settings(Schema):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from rlsuite.agents.dialogue.estimator import likelihood_delta
-from rlsuite.envs.dialogue.models.likelihood import Example, Places, send_back
-from rlsuite.envs.dialogue.models.transformer import Transformer
+from rlsuite.networks.language.likelihood import Example, Places, send_back
+from rlsuite.networks.language.transformer import Transformer
 
 
 def add_likelihood_gradient(network: Transformer, examples: Sequence[Example]) -> float:

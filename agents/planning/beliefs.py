@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import distance
 
 from rlsuite.agents.planning.iteration import action_values, value_iteration
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.pomdp.model import Pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 

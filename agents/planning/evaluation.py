@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array
 
 LEAK = 1e-12
 """A chance of ending below this is rounding error."""

@@ -18,9 +18,9 @@ from rlsuite.agents.planning.evaluation import (
 )
 from rlsuite.agents.planning.sweeps import TIE, nearest_first, renumber, surest_steps, sweep
 from rlsuite.agents.planning.undiscounted import NoFiniteValueError, safe_policy
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array
 
 MAX_SWEEPS = 2000
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rlsuite.core.kernels import Array, kernel
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array, kernel
 
 TIE = 1e-12
 """Action values closer than this, relative to their size, count as equal."""

@@ -4,9 +4,9 @@ import numpy as np
 
 from rlsuite.agents.planning.evaluation import LEAK
 from rlsuite.agents.planning.sweeps import nearest_first, surest_steps
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array
 
 
 class NoFiniteValueError(InputError):

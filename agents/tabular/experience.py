@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from rlsuite.core.kernels import Array, leaf_kernel
+from rlsuite.core.random_streams import uniform
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array, leaf_kernel
-from rlsuite.envs.random_streams import uniform
 
 ENDED = -1
 """In place of a successor."""

@@ -24,10 +24,10 @@ from rlsuite.agents.tabular.experience import (
 )
 from rlsuite.agents.tabular.states import Rows
 from rlsuite.agents.vec_env import EpisodeMonitor, bare_env
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.gridworld.vector import GridworldVectorEnv
-from rlsuite.envs.kernels import Array
-from rlsuite.envs.random_streams import random_stream
 
 _LEGS, _LONGEST_LEG = 1000, 200_000
 """Schedules move, and the pipeline gets its turn, between legs."""

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from rlsuite.agents.schedules import Linear, Share
-from rlsuite.envs.documents import Schema
+from rlsuite.core.documents import Schema
 
 
 class Values(Schema):

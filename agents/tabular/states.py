@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 
 MAX_ROWS = 100_000
 """For observations that are vectors. A `Discrete` space has as many rows as it has states."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from rlsuite.agents.tabular import updates
 from rlsuite.agents.tabular.experience import ENDED, Experience, imagine, record
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.random_streams import uniform
 from rlsuite.envs.gridworld import dynamics
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
-from rlsuite.envs.random_streams import uniform
 
 TD_ZERO, MONTE_CARLO, SARSA, EXPECTED_SARSA, Q_LEARNING, DOUBLE_Q, DYNA_Q, MODEL_BASED = range(8)
 

@@ -3,8 +3,8 @@
 `q` is [S, A] and `v` is [S]. `discount` is γ, or 0 where the step ended the episode.
 """
 
-from rlsuite.envs.kernels import Array, leaf_kernel
-from rlsuite.envs.random_streams import uniform
+from rlsuite.core.kernels import Array, leaf_kernel
+from rlsuite.core.random_streams import uniform
 
 
 @leaf_kernel

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.envs.kernels import Array, leaf_kernel
+from rlsuite.core.kernels import Array, leaf_kernel
 
 
 def record(*names: str) -> np.dtype[Any]:

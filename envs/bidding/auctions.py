@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlsuite.core.kernels import Array, leaf_kernel
+from rlsuite.core.random_streams import uniform
 from rlsuite.envs.bidding.account import (
     Campaign,
     bid_for,
@@ -19,8 +21,6 @@ from rlsuite.envs.bidding.account import (
     record,
     show_request,
 )
-from rlsuite.envs.kernels import Array, leaf_kernel
-from rlsuite.envs.random_streams import uniform
 
 TERMS = record(
     *("first_price", "reserve", "conversion_value", "click_revenue", "conversion_delay"),

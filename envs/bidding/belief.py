@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array, kernel
 from rlsuite.envs.bidding.account import LIMIT
 from rlsuite.envs.bidding.auctions import GRUDGE_KEPT
 from rlsuite.envs.bidding.exchange import Exchange
 from rlsuite.envs.bidding.venue import Venue
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array, kernel
 
 _GRID = np.linspace(-2.5, 2.5, 7)  # in standard deviations of the drift
 _FIT_AUCTIONS, _FIT_SEED = 200_000, 2**31

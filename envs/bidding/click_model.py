@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import optimize, sparse, special
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 _MOST_ROWS = 1_000_000
 _LEAST_COUNT = 10  # rarer values get no weight of their own

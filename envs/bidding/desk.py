@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field, model_validator
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding import account
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.market import Positive
 from rlsuite.envs.bidding.text import Describer
 from rlsuite.envs.bidding.venue import Venue, VenueOptions
-from rlsuite.envs.kernels import Array
 
 _PACING = np.array(
     [

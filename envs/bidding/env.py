@@ -5,11 +5,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.account import LIMIT
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 
 
 class BiddingEnv(gym.Env[Any, Any]):

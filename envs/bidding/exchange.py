@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.bidding import auctions
 from rlsuite.envs.bidding.account import ACCOUNT
 from rlsuite.envs.bidding.venue import Venue
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
-from rlsuite.envs.random_streams import random_stream
 
 
 class Exchange:

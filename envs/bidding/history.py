@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.logs import Columns, read_log, read_pair
 from rlsuite.envs.bidding.statistics import Statistics, read_statistics
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 
 Part = Literal["all", "train", "validation", "tuning", "test"]
 

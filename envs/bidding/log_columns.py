@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from rlsuite.envs.documents import Schema
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.documents import Schema
+from rlsuite.core.errors import InputError, suggestion
 
 ROLES = ("click", "price", "pctr")
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, mentions_a_role, plain
 from rlsuite.envs.bidding.log_numbers import FALSE_WORDS, TRUE_WORDS
-from rlsuite.envs.errors import InputError
 
 _SEPARATORS = "\t;|, "
 _HEAD_BYTES = 2_000_000

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.log_columns import plain
 from rlsuite.envs.bidding.log_tables import Layout
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 
 _TOTAL = (
     r"(?:(?:grand|sub)[ _-]?)?totals?|sum|gesamt|(?:gesamt|zwischen)?summe|totale|totaal|"

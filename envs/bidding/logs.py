@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.text_files import as_utf8_file
 from rlsuite.envs.bidding import log_columns, log_numbers, log_pairs, log_tables, log_totals
 from rlsuite.envs.bidding.log_columns import Columns as Columns
 from rlsuite.envs.bidding.log_numbers import DecimalMark
 from rlsuite.envs.bidding.log_pairs import Log
 from rlsuite.envs.bidding.log_signs import Signs
 from rlsuite.envs.bidding.log_tables import Layout
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.text_files import as_utf8_file
 
 MAX_ROWS = 200_000_000
 MAX_BYTES = 100 * 10**9

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rlsuite.envs.documents import Schema, read_mapping, validate
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.documents import Schema, read_mapping, validate
+from rlsuite.core.errors import InputError, suggestion
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("markets").glob("*.yaml"))}
 MAX_AUCTIONS = 10_000_000

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pydantic
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
-from rlsuite.envs.text_files import read_text
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.text_files import read_text
 
 
 @dataclass(frozen=True)

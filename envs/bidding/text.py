@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.account import Campaign
-from rlsuite.envs.kernels import Array
 
 
 def _pattern(typical: float) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from rlsuite.core.documents import validate
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.desk import Desk, Options
 from rlsuite.envs.bidding.exchange import Exchange
 from rlsuite.envs.bidding.venue import open_venue
-from rlsuite.envs.documents import validate
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.native_vector import NativeVectorEnv
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 from scipy.special import ndtri
 
+from rlsuite.core.documents import Schema, validate
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.account import Campaign
 from rlsuite.envs.bidding.auctions import REGIME, SEGMENT, TERMS, Traffic
 from rlsuite.envs.bidding.market import MAX_AUCTIONS, Market, Positive, Spread, load_market
-from rlsuite.envs.documents import Schema, validate
-from rlsuite.envs.kernels import Array
 
 if TYPE_CHECKING:
     from rlsuite.envs.bidding.history import History

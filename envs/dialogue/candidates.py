@@ -7,11 +7,11 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue import words
 from rlsuite.envs.dialogue.chats import one_line
 from rlsuite.envs.dialogue.env import DialogueEnv
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 
 Proposer = Callable[[list[str], int, np.random.Generator], Sequence[str]]
 """From the turns so far, a count and a random generator, to that many replies."""
@@ -57,7 +57,7 @@ class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         if self._proposer == "corpus":
             human = room.corpus.exchanges(room.options.part)
             return [human[index].reply for index in random.integers(len(human), size=self._count)]
-        from rlsuite.envs.dialogue.models.sampling import Decoding
+        from rlsuite.networks.language.sampling import Decoding
 
         model = room.model(self._proposer)
         return model.reply([turns], Decoding(_TEMPERATURE), random, self._count)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from rlsuite.core.documents import Schema
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.corpus import DEFAULT, Part, load_corpus
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, Judge
 from rlsuite.envs.dialogue.words import Ending, ending
-from rlsuite.envs.documents import Schema
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 
 if TYPE_CHECKING:
-    from rlsuite.envs.dialogue.models.chat_model import ChatModel
+    from rlsuite.networks.language.chat_model import ChatModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REPLY_CHARACTERS = 2000
@@ -79,14 +79,14 @@ class Room:
             self._device = device
 
     def model(self, name: str | Path) -> "ChatModel":
-        from rlsuite.envs.dialogue.models.chat_model import frozen_model
+        from rlsuite.networks.language.chat_model import frozen_model
 
         return frozen_model(str(name), self._device)
 
     def _model_scores(
         self, names: Collection[str], conversations: Sequence[Sequence[str]], replies: Sequence[str]
     ) -> dict[str, Array]:
-        from rlsuite.envs.dialogue.models.scorers import Scorers
+        from rlsuite.envs.dialogue.scorers import Scorers
 
         forward, fitted = self.model(self.options.scorer or DEFAULT_MODEL), self.options.backward
         scorers = Scorers(forward, self.model(fitted) if fitted else forward, bool(fitted))

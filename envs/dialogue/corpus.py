@@ -12,12 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.contacts import without_contacts
 from rlsuite.envs.dialogue.omissions import Omissions
 from rlsuite.envs.dialogue.readers import read_dialogues
 from rlsuite.envs.dialogue.transcripts import Message
 from rlsuite.envs.dialogue.words import Words, clip, is_dull, words
-from rlsuite.envs.errors import InputError
 
 DEFAULT = "chitchat"
 TURN_WORDS = 20

@@ -4,9 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from rlsuite.core.documents import validate
 from rlsuite.envs.dialogue.chats import REPLY_CHARACTERS, Chat, Options, Room
 from rlsuite.envs.dialogue.spaces import UnicodeText
-from rlsuite.envs.documents import validate
 
 
 def text_spaces(options: Options) -> tuple[UnicodeText, UnicodeText]:

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.records import Record, is_message
-from rlsuite.envs.errors import InputError
 
 _NEXT_VALUE = re.compile(r"[^\s,]")
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[(?=\s*[][{])")

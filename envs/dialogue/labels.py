@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 _NAME = (
     r"(?P<name>[\w.+-]{1,64}@[\w.-]{1,64}\w|\+\d[\d ()‑-]{6,20}\d"

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from rlsuite.core.errors import InputError
+from rlsuite.core.text_files import plain_suffix, read_text
 from rlsuite.envs.dialogue.json_records import read_records
 from rlsuite.envs.dialogue.omissions import Omissions
 from rlsuite.envs.dialogue.records import gather
 from rlsuite.envs.dialogue.tables import find_header, read_rows
 from rlsuite.envs.dialogue.transcripts import Message, read_transcripts
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.text_files import plain_suffix, read_text
 
 MAX_BYTES = 1_000_000_000
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.fields import SPEAKERS, TEXTS, Fields, find, find_fields
 from rlsuite.envs.dialogue.omissions import Omissions
 from rlsuite.envs.dialogue.times import CLOCK, as_number, time_orders
 from rlsuite.envs.dialogue.transcripts import Message, read_transcripts
-from rlsuite.envs.errors import InputError
 
 _ANSWERERS = ("assistant", "gpt", "bot", "model")
 _WRITTEN_LIST = re.compile(r"""\s*\[\s*['"{[\]]""")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rlsuite.core.errors import InputError, suggestion
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.corpus import Corpus
 from rlsuite.envs.dialogue.words import ending, novelty
-from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.envs.kernels import Array
 
 Reward = Callable[[Sequence[str], str], float]
 """From the turns so far and a reply, to a number."""

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import error, spaces
 from gymnasium.vector.utils import create_shared_memory
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 _NOTHING = 0x110000
 

@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.fields import Fields, find_fields
 from rlsuite.envs.dialogue.records import Record
-from rlsuite.envs.errors import InputError
 
 HEADER_LINES = 200
 """How far down the header may lie."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 CLOCK = re.compile(r"\d{1,2}:\d\d")
 """The start of a time that has no date."""

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.labels import HEADER_KEY, Line, with_speakers
 from rlsuite.envs.dialogue.omissions import Omissions
-from rlsuite.envs.errors import InputError
 
 Message = tuple[object, str]
 """Who spoke, and what they said."""

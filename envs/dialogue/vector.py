@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode
 
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
 from rlsuite.envs.dialogue.env import text_spaces
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.native_vector import NativeVectorEnv
 
 Texts = tuple[str, ...]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.vector import GoVectorEnv
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.one_copy import OneCopyEnv
 
 

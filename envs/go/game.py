@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go import rules
-from rlsuite.envs.kernels import Array
 
 
 class Go:

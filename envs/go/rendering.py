@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
 WOOD = "#dcb35c"

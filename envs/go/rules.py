@@ -7,8 +7,8 @@ position so far. A cell's two low bits say what is on it, and the next two which
 
 import numpy as np
 
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
-from rlsuite.envs.random_streams import scramble, uniform
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.random_streams import scramble, uniform
 
 SIZE, TO_PLAY, PASSES, MOVES, HASH, POSITIONS, HEADER = range(7)
 EMPTY, BLACK, WHITE, BORDER = range(4)

@@ -8,13 +8,13 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 from pydantic import Field
 
-from rlsuite.envs.documents import Schema, validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import Schema, validate
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array, kernel
+from rlsuite.core.random_streams import random_stream, uniform
 from rlsuite.envs.go import rendering, rules
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array, kernel
 from rlsuite.envs.native_vector import RestorableVectorEnv
-from rlsuite.envs.random_streams import random_stream, uniform
 
 
 class Options(Schema):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
-from rlsuite.envs.random_streams import uniform
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.random_streams import uniform
 
 RESTART = -1
 """In place of a successor: the agent fell off a cliff, and is put on a random start."""

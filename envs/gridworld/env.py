@@ -8,15 +8,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.observations import make_sensor
 from rlsuite.envs.gridworld.readers import LayoutSource, Position, load_layout
 from rlsuite.envs.gridworld.rendering import Painter, as_text
 from rlsuite.envs.gridworld.world import World
-from rlsuite.envs.kernels import Array
-from rlsuite.envs.random_streams import random_stream
 
 DEFAULT_LAYOUT = "dyna-maze"
 

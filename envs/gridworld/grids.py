@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.layout import MAX_CELLS, STANDARD_LEGEND
-from rlsuite.envs.kernels import Array
 
 Line = tuple[int, str]
 """Its number, and its text."""

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rlsuite.envs.documents import Schema
-from rlsuite.envs.kernels import Array
+from rlsuite.core.documents import Schema
+from rlsuite.core.kernels import Array
 
 MAX_CELLS = 5_000_000
 

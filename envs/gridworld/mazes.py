@@ -5,9 +5,9 @@ import re
 import numpy as np
 from scipy.sparse import coo_array
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.layout import MAX_CELLS
-from rlsuite.envs.kernels import Array
 
 MAZE_NAME = re.compile(r"maze-(\d{1,9})x(\d{1,9})(?:-(\d{1,20}))?")
 

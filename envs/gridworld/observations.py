@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.layout import Layout
 from rlsuite.envs.gridworld.rendering import Painter
-from rlsuite.envs.kernels import Array
 
 PARTIAL = ("window", "walls")
 """The observations under which two cells can look alike."""

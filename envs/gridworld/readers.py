@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import yaml
 
-from rlsuite.envs.documents import parse_yaml, validate
-from rlsuite.envs.errors import InputError, suggestion
+from rlsuite.core.documents import parse_yaml, validate
+from rlsuite.core.errors import InputError, suggestion
+from rlsuite.core.text_files import plain_suffix, read_text
 from rlsuite.envs.gridworld.grids import read_grid, title_lines
 from rlsuite.envs.gridworld.layout import STANDARD_LEGEND, Kind, Layout, Rules, Tile
 from rlsuite.envs.gridworld.mazes import MAZE_NAME, named_maze
-from rlsuite.envs.text_files import plain_suffix, read_text
 
 LayoutSource = str | os.PathLike[str] | Sequence[str]
 Position = str | Sequence[int]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.layout import Layout, Tile
-from rlsuite.envs.kernels import Array
 
 AGENT_COLOUR = (0, 90, 200)
 COLOURS = {

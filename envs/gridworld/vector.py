@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.env import GridworldEnv
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.native_vector import NativeVectorEnv
-from rlsuite.envs.random_streams import random_stream
 
 _AUTORESET = {
     AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,

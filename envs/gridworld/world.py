@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.layout import Layout, Rules, Tile
-from rlsuite.envs.kernels import Array
 
 # (dy, dx), anticlockwise. With four moves these are FrozenLake's actions, in its order.
 DIRECTIONS = {

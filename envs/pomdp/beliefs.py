@@ -5,9 +5,9 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.env import GridworldEnv
-from rlsuite.envs.kernels import Array
 from rlsuite.envs.pomdp.dynamics import next_beliefs
 from rlsuite.envs.pomdp.env import PomdpEnv
 

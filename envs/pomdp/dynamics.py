@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlsuite.envs.kernels import Array, kernel, leaf_kernel
-from rlsuite.envs.random_streams import uniform
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.random_streams import uniform
 
 
 @leaf_kernel

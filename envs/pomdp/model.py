@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.envs.kernels import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError, suggestion
+from rlsuite.core.kernels import Array
+from rlsuite.core.text_files import read_text
 from rlsuite.envs.pomdp.model import Pomdp
 from rlsuite.envs.pomdp.tokens import Tokens, is_number
-from rlsuite.envs.text_files import read_text
 
 MAX_NAMES = 100_000
 MAX_ENTRIES = 50_000_000

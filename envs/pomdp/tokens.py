@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.kernels import Array
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 

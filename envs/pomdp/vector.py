@@ -6,12 +6,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 
-from rlsuite.envs.documents import Schema, validate
-from rlsuite.envs.kernels import Array
+from rlsuite.core.documents import Schema, validate
+from rlsuite.core.kernels import Array
+from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.native_vector import RestorableVectorEnv
 from rlsuite.envs.pomdp import dynamics
 from rlsuite.envs.pomdp.reader import load_pomdp
-from rlsuite.envs.random_streams import random_stream
 
 
 class Options(Schema):

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 from rlsuite.agents import torch_state
-from rlsuite.agents.networks.compiled import CompiledNetwork
-from rlsuite.agents.networks.parameters import FlatParameters
+from rlsuite.agents.classical.base import perceptron
 from rlsuite.agents.planning import random_policy
-from rlsuite.agents.policy_based.base import perceptron
 from rlsuite.agents.tabular.updates import td_zero
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
+from rlsuite.networks.compiled.network import CompiledNetwork
+from rlsuite.networks.compiled.parameters import FlatParameters
 from rlsuite.scenarios.gridworld.problem import Problem
 
 TARGET, RATES = 3.0, (0.1, 0.6, 1.7, 2.1)

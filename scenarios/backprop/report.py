@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 from rlsuite.scenarios.backprop import experiments
 from rlsuite.scenarios.backprop.experiments import RATES, TARGET, WIDTHS, Deltas, Values
-from rlsuite.training import page
-from rlsuite.training.results import Result, Section
-from rlsuite.training.run_folder import new_folder
-from rlsuite.training.storage import to_json, write_text
+from rlsuite.training.report import page
+from rlsuite.training.report.results import Result, Section
+from rlsuite.training.store.run_folder import new_folder
+from rlsuite.training.store.storage import to_json, write_text
 
 _TABLE, _LINEAR = "Tabular TD", "TD through a linear network"
 _COLOURS = (page.TARGET, page.LEARNED, page.WARNING)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Acting
+from rlsuite.core.errors import InputError, suggestion
 from rlsuite.envs.bidding import account
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.envs.errors import InputError, suggestion
-from rlsuite.training import checkpoints
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.run_folder import RunFolder
 from rlsuite.training.scenario import Scenario
-from rlsuite.training.storage import open_tree
+from rlsuite.training.store import checkpoints
+from rlsuite.training.store.run_folder import RunFolder
+from rlsuite.training.store.storage import open_tree
 
 _NO_LOG = {"click": [1], "price": [1], "pctr": [0.5]}
 

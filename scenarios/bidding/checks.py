@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 _FOR_TRAINING = ("jitter", "shaping", "stagger")
 _FILES = ("log", "train_log", "train_stats", "columns")

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlsuite.agents.bidders import rules
-from rlsuite.agents.bidders.baselines import Baselines, fit_baselines
-from rlsuite.agents.bidders.hindsight import hindsight_bound
+from rlsuite.agents.bidding import rules
+from rlsuite.agents.bidding.baselines import Baselines, fit_baselines
+from rlsuite.agents.bidding.hindsight import hindsight_bound
+from rlsuite.core.documents import validate
+from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.desk import Options
 from rlsuite.envs.bidding.exchange import Exchange
 from rlsuite.envs.bidding.venue import Venue, open_venue
-from rlsuite.envs.documents import validate
-from rlsuite.envs.kernels import Array
-from rlsuite.training.results import Result, interval, number
+from rlsuite.training.report.results import Result, interval, number
 
 MARKS = 50
 """How many times in an episode the spend is noted."""

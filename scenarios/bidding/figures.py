@@ -10,7 +10,7 @@ from rlsuite.envs.bidding.account import Campaign
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.scenarios.bidding.contest import Entry
-from rlsuite.training.results import Section
+from rlsuite.training.report.results import Section
 
 _MOST_AUCTIONS_DRAWN = 2000
 

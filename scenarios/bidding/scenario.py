@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from rlsuite.agents.bidders import rules
-from rlsuite.agents.bidders.baselines import JITTER, Tuner
-from rlsuite.agents.bidders.hindsight import hindsight_bound
+from rlsuite.agents.bidding import rules
+from rlsuite.agents.bidding.baselines import JITTER, Tuner
+from rlsuite.agents.bidding.hindsight import hindsight_bound
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.market import market_file
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
 from rlsuite.envs.bidding.venue import Venue, VenueOptions
-from rlsuite.envs.errors import InputError
 from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.checks import refuse_misplaced
 from rlsuite.scenarios.bidding.contest import Contest, Entry
 from rlsuite.scenarios.bidding.wrapped import WrappedLogScenario
 from rlsuite.training.config import Config, merge
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, Section, as_text, rounded
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, Section, as_text, rounded
 from rlsuite.training.scenario import Scenario
 
 _DECISIONS_ON_A_LOG = 200

@@ -3,9 +3,9 @@
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.training import evaluation
 from rlsuite.training.config import Stream
-from rlsuite.training.evaluation_envs import EvaluationEnvs
+from rlsuite.training.evaluation import episodes as evaluation
+from rlsuite.training.evaluation.copies import EvaluationEnvs
 from rlsuite.training.scenario import Scenario
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rlsuite.agents.learner import Learner
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.dialogue.scenario import as_agent
 
 

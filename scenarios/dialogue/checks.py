@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 _SAME_THROUGHOUT = {
     "corpus": "the test openers are held out from the corpus that is learned from",

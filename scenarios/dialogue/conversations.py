@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, Room
 from rlsuite.envs.dialogue.words import ngrams, words
-from rlsuite.envs.kernels import Array
-from rlsuite.training.results import Result, interval
+from rlsuite.training.report.results import Result, interval
 
 Speaker = Callable[[Sequence[Sequence[str]]], list[str]]
 """From conversations to the next turn of each."""

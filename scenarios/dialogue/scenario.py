@@ -10,12 +10,12 @@ import numpy as np
 from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.learner import DialogueAgent
 from rlsuite.agents.learner import Learner
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import corpus
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
-from rlsuite.envs.dialogue.models.chat_model import ChatModel
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError
+from rlsuite.networks.language.chat_model import ChatModel
 from rlsuite.scenarios.dialogue.checks import check_settings
 from rlsuite.scenarios.dialogue.conversations import (
     Talks,
@@ -25,8 +25,8 @@ from rlsuite.scenarios.dialogue.conversations import (
     statistics,
 )
 from rlsuite.training.config import Config, Stream, merge
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, Section, Table, as_text, number, with_interval
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, Section, Table, as_text, number, with_interval
 from rlsuite.training.scenario import Scenario
 
 PRIVATE_PAGE = "private-conversations.html"
@@ -205,7 +205,7 @@ class DialogueScenario(Scenario):
         return [figures, Section("Conversations", where)]
 
     def files(self) -> dict[str, str]:
-        from rlsuite.training.page import write_page  # Matplotlib is slow to load
+        from rlsuite.training.report.page import write_page  # Matplotlib is slow to load
 
         if not self._is_private:
             return {}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from sgfmill.common import move_from_vertex
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios.go import records
 from rlsuite.scenarios.go.table import Table
 

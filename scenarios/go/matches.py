@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from rlsuite.agents.batches import any_legal
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.go.players import Player
 from rlsuite.scenarios.go.records import Move
-from rlsuite.training.results import Result
+from rlsuite.training.report.results import Result
 
 COLOURS = {"black": 1, "white": -1}
 

@@ -11,9 +11,9 @@ import numpy as np
 from rlsuite.agents.alphazero.learner import AlphaZero
 from rlsuite.agents.alphazero.search import puct_search
 from rlsuite.agents.learner import Learner
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go import rules
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.go.records import Move, action_at, vertex
 
 Player = Callable[[Go, Array, Sequence[Sequence[Move]]], Array]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sgfmill import common, sgf
 
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.kernels import Array
 
 
 class Move(NamedTuple):

@@ -7,14 +7,14 @@ from typing import Any
 
 from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.envs.documents import validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.vector import Options
 from rlsuite.scenarios.go import matches, players, records
 from rlsuite.training.config import Config, Stream, merge
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, Section, as_text
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, Section, as_text
 from rlsuite.training.scenario import Scenario
 
 OPPONENTS = {"random": 0, "rollouts-50": 50, "rollouts-500": 500}

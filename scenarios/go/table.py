@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.rendering import as_text
-from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.go import players, records
 from rlsuite.scenarios.go.scenario import GoScenario
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.storage import write_text
+from rlsuite.training.store.storage import write_text
 
 MAX_MOVES = 2000
 

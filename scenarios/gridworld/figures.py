@@ -8,10 +8,10 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from rlsuite.agents.planning import action_values
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.rendering import Painter
-from rlsuite.envs.kernels import Array
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training.results import Section
+from rlsuite.training.report.results import Section
 
 _WIDTH = 8.4
 _MOST_ARROWS = 64  # cells along a side

@@ -9,9 +9,9 @@ from scipy.sparse import csgraph
 
 from rlsuite.agents import planning
 from rlsuite.agents.planning.evaluation import markov_chain
+from rlsuite.core.kernels import Array
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.gridworld.rendering import as_text
-from rlsuite.envs.kernels import Array
 
 Method = Literal["value-iteration", "policy-iteration", "random-policy"]
 

@@ -8,18 +8,25 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.observations import PARTIAL
 from rlsuite.envs.gridworld.readers import map_file
 from rlsuite.envs.gridworld.unused_settings import unused_settings
-from rlsuite.envs.kernels import Array
 from rlsuite.scenarios import exact
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training import evaluation
 from rlsuite.training.config import Config, merge
-from rlsuite.training.env_specs import check_arguments, find_spec
-from rlsuite.training.results import Result, Section, interval, number, rounded, with_interval
+from rlsuite.training.env.specs import check_arguments, find_spec
+from rlsuite.training.evaluation import episodes as evaluation
+from rlsuite.training.report.results import (
+    Result,
+    Section,
+    interval,
+    number,
+    rounded,
+    with_interval,
+)
 
 _REFERENCE_CELLS = 100
 """The shipped `steps` are for a map with up to this many open cells."""

@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training.config import merge
-from rlsuite.training.pipeline import Outcome
+from rlsuite.training.report.results import Outcome, Section, as_text, number
 from rlsuite.training.resolution import given_settings
-from rlsuite.training.results import Section, as_text, number
 from rlsuite.training.trainer import Progress
 
 _RECURRENT = "recurrent-ppo"
@@ -63,7 +62,7 @@ def compare_memories(
     allow_import: Collection[str] = (),
 ) -> Outcome:
     """The belief agent's run is in `out`, and the other two are in folders inside it."""
-    from rlsuite.training.page import write_page  # Matplotlib is slow to load
+    from rlsuite.training.report.page import write_page  # Matplotlib is slow to load
 
     settings = merge(settings, {"env": "rlsuite/POMDP-v0"})
     own = _agents(given_settings(settings, config, runs.find_scenario, allow_import))

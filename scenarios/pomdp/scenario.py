@@ -10,13 +10,13 @@ import numpy as np
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.planning import beliefs, evaluate_policy, random_policy
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.pomdp.reader import load_pomdp, model_file
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.scenarios.pomdp import simulation
 from rlsuite.training.config import Config, merge
-from rlsuite.training.evaluation import Episodes
-from rlsuite.training.results import Result, number, rounded, with_interval
+from rlsuite.training.evaluation.episodes import Episodes
+from rlsuite.training.report.results import Result, number, rounded, with_interval
 from rlsuite.training.scenario import Scenario
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.agents.planning import value_iteration
-from rlsuite.envs.kernels import Array
+from rlsuite.core.kernels import Array
 from rlsuite.envs.pomdp.model import Pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
-from rlsuite.training.results import interval
+from rlsuite.training.report.results import interval
 
 MOST_STEPS = 200_000
 QUICK_STEPS = 5000

@@ -4,7 +4,7 @@ from rlsuite.agents.planning import beliefs
 from rlsuite.envs.pomdp.model import Pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.scenarios.pomdp.simulation import Simulator, affordable_episodes
-from rlsuite.training.results import Result, number, with_interval
+from rlsuite.training.report.results import Result, number, with_interval
 
 _EPISODES = 2000
 

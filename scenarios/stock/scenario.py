@@ -8,8 +8,8 @@ from rlsuite.agents.learner import Learner
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.scenarios import exact
 from rlsuite.training.config import merge, split_id
-from rlsuite.training.environments import layout_of
-from rlsuite.training.results import Result
+from rlsuite.training.env.vector import layout_of
+from rlsuite.training.report.results import Result
 
 
 class StockScenario(exact.FiniteScenario):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

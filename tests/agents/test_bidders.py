@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from rlsuite.agents.bidders.hindsight import knapsack_bound
-from rlsuite.agents.bidders.rules import value_table
-from rlsuite.agents.ladder import Ladder
+from rlsuite.agents.bidding.hindsight import knapsack_bound
+from rlsuite.agents.bidding.rules import value_table
+from rlsuite.agents.deep.ladder import Ladder
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.floats(0.1, 20))

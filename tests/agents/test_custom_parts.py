@@ -20,7 +20,7 @@ from torch.nn.utils import parametrizations, prune
 from toy_envs import Forbidden, Noise
 
 from rlsuite import agents
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 OFF_POLICY = {"learning_starts": 4, "buffer_size": 50, "batch_size": 4, "train_freq": 4}
 SETTINGS = {

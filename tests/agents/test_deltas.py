@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 from torch.nn import functional
 
-from rlsuite.agents import policy_gradient as pg
-from rlsuite.agents import priorities
-from rlsuite.agents import temporal_difference as td
 from rlsuite.agents.batches import NO_MASKS
+from rlsuite.agents.losses import policy_gradient as pg
+from rlsuite.agents.losses import temporal_difference as td
+from rlsuite.agents.replay import priorities
 
 seeds, flags = st.integers(0, 10**6), st.booleans()
 ranges = st.sampled_from([pg.OFF, 0.1, 0.7])

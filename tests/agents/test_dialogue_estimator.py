@@ -13,8 +13,8 @@ from rlsuite.agents.dialogue.phrases import TokenCosts
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.envs.dialogue.chats import Chat, Options, Room
-from rlsuite.envs.dialogue.models.chat_model import ChatModel
 from rlsuite.envs.dialogue.words import ending
+from rlsuite.networks.language.chat_model import ChatModel
 
 
 def test_the_baseline_leaves_its_own_sample_out():

@@ -12,8 +12,9 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecCheckNan
 from toy_envs import Forbidden, Noise
 
-from rlsuite.agents import DQN, priorities
-from rlsuite.agents.networks import NotCompilableError
+from rlsuite.agents import DQN
+from rlsuite.agents.replay import priorities
+from rlsuite.networks import NotCompilableError
 
 SEEDS = range(5)
 

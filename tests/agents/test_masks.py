@@ -12,7 +12,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from toy_envs import Noise
 
 from rlsuite.agents import A2C, DQN, PPO
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 ACTIONS = {
     "discrete": (spaces.Discrete(4), [4]),

@@ -9,10 +9,10 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
 from rlsuite.agents import DQN, PPO, TD3
-from rlsuite.agents.networks import compiled, lanes
-from rlsuite.agents.networks.compiled import CompiledNetwork
-from rlsuite.agents.networks.inputs import Features
-from rlsuite.agents.networks.parameters import FlatParameters
+from rlsuite.agents.deep.features import Features
+from rlsuite.networks.compiled import lanes
+from rlsuite.networks.compiled.network import CompiledNetwork
+from rlsuite.networks.compiled.parameters import FlatParameters
 
 widths = st.lists(st.integers(1, 70), max_size=4)
 activations = st.sampled_from([nn.Tanh, nn.ReLU])
@@ -44,7 +44,9 @@ def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two
     parameters = FlatParameters(module)
     network = CompiledNetwork(parameters, [module.q_net], Features.of(module), policy)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(compiled, "_WORTH_TWO_LANES", 0 if two_lanes else 10**9)
+        patch.setattr(
+            "rlsuite.networks.compiled.network._WORTH_TWO_LANES", 0 if two_lanes else 10**9
+        )
         assert_close(network.forward(observations), expected)
         assert_close(network.infer(observations[:1]), expected[:1])
         network.update(delta.numpy())

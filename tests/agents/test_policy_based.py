@@ -9,15 +9,15 @@ import pytest
 import toy_envs
 from gymnasium import spaces
 
+from rlsuite.agents.classical.base import Step
+from rlsuite.agents.classical.returns import discounted_returns
 from rlsuite.agents.learner import Setup
-from rlsuite.agents.policy_based.base import Step
-from rlsuite.agents.policy_based.returns import discounted_returns
 from rlsuite.agents.registry import make_learner
 from rlsuite.agents.vec_env import EpisodeMonitor
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training.environments import SerialVecEnv
+from rlsuite.training.env.vector import SerialVecEnv
 
 METHODS = [("reinforce", {"baseline": False}), ("reinforce", {}), ("actor-critic", {}), ("a3c", {})]
 

@@ -7,10 +7,10 @@ from rlsuite.agents import planning
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
 from rlsuite.agents.tabular import PREDICTION, experience, updates
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training.environments import make_env
+from rlsuite.training.env.vector import make_env
 
 CONTROL = ["sarsa", "expected-sarsa", "q-learning", "double-q-learning", "dyna-q", "model-based"]
 

@@ -12,8 +12,9 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnvWrapper
 from toy_envs import Clock, Noise
 
-from rlsuite.agents import A2C, DQN, PPO, TD3, exploration
-from rlsuite.agents.stepping import lean_step
+from rlsuite.agents import A2C, DQN, PPO, TD3
+from rlsuite.agents.deep import exploration
+from rlsuite.agents.deep.stepping import lean_step
 
 SETTINGS = {
     PPO: {"n_steps": 10, "batch_size": 10, "n_epochs": 1},

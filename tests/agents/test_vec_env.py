@@ -5,7 +5,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_util import make_vec_env
 
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 
 GRID = "rlsuite.envs:rlsuite/Gridworld-v0"
 CASES = {

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.history import load_history
 from rlsuite.envs.bidding.logs import Columns, read_log
-from rlsuite.envs.errors import InputError
 
 CLEAN = {"click": [0, 1], "price": [70.0, 6.5], "pctr": [0.002, 0.5]}
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.env import BeliefWrapper, BiddingEnv
 from rlsuite.envs.bidding.market import BUILT_IN
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.envs.errors import InputError
 
 ID = "rlsuite/Bidding-v0"
 LOG = {"click": [0, 1, 1, 0, 1], "price": [5, 20, 8, 0, 10], "pctr": [0.1, 0.2, 0.3, 0.4, 0.5]}

@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.corpus import load_corpus
-from rlsuite.envs.errors import InputError
 
 DIALOGUES = [
     ("Do you sell tea?", "Yes, and café crème.", "I'll have both", "Here you are"),

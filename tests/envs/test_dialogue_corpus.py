@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_envs import small_talk
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import readers
 from rlsuite.envs.dialogue.corpus import Corpus, load_corpus
 from rlsuite.envs.dialogue.words import words
-from rlsuite.envs.errors import InputError
 
 DIALOGUES = [
     ("Hi, how's life?", 'Fine; "really".', "Très bien!"),

@@ -15,11 +15,11 @@ from toy_models import plain_model
 
 import rlsuite.envs  # noqa: F401
 from rlsuite.agents.dialogue import tiny
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import rewards, words
 from rlsuite.envs.dialogue.candidates import CandidateReplies
-from rlsuite.envs.dialogue.models.chat_model import ChatModel
 from rlsuite.envs.dialogue.spaces import UnicodeText
-from rlsuite.envs.errors import InputError
+from rlsuite.networks.language.chat_model import ChatModel
 
 ID = "rlsuite/Dialogue-v0"
 WORDS_ONLY = {

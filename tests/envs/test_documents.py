@@ -3,8 +3,8 @@ import math
 import pytest
 import yaml
 
-from rlsuite.envs.documents import Schema, dump_yaml, parse_yaml, read_mapping, validate
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import Schema, dump_yaml, parse_yaml, read_mapping, validate
+from rlsuite.core.errors import InputError
 
 CLEAN = "env: Café-v1\nsteps: 1000\nsection:\n  rate: 0.001\n  layers:\n    - 8\n    - 16\n"
 MEANING = {"env": "Café-v1", "steps": 1000, "section": {"rate": 0.001, "layers": [8, 16]}}

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import rlsuite.envs  # noqa: F401
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.go import rules
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.rendering import as_text

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.gridworld.readers import BUILT_IN

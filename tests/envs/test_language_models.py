@@ -10,16 +10,16 @@ from toy_models import ARCHITECTURES, UNPACKED, network, plain_log_probability, 
 
 from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.estimator import likelihood_delta
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.chats import DEFAULT_MODEL
-from rlsuite.envs.dialogue.models import likelihood, sampling
-from rlsuite.envs.dialogue.models.chat_model import ChatModel, load_pretrained
-from rlsuite.envs.dialogue.models.likelihood import Example, log_probabilities, send_back
-from rlsuite.envs.dialogue.models.sampling import Decoding, generate
-from rlsuite.envs.dialogue.models.scorers import Scorers
-from rlsuite.envs.dialogue.models.template import Template
-from rlsuite.envs.dialogue.models.tree import Tree
+from rlsuite.envs.dialogue.scorers import Scorers
 from rlsuite.envs.dialogue.words import DULL_REPLIES
-from rlsuite.envs.errors import InputError
+from rlsuite.networks.language import likelihood, sampling
+from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
+from rlsuite.networks.language.likelihood import Example, log_probabilities, send_back
+from rlsuite.networks.language.sampling import Decoding, generate
+from rlsuite.networks.language.template import Template
+from rlsuite.networks.language.tree import Tree
 
 PROMPTS = [(3, 4, 5), (3, 4, 5, 6, 0, 7, 8, 9, 1), (9,), (3, 4, 2, 2), (3, 4, 5)]
 STOPS = {0, 1, 2}

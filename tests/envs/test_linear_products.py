@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from rlsuite.envs.dialogue.models import linear
+from rlsuite.networks.language import linear
 
 
 def accelerated_layers(monkeypatch, capability):

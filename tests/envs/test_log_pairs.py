@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.history import load_history
 from rlsuite.envs.bidding.logs import Columns
-from rlsuite.envs.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 ROWS = pl.DataFrame(

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.logs import Columns, read_log
-from rlsuite.envs.errors import InputError
 
 LOG = {"click": [0, 1, 0, 0], "price": [5, 20, 8, 11], "pctr": [0.1, 0.2, 0.3, 0.4]}
 TIMES = [

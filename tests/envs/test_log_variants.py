@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from rlsuite.envs import text_files
+from rlsuite.core import text_files
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.logs import Columns, read_log
-from rlsuite.envs.errors import InputError
 
 HEADER = "site,click,price,pctr\n"
 ROWS = ["Köln,0,950,0.01\n", "b,1,1250,0.02\n", "c,0,2400,0.015\n", "d,0,870,0.005\n"]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from rlsuite.agents.planning import value_iteration
-from rlsuite.envs.documents import parse_yaml
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import parse_yaml
+from rlsuite.core.errors import InputError
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.gridworld.readers import load_layout
 from rlsuite.scenarios import runs

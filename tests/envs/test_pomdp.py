@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rlsuite.envs  # noqa: F401
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.pomdp import reader
 from rlsuite.envs.pomdp.beliefs import Beliefs
 from rlsuite.envs.pomdp.reader import load_pomdp, parse_pomdp

@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from rlsuite.envs.errors import InputError
-from rlsuite.envs.text_files import plain_suffix, read_text
+from rlsuite.core.errors import InputError
+from rlsuite.core.text_files import plain_suffix, read_text
 
 CODE_PAGES = [
     ("cp1252", "café"),

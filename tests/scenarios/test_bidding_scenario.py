@@ -5,12 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rlsuite.agents.bidders import baselines, rules
+from rlsuite.agents.bidding import baselines, rules
+from rlsuite.core.documents import dump_yaml
+from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding import log_pairs, logs
 from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.envs.bidding.log_signs import Signs
-from rlsuite.envs.documents import dump_yaml
-from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.bidding import contest
 from rlsuite.scenarios.bidding.bidder import Bidder

@@ -10,15 +10,15 @@ from toy_envs import TINY_DIALOGUE, small_talk
 from toy_models import plain_model
 
 from rlsuite.agents.dialogue import tiny
+from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import chats
 from rlsuite.envs.dialogue.corpus import load_corpus
 from rlsuite.envs.dialogue.env import DialogueEnv
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, REWARDS
-from rlsuite.envs.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct
-from rlsuite.training import playback
 from rlsuite.training.config import merge
+from rlsuite.training.deploy import playback
 
 QUICK = {"steps": 120, "evaluation": {"times": 1, "episodes": 2, "final_episodes": 3}}
 

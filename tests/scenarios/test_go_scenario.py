@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sgfmill import sgf, sgf_moves
 
 from rlsuite.apps.go import Colour, play_person
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.go.game import Go
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.go import matches, players, scenario

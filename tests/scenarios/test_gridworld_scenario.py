@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rlsuite.envs.documents import read_mapping
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import read_mapping
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.stock import scenario as stock
 from rlsuite.training import resolution

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from rlsuite.agents.planning import beliefs
 from rlsuite.apps.pomdp import app
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.envs.pomdp.reader import load_pomdp, parse_pomdp
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.scenarios import runs

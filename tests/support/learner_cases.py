@@ -6,8 +6,8 @@ import toy_envs
 
 from rlsuite.agents.registry import ALGORITHMS
 from rlsuite.training.config import merge
-from rlsuite.training.run_folder import RunFolder
-from rlsuite.training.storage import load_tree
+from rlsuite.training.store.run_folder import RunFolder
+from rlsuite.training.store.storage import load_tree
 
 QUICK = {"steps": 480, "n_envs": 4, "evaluation": {"times": 4, "episodes": 2, "final_episodes": 4}}
 GRID = {
@@ -85,7 +85,7 @@ def crash_at(step):
 
 def quicken(patch):
     patch("rlsuite.training.trainer._REFRESH_SECONDS", 0)
-    patch("rlsuite.agents.bidders.baselines.TUNING_AUCTIONS", 500)
+    patch("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     patch("rlsuite.scenarios.go.scenario.OPPONENTS", {"random": 0})
     patch("rlsuite.scenarios.go.players.find_gnu_go", lambda: None)
-    patch("rlsuite.training.report.write_report", lambda *_: None)
+    patch("rlsuite.training.report.run_report.write_report", lambda *_: None)

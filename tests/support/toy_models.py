@@ -3,7 +3,7 @@
 import torch
 import transformers
 
-from rlsuite.envs.dialogue.models.transformer import Transformer
+from rlsuite.networks.language.transformer import Transformer
 
 _SIZES = {"hidden_size": 16, "num_hidden_layers": 3, "initializer_range": 0.3}
 _LLAMA = {"intermediate_size": 24, "num_attention_heads": 4, "num_key_value_heads": 2}

@@ -8,8 +8,9 @@ import pytest
 import safetensors.numpy
 
 from rlsuite.scenarios import runs
-from rlsuite.training import resolution, storage
-from rlsuite.training.stored_arrays import read_header
+from rlsuite.training import resolution
+from rlsuite.training.store import storage
+from rlsuite.training.store.stored_arrays import read_header
 from rlsuite.tuning.trial import Job, run_job
 
 WIDTH, ROWS = 10_000, 800

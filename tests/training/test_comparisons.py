@@ -11,9 +11,9 @@ from gymnasium.envs.registration import EnvSpec
 from learner_cases import crash_at, settings_of
 from scipy import stats
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import statistics
+from rlsuite.training.compare import statistics
 from rlsuite.training.config import merge
 
 pytestmark = pytest.mark.usefixtures("quick_runs")

@@ -8,7 +8,7 @@ from learner_cases import RACING, settings_of
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from rlsuite.agents.registry import ALGORITHMS
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
 from rlsuite.training.config import Config, flatten, merge, nest

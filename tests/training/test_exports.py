@@ -19,10 +19,10 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rlsuite.agents.batches import choice_sizes
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import storage
 from rlsuite.training.config import merge
+from rlsuite.training.store import storage
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from own_envs import BRIEF, Plain, Runner
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 
 

@@ -11,8 +11,8 @@ from gymnasium import spaces
 from own_envs import Plain
 
 from rlsuite.scenarios import runs
-from rlsuite.training import evaluation
-from rlsuite.training.environments import make_env
+from rlsuite.training.env.vector import make_env
+from rlsuite.training.evaluation import episodes as evaluation
 
 GREEDY = {"evaluation": {"mode": "greedy", "final_episodes": 30}}
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from own_envs import Plain, play
 
 from rlsuite.agents.registry import ALGORITHMS, abilities_of
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 
 FREE = {"hyperparameters": {"use_masks": False}}

@@ -12,11 +12,11 @@ from gymnasium.vector.utils import batch_space, iterate
 from own_envs import Plain, play
 
 from rlsuite.agents.abilities import EVERY_FORM
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training.action_adapter import ActionAdapter
-from rlsuite.training.observation_adapter import flatten_tensors, word_features
-from rlsuite.training.space_parts import assemble, part_at, parts_of
+from rlsuite.training.env.action_adapter import ActionAdapter
+from rlsuite.training.env.observation_adapter import flatten_tensors, word_features
+from rlsuite.training.env.space_parts import assemble, part_at, parts_of
 
 CHOICES = [
     Discrete(3, start=-1),

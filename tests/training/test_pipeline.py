@@ -13,11 +13,13 @@ from gymnasium import spaces
 from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import evaluation, results, storage
 from rlsuite.training.config import Config, merge, parse_assignments
-from rlsuite.training.environments import make_env
+from rlsuite.training.env.vector import make_env
+from rlsuite.training.evaluation import episodes as evaluation
+from rlsuite.training.report import results
+from rlsuite.training.store import storage
 
 QUICK = {
     "env": "Match-v0",

@@ -12,10 +12,10 @@ import yaml
 from learner_cases import CASES, Q_LEARNING, QUICK, RACING, crash_at, end_of, settings_of
 
 from rlsuite.agents.registry import ALGORITHMS
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training.config import merge
-from rlsuite.training.run_folder import RunFolder
+from rlsuite.training.store.run_folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
 

@@ -13,9 +13,9 @@ import pytest
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
 from learner_cases import settings_of
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import comparison
+from rlsuite.training.compare import comparison
 from rlsuite.training.config import merge
 
 pytestmark = pytest.mark.usefixtures("quick_runs")

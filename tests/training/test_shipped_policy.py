@@ -21,9 +21,9 @@ from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from rlsuite.agents import graphs
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training.space_parts import assemble, name_of, part_at, parts_of
+from rlsuite.training.env.space_parts import assemble, name_of, part_at, parts_of
 
 GREEDY = {"evaluation": {"mode": "greedy"}}
 SAMPLED = {"evaluation": {"mode": "sampled"}}

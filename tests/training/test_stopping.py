@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from unruly_env import UNRULY
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import report, signals
-from rlsuite.training.run_folder import RunFolder
+from rlsuite.training import signals
+from rlsuite.training.report import run_report
+from rlsuite.training.store.run_folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -98,14 +99,14 @@ def test_a_shorter_runs_report_is_never_left_on_a_longer_one(monkeypatch, error,
         raise error
 
     settings = UNRULY | {"env": "Unruly-v0"}
-    monkeypatch.setattr(report, "write_report", write)
+    monkeypatch.setattr(run_report, "write_report", write)
     runs.train(settings, out="run")
-    monkeypatch.setattr(report, "write_report", fail)
+    monkeypatch.setattr(run_report, "write_report", fail)
     with pytest.raises(error):
         runs.resume("run", steps=300)
     assert not Path("run/report.html").exists()
     assert RunFolder(Path("run")).has_reached(300) == is_finished
-    monkeypatch.setattr(report, "write_report", write)
+    monkeypatch.setattr(run_report, "write_report", write)
     runs.resume("run")
     assert Path("run/report.html").read_text() == "300"
 

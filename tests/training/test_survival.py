@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 from learner_cases import crash_at, end_of, settings_of
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import pipeline, report, run_folder, storage
+from rlsuite.training import pipeline
 from rlsuite.training.config import Config
-from rlsuite.training.report import write_report
+from rlsuite.training.report import run_report
+from rlsuite.training.report.run_report import write_report
+from rlsuite.training.store import run_folder, storage
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -177,7 +179,7 @@ def test_a_folder_of_the_users_own_is_never_taken_for_a_stopped_run(tmp_path):
 @pytest.mark.parametrize("case", ["bidding", "go", "pomdp", "dialogue"])
 def test_a_run_that_lost_only_its_report_writes_it_again(tmp_path, monkeypatch, case):
     first = runs.train(settings_of(case, {"steps": 160}), out=tmp_path).result
-    monkeypatch.setattr(report, "write_report", write_report)
+    monkeypatch.setattr(run_report, "write_report", write_report)
     assert runs.resume(tmp_path).result["mean_return"] == first["mean_return"]
     assert "Learning curve" in (tmp_path / "report.html").read_text()
 

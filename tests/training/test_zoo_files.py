@@ -6,10 +6,10 @@ import torch
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
-from rlsuite.training.environments import make_env
+from rlsuite.training.env.vector import make_env
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
 

@@ -8,10 +8,11 @@ import pytest
 from learner_cases import end_of, settings_of
 from unruly_env import UNRULY
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training import pipeline, run_folder
+from rlsuite.training import pipeline
 from rlsuite.training.config import Config
+from rlsuite.training.store import run_folder
 from rlsuite.tuning.batches import resume_many, train_many
 
 

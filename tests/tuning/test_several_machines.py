@@ -16,7 +16,7 @@ import pytest
 import sqlalchemy
 from tuned_env import STUDY
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.training.config import merge
 from rlsuite.tuning.studies import tune
 

@@ -7,7 +7,7 @@ import pytest
 from unruly_env import UNRULY
 
 from rlsuite.scenarios import runs
-from rlsuite.training.sharing import without_folders
+from rlsuite.training.report.sharing import without_folders
 from rlsuite.tuning.studies import tune
 
 

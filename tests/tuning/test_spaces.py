@@ -5,8 +5,8 @@ from gymnasium import spaces
 from toy_envs import TINY_DIALOGUE
 
 from rlsuite.agents.registry import ALGORITHMS, check_settings
-from rlsuite.envs.documents import read_mapping
-from rlsuite.envs.errors import InputError
+from rlsuite.core.documents import read_mapping
+from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config, merge
 from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.ledger import Ledger
@@ -111,7 +111,7 @@ def test_each_algorithm_has_a_space_of_valid_settings(algo):
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_each_shipped_study_can_propose_a_trial(name, monkeypatch):
-    monkeypatch.setattr("rlsuite.agents.bidders.baselines.TUNING_AUCTIONS", 500)
+    monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     document = read_mapping(shipped_studies()[name])
     settings = merge(document, TINY_DIALOGUE if name == "dialogue" else {})
     assert len(sampled(ledger_for(settings, document.get("search"), **document["study"]), 2)) == 2

@@ -20,7 +20,7 @@ import yaml
 from toy_envs import TINY_DIALOGUE
 from tuned_env import STUDY
 
-from rlsuite.envs.errors import InputError
+from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
 from rlsuite.training.config import merge

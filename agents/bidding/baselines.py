@@ -1,0 +1,139 @@
+"""The standard bidders, each fitted to training data only."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsuite.agents.bidding import rules
+from rlsuite.agents.bidding.hindsight import offering
+from rlsuite.agents.bidding.rules import Rule
+from rlsuite.core.kernels import Array
+from rlsuite.envs.bidding.exchange import Exchange
+from rlsuite.envs.bidding.statistics import Statistics
+from rlsuite.envs.bidding.venue import Venue
+
+TUNING_AUCTIONS = 200_000
+JITTER = 0.4
+"""Traffic drifts, so bidders that can adapt are fitted to a log under this much random scaling."""
+_LARGEST_TABLE = 40_000_000
+_SCALES = np.linspace(-4.5, 2.5, 22)  # logarithms, tried before any finer search
+_NO_ROWS = "it is tuned on training rows, and only statistics were given"
+
+
+class Baselines(NamedTuple):
+    rules: dict[str, Rule]
+    skipped: dict[str, str]
+    """The reason for each bidder that could not be made."""
+
+
+class Tuner:
+    """Maximises the expected reward on fixed episodes of `venue`: the latest, of a log."""
+
+    def __init__(self, venue: Venue, seed: int) -> None:
+        self.venue, self.seed = venue, seed
+        self.episodes = math.ceil(TUNING_AUCTIONS / venue.campaign.auctions)
+        self.episodes = min(self.episodes, venue.episodes or 2000)
+        self._exchange = exchange = Exchange(venue, self.episodes, seed)
+        exchange.books.hidden["episode"] += max(venue.episodes - self.episodes, 0)
+        exchange.begin(range(self.episodes))
+        self._start = exchange.get_state()
+
+    def score(self, rule: Rule) -> float:
+        exchange, venue = self._exchange, self.venue
+        exchange.set_state(self._start)
+        memories, length = np.zeros(self.episodes, rules.MEMORY), int(venue.campaign.auctions)
+        rules.play(rule, venue.traffic, venue.campaign, exchange.books, memories, length)
+        return float(exchange.ledgers[venue.objective].mean())
+
+    def best(self, make: Callable[..., Rule], *others: float) -> Rule:
+        """`make(scale, *others)` at its best, where `scale` multiplies the request's value.
+
+        A grid over the scale, around what bids the typical price, then Nelder–Mead over all.
+        """
+        from scipy.optimize import minimize  # slow to import, and not needed without tuning
+
+        def loss(point: Array) -> float:
+            return -self.score(make(*(math.exp(min(each, 30)) for each in point)))
+
+        scales = _SCALES + math.log(self.venue.campaign.price / self.venue.typical_value)
+        point = min((np.append(scale, np.log(others)) for scale in scales), key=loss)
+        simplex = np.vstack([point, point + np.diag([0.2] + [0.7] * len(others))])
+        options = {"initial_simplex": simplex, "maxfev": 15 + 50 * len(others), "xatol": 0.01}
+        return make(*map(math.exp, minimize(loss, point, method="Nelder-Mead", options=options).x))
+
+
+def _market_statistics(tuner: Tuner) -> Statistics:
+    prices, click_rates, _ = offering(tuner.venue, tuner.episodes, tuner.seed)
+    return Statistics.of(click_rates.ravel(), prices[..., 0].ravel())
+
+
+def _planning_rule(venue: Venue, known: Statistics, cost_weight: float) -> Rule | str:
+    """RLB's table, in whole prices if it fits and in coarser units if not; or why there is none."""
+    campaign, mean_price = venue.campaign, known.cost / known.impressions
+    whole_prices = (known.prices % 1 == 0).all()
+    unit = 1.0 if whole_prices and mean_price < 1000 else mean_price / 50
+    unit = max(unit, campaign.auctions * campaign.budget / _LARGEST_TABLE)
+    if unit > max(mean_price / 4, 1.0 if whole_prices else 0.0):
+        return "its table of auctions by budget would be too large"
+    money = int(campaign.budget / unit)
+    steps = np.minimum(np.rint(known.prices / unit), _LARGEST_TABLE // campaign.auctions + 1)
+    counts = np.bincount(steps.astype(np.int64), known.counts) + (unit == 1)  # add-one smoothing
+    gain = venue.typical_value / campaign.pctr * known.clicks / known.impressions
+    length = int(campaign.auctions)
+    values = rules.value_table(counts / counts.sum(), gain, cost_weight * unit, length, money)
+    return Rule(
+        rules.RLB, gain, cost_weight=cost_weight, values=values, unit=unit, highest=len(counts) - 1
+    )
+
+
+def _below(limit: float, positive: float) -> float:
+    """Maps the search's positive numbers below `limit`, with no flat stretch to get lost on."""
+    return limit * positive / (1 + positive)
+
+
+def _tuned_rules(tuner: Tuner, cost_weight: float) -> Iterator[tuple[str, Rule]]:
+    venue = tuner.venue
+    value, first_price = venue.typical_value, venue.traffic.terms[0]["first_price"]
+
+    def pid(scale: float, p: float, i: float, d: float, recency: float) -> Rule:
+        return Rule(rules.PID, scale, (p, i, d), recency=_below(2, recency))
+
+    def dual(scale: float, rate: float, recency: float, *shading: float) -> Rule:
+        gains = rate / venue.campaign.auctions, 0.0, 0.0
+        shading = (_below(1, shading[0]), _below(2, shading[1])) if shading else (1.0, 1.0)
+        return Rule(
+            rules.DUAL, scale, gains, cost_weight, shading[0], shading[1], _below(2, recency)
+        )
+
+    yield "constant", tuner.best(lambda scale: Rule(rules.CONSTANT, scale * value))
+    yield (
+        "linear",
+        tuner.best(lambda scale: Rule(rules.BY_PCTR, scale * value / venue.campaign.pctr)),
+    )
+    tuner = Tuner(venue.jittered(JITTER), tuner.seed) if venue.history else tuner
+    yield "pid", tuner.best(pid, 0.7, 0.5, 0.5, 0.4)
+    yield "dual", tuner.best(dual, 3.0, 0.4, *((2.0, 0.8) if first_price else ()))
+
+
+def fit_baselines(venue: Venue, training: Venue | None, seed: int, b0: float | None) -> Baselines:
+    """Bidders for `venue`'s campaign, tuned on `training` if there is any. `b0` fixes `linear`."""
+    tuner = Tuner(training, seed) if training else None
+    known = venue.history.statistics if venue.history else _market_statistics(Tuner(venue, seed))
+    per_click, cost_weight = known.cost / known.clicks, float("profit" in venue.reward)
+    made = {"truthful": Rule(rules.BY_VALUE), "mcpc": Rule(rules.BY_PCTR, per_click)}
+    made |= dict(_tuned_rules(tuner, cost_weight)) if tuner else {}
+    if b0 is not None:
+        made["linear"] = Rule(rules.BY_PCTR, b0 / (known.clicks / known.impressions))
+    skipped = {name: _NO_ROWS for name in ("constant", "linear", "pid", "dual") if name not in made}
+    plan = _planning_rule(venue, known, cost_weight)
+    for name, kind in (("ss_mdp", rules.SS_MDP), ("rlb", rules.RLB)):
+        if isinstance(plan, str):
+            skipped[name] = plan
+        elif tuner and venue.traffic.terms[0]["first_price"]:
+            candidates = (plan._replace(kind=kind, shade=step / 20) for step in range(4, 21))
+            made[name] = max(candidates, key=tuner.score)
+        else:
+            made[name] = plan._replace(kind=kind)
+    return Baselines(made, skipped)

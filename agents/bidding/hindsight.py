@@ -1,0 +1,91 @@
+"""What a bidder could earn that knew every price and true rate of the episode beforehand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlsuite.core.kernels import Array, kernel
+from rlsuite.envs.bidding.exchange import Exchange
+from rlsuite.envs.bidding.venue import Venue
+
+
+class Offering(NamedTuple):
+    """Episodes as they go when the agent stays out: arrays [episodes, auctions], 0 past the end."""
+
+    prices: Array
+    """With a last axis for the slots."""
+    click_rates: Array
+    conversion_rates: Array
+
+
+def offering(venue: Venue, episodes: int, seed: int) -> Offering:
+    length, traffic = int(venue.campaign.auctions), venue.traffic
+    if venue.history:
+        length = min(length, len(traffic.log_price))
+        padding = (0, episodes * length - len(traffic.log_price))
+        prices, rates = (
+            np.pad(column, padding) for column in (traffic.log_price, traffic.log_pctr)
+        )
+        rates = rates.reshape(episodes, length)
+        return Offering(prices.reshape(episodes, length, 1), rates, np.zeros((1, 1)))
+    exchange, steps = Exchange(venue, episodes, seed), []
+    exchange.begin(range(episodes))
+    hidden = exchange.books.hidden
+    for _ in range(length):
+        steps.append(
+            [
+                exchange.slot_prices(),
+                *(hidden[name].copy() for name in ("click_rate", "conversion_rate")),
+            ]
+        )
+        exchange.step(np.full(episodes, -1.0))
+    return Offering(*(np.stack(column, axis=1) for column in zip(*steps, strict=True)))
+
+
+@kernel
+def _best_choices(gains: Array, costs: Array, dual: float) -> tuple[float, float]:
+    """With money priced at `dual`: the surplus of each auction's best slot, and the spend."""
+    surplus = spend = 0.0
+    for auction in range(gains.shape[0]):
+        best = paid = 0.0
+        for slot in range(gains.shape[1]):
+            if gains[auction, slot] - dual * costs[auction, slot] > best:
+                best, paid = (
+                    gains[auction, slot] - dual * costs[auction, slot],
+                    costs[auction, slot],
+                )
+        surplus, spend = surplus + best, spend + paid
+    return surplus, spend
+
+
+@kernel
+def knapsack_bound(gains: Array, costs: Array, budget: float) -> float:
+    """The most gain within `budget` from [auctions, slots], one slot each, fractions allowed.
+
+    By duality that is the least, over λ ≥ 0, of λ·budget + Σ max(0, gain − λ·cost).
+    """
+    low, high = 0.0, _best_choices(gains, costs, 0.0)[0] / budget
+    for _ in range(40):
+        middle = (low + high) / 2
+        if _best_choices(gains, costs, middle)[1] > budget:
+            low = middle
+        else:
+            high = middle
+    return high * budget + _best_choices(gains, costs, high)[0]
+
+
+def hindsight_bound(venue: Venue, episodes: int, seed: int) -> Array:
+    """[episodes]: the bound on the expected reward, at the prices of a market left to itself."""
+    prices, clicks, conversion_rates = offering(venue, episodes, seed)
+    terms, slots, gains = venue.traffic.terms[0], venue.traffic.slots, clicks
+    if "conversions" in venue.reward:
+        gains = clicks * conversion_rates
+    elif "profit" in venue.reward:
+        gains = clicks * (terms["click_revenue"] + conversion_rates * terms["conversion_value"])
+    cost_weight, budget = float("profit" in venue.reward), venue.campaign.budget
+    return np.array(
+        [
+            knapsack_bound((gain[:, None] - cost_weight * price) * slots, price * slots, budget)
+            for gain, price in zip(gains, prices, strict=True)
+        ]
+    )

@@ -1,0 +1,1 @@
+"""SB3's algorithms, with our loops."""

@@ -1,0 +1,38 @@
+"""Random numbers for choosing actions, which an env does not freeze by seeding a global generator.
+
+All come from torch's generator, which seeds and checkpoints govern, so runs repeat and resume. A
+rollout draws one key from it, and mixes that with `clock`, the number of steps taken so far. If an
+env seeds torch at every reset, the key repeats, but the clock does not.
+"""
+
+import numpy as np
+import torch
+
+from rlsuite.core.kernels import Array, kernel
+from rlsuite.core.random_streams import scramble, uniform
+
+_key = np.zeros(1, np.int64)
+_key_as_tensor = torch.from_numpy(_key)  # a new tensor for each key would take thrice the time
+
+
+def new_key() -> int:
+    _key_as_tensor.random_()
+    return int(_key.item())
+
+
+@kernel
+def uniforms(shape: tuple[int, ...], key: int, clock: int) -> Array:
+    """Numbers in [0, 1)."""
+    stream = np.full(1, np.uint64(key) ^ scramble(np.uint64(clock)))
+    numbers = np.empty(shape)
+    flat = numbers.reshape(numbers.size)
+    for index in range(len(flat)):
+        flat[index] = uniform(stream, 0)
+    return numbers
+
+
+def generator_for_rollout(seed: int | None, clock: int) -> torch.Generator:
+    """Torch's own, as in SB3, while it runs from the model's `seed`. Otherwise a separate one."""
+    if torch.initial_seed() == seed:
+        return torch.default_generator
+    return torch.Generator().manual_seed(new_key() ^ clock)

@@ -1,0 +1,177 @@
+"""A LADDER-style learner (Wang et al. 2017): DQN on text, with actors that run beside the learner.
+
+The paper's layer sizes are not public, so these are ours.
+"""
+
+import copy
+import queue
+import threading
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import RolloutReturn
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from torch import nn
+
+from rlsuite.agents.batches import NO_MASKS, read_masks
+from rlsuite.agents.deep.accelerated import extends
+from rlsuite.agents.deep.dqn import DQN
+from rlsuite.agents.deep.off_policy import next_masks
+from rlsuite.agents.losses.temporal_difference import epsilon_greedy
+from rlsuite.agents.replay.buffers import cut_episodes
+from rlsuite.core.errors import InputError
+from rlsuite.networks.autograd import TorchNetwork
+
+_WAIT = 0.05
+
+
+class CharacterCNN(BaseFeaturesExtractor):
+    """Embeds ASCII codes [N, length], convolves along them twice, and mixes the places."""
+
+    def __init__(self, space: spaces.Box, channels: int = 16, features_dim: int = 128) -> None:
+        super().__init__(space, features_dim)
+        self.embedding = nn.Embedding(128, 4)
+        # As 2-D convolutions of one row with channels last, these run several times faster.
+        self.convolutions = nn.Sequential(
+            nn.Conv2d(4, channels, (1, 5), stride=(1, 2), padding=(0, 2)),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(channels, channels, (1, 3), stride=(1, 2), padding=(0, 1)),
+            nn.ReLU(inplace=True),
+        )
+        places = (space.shape[0] + 3) // 4
+        self.mix = nn.Sequential(nn.Linear(places * channels, features_dim), nn.ReLU(inplace=True))
+
+    def forward(self, codes: torch.Tensor) -> torch.Tensor:
+        picture = self.embedding(codes.long()).unsqueeze(1).permute(0, 3, 1, 2)
+        features: torch.Tensor = self.mix(self.convolutions(picture).permute(0, 2, 3, 1).flatten(1))
+        return features
+
+
+def _clone(env: VecEnv) -> VecEnv:
+    """A deep copy. SB3's wrappers hold their class's attributes, which cannot be copied."""
+    if not isinstance(env, VecEnvWrapper):
+        return copy.deepcopy(env)
+    own = {key: each for key, each in vars(env).items() if key not in ("venv", "class_attributes")}
+    clone = object.__new__(type(env))
+    vars(clone).update(vars(env) | copy.deepcopy(own), venv=_clone(env.venv))
+    return clone
+
+
+class _Actor(threading.Thread):
+    """Plays its own copy of the env with its own copy of the network, and posts what happens."""
+
+    def __init__(self, model: "Ladder", seed: int) -> None:
+        super().__init__(daemon=True)
+        assert model.env is not None
+        self._model, self._random = model, np.random.default_rng(seed)
+        self._env, self._q_net = _clone(model.env), copy.deepcopy(model.q_net)
+        self._env.seed(seed)
+        self._threads = torch.get_num_threads()
+
+    def run(self) -> None:
+        torch.set_num_threads(self._threads)  # each thread has its own setting
+        try:
+            self._observations = self._env.reset()
+            while self._post(self._play()):
+                pass
+        except Exception as error:
+            self._post(error)
+
+    def _post(self, message: Any) -> bool:
+        """Wait for room, which keeps the actors from outrunning the learner. False on a stop."""
+        while not self._model._stopping.is_set():
+            try:
+                self._model._inbox.put(message, timeout=_WAIT)
+                return True
+            except queue.Full:
+                continue
+        return False
+
+    def _play(self) -> list[tuple[Any, ...]]:
+        model, env, steps = self._model, self._env, []
+        self._q_net.load_state_dict(model._published)
+        network = TorchNetwork(self._q_net, self._q_net, model.policy)
+        masks = read_masks(env) if model.use_masks else NO_MASKS
+        for _ in range(model.train_freq[0]):  # type: ignore[index]
+            epsilon = 1.0 if model.num_timesteps < model.learning_starts else model.exploration_rate
+            draws, before = self._random.random((env.num_envs, 2)), self._observations
+            actions = epsilon_greedy(network.infer(before), masks, float(epsilon), draws, True)
+            self._observations, rewards, dones, infos = env.step(actions)
+            masks = read_masks(env) if model.use_masks else NO_MASKS
+            steps.append((before, actions, self._observations, rewards, dones, infos, masks))
+        return steps
+
+
+class Ladder(DQN):
+    """DQN over a `CharacterCNN`. Which actor's steps come next is a race, so runs differ.
+
+    Args:
+        actors: Threads that each play `train_freq` steps at a time, while the learner updates.
+    """
+
+    @extends(DQN.__init__)
+    def __init__(self, *args: Any, actors: int = 2, **kwargs: Any) -> None:
+        if not 1 <= actors <= 64:
+            raise InputError(f"actors: expected 1 to 64, not {actors}.")
+        self.actors = actors
+        super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        space = self.observation_space
+        if space.dtype != np.uint8 or len(space.shape or ()) != 1 or self._vec_normalize_env:
+            raise InputError(
+                f"it reads plain ASCII codes, as in observation=characters, not {space}."
+            )
+        self.policy_kwargs = {"features_extractor_class": CharacterCNN, **self.policy_kwargs}
+        super()._setup_model()
+
+    def _needs_our_update(self) -> bool:
+        return True
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_inbox", "_stopping", "_published", "_threads"]
+
+    def learn(self, *args: Any, **kwargs: Any) -> Any:
+        self._inbox: queue.Queue[Any] = queue.Queue(self.actors)
+        self._stopping = threading.Event()
+        self._threads: list[_Actor] = []
+        try:
+            return super().learn(*args, **kwargs)
+        finally:
+            self._stopping.set()
+            for thread in self._threads:
+                thread.join()
+
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any
+    ) -> RolloutReturn:
+        """Publish the weights, and store the next stretch that any actor has played."""
+        callback.on_rollout_start()
+        self._published = {key: value.clone() for key, value in self.q_net.state_dict().items()}
+        while len(self._threads) < self.actors:
+            # Near the training seed, so that no other stream's episodes are played.
+            self._threads.append(_Actor(self, (self.seed or 0) + np.random.randint(2**27)))
+            self._threads[-1].start()
+        if isinstance(steps := self._inbox.get(), Exception):
+            raise steps
+        replay, episodes = self._current_replay(), 0
+        for before, actions, new_obs, rewards, dones, infos, masks in steps:
+            self.num_timesteps += env.num_envs
+            callback.update_locals(locals())
+            if not callback.on_step():
+                cut_episodes(replay.buffer)
+                return RolloutReturn(0, episodes, False)
+            self._last_obs, ended = before, dones.nonzero()[0].tolist()
+            self._store(replay.buffer, actions, new_obs, rewards, dones, infos, ended)
+            replay.annotate_newest(next_masks(masks, infos, ended))
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+            self._end_episodes(infos, ended, None, kwargs.get("log_interval"))
+            episodes += len(ended)
+        cut_episodes(replay.buffer)  # the next rows may be another actor's
+        callback.on_rollout_end()
+        return RolloutReturn(len(steps) * env.num_envs, episodes, True)

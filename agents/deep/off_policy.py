@@ -1,0 +1,233 @@
+"""Collecting experience for DQN, DDPG and TD3."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import (
+    ActionNoise,
+    NormalActionNoise,
+    OrnsteinUhlenbeckActionNoise,
+    VectorizedActionNoise,
+)
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlsuite.agents.batches import NO_MASKS, read_masks
+from rlsuite.agents.deep import exploration
+from rlsuite.agents.deep.accelerated import Accelerated, Networks
+from rlsuite.agents.deep.stepping import step_function, watches_steps
+from rlsuite.agents.deep.stock import require_exactly, require_no_overrides
+from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.networks import NotCompilableError
+
+
+class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
+    """Acts with the first of its networks, and learns from a `Replay`."""
+
+    _replay: Replay | None = None
+    _rollout_key = 0
+
+    def _explore(
+        self, network: Any, masks: Array, warming_up: bool, noise: ActionNoise | None
+    ) -> tuple[Array, Array]:
+        """The actions for the env, and the same as the buffer stores them."""
+        raise NotImplementedError
+
+    def _noises(self) -> list[ActionNoise]:
+        noise = self.action_noise
+        if isinstance(noise, VectorizedActionNoise):
+            return [noise, *noise.noises]
+        return [] if noise is None else [noise]
+
+    def _helpers(self) -> list[object]:
+        return [self.replay_buffer, *self._noises()]
+
+    def _require_stock_collection(self, *aliases: str) -> None:
+        """`aliases` name the networks that SB3 keeps on both the model and its policy."""
+        require_exactly(self.replay_buffer, *READABLE_BUFFERS)
+        for noise in self._noises():
+            require_exactly(
+                noise, NormalActionNoise, OrnsteinUhlenbeckActionNoise, VectorizedActionNoise
+            )
+        for name in aliases:
+            if getattr(self, name) is not getattr(self.policy, name):
+                raise NotCompilableError(f"the model's {name} is not its policy's")
+        space = self.action_space
+        require_no_overrides(space, ["sample"])
+        # Our random actions are spread evenly over a float interval, or counted from 0.
+        is_integer_box = isinstance(space, spaces.Box) and np.dtype(space.dtype).kind != "f"
+        if is_integer_box or getattr(space, "start", 0) != 0:
+            raise NotCompilableError(f"its actions are {space}")
+
+    def _gamma(self) -> float:
+        """SB3's n-step buffer discounts by a γ of its own."""
+        return float(getattr(self.replay_buffer, "gamma", self.gamma))
+
+    def _new_replay(self) -> Replay:
+        return Replay(self.replay_buffer)
+
+    def _current_replay(self) -> Replay:
+        if self._replay is None or not self._replay.reads(self.replay_buffer):
+            self._replay = self._new_replay()
+        return self._replay
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_rollout_key"]
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        self._replay = None
+        self._rollout_key = 0
+        return super()._setup_learn(*args, **kwargs)
+
+    def collect_rollouts(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        train_freq: TrainFreq,
+        replay_buffer: ReplayBuffer,
+        action_noise: ActionNoise | None = None,
+        learning_starts: int = 0,
+        log_interval: int | None = None,
+    ) -> RolloutReturn:
+        if self._recent_binding().networks is None:
+            return super().collect_rollouts(
+                env,
+                callback,
+                train_freq,
+                replay_buffer,
+                action_noise,
+                learning_starts,
+                log_interval,
+            )
+        by_episode = train_freq.unit is TrainFrequencyUnit.EPISODE
+        assert train_freq.frequency > 0, "train_freq must be at least 1."
+        assert env.num_envs == 1 or not by_episode, "Training by episode needs a single env."
+        callback.on_rollout_start()
+        # Unless the model is compiled, and a callback can end that, SB3's methods act and store.
+        binding, watched = self._recent_binding(), watches_steps(callback)
+        replay = self._current_replay()
+        self._rollout_key = exploration.new_key()
+        step = step_function(
+            env, watched=watched, is_compiled=binding.is_compiled, final_masks=self.use_masks
+        )
+        action_masks = read_masks(env) if self.use_masks else NO_MASKS
+        num_collected_steps = num_collected_episodes = 0
+        continue_training = True
+        while (
+            num_collected_episodes if by_episode else num_collected_steps
+        ) < train_freq.frequency:
+            if binding.is_compiled:
+                warming_up = self.num_timesteps < learning_starts
+                actions, buffer_actions = self._explore(
+                    binding.networks[0], action_masks, warming_up, action_noise
+                )
+            else:
+                actions, buffer_actions = self._sample_action(
+                    learning_starts, action_noise, env.num_envs
+                )
+                _require_legal(actions, action_masks)
+            new_obs, rewards, dones, infos = step(actions)
+            self.num_timesteps += env.num_envs
+            num_collected_steps += 1
+            if watched:
+                callback.update_locals(locals())
+                if not callback.on_step():
+                    steps = num_collected_steps * env.num_envs
+                    return RolloutReturn(steps, num_collected_episodes, False)
+                binding = self._recent_binding()
+                idx, done = len(dones) - 1, dones[-1]  # SB3's loop leaves these for callbacks
+            ended = dones.nonzero()[0].tolist()
+            self._record_episodes(infos, dones, bool(ended) or not binding.is_compiled)
+            row = replay_buffer.pos
+            if binding.is_compiled:
+                self._store(replay_buffer, buffer_actions, new_obs, rewards, dones, infos, ended)
+            else:
+                self._store_transition(
+                    replay_buffer, buffer_actions, new_obs, rewards, dones, infos
+                )
+            if self.use_masks:
+                action_masks = read_masks(env)
+            if replay.annotates:
+                replay.annotate_since(row, next_masks(action_masks, infos, ended))
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+            if ended:
+                num_collected_episodes += len(ended)
+                self._count_episodes(ended, action_noise, log_interval)
+        callback.on_rollout_end()
+        steps = num_collected_steps * env.num_envs
+        return RolloutReturn(steps, num_collected_episodes, continue_training)
+
+    def _store(
+        self,
+        buffer: ReplayBuffer,
+        actions: Array,
+        new_obs: Any,
+        rewards: Array,
+        dones: Array,
+        infos: list[dict[str, Any]],
+        ended: list[int],
+    ) -> None:
+        """`_store_transition`, without its copies where the observations are stored as they are."""
+        if self._vec_normalize_env or isinstance(new_obs, dict) or buffer.optimize_memory_usage:
+            self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
+            return
+        last: Any = self._last_obs
+        row, shaped = buffer.pos, new_obs.ndim > 1
+        buffer.observations[row] = last if shaped else last[:, None]
+        buffer.next_observations[row] = new_obs if shaped else new_obs[:, None]
+        buffer.actions[row] = actions.reshape(len(actions), -1)
+        buffer.rewards[row], buffer.dones[row] = rewards, dones
+        buffer.timeouts[row].fill(0)
+        for index in ended:
+            if (final := infos[index].get("terminal_observation")) is not None:
+                buffer.next_observations[row, index] = final
+            if buffer.handle_timeout_termination and infos[index].get("TimeLimit.truncated"):
+                buffer.timeouts[row, index] = 1
+        buffer.pos = (row + 1) % buffer.buffer_size
+        buffer.full = buffer.full or buffer.pos == 0
+        self._last_original_obs, self._last_obs = last, new_obs
+
+    def _end_episodes(
+        self,
+        infos: list[dict[str, Any]],
+        ended: list[int],
+        noise: Any,
+        log_interval: int | None,
+    ) -> None:
+        self._update_info_buffer([infos[index] for index in ended], np.ones(len(ended), bool))
+        self._count_episodes(ended, noise, log_interval)
+
+    def _count_episodes(self, ended: list[int], noise: Any, log_interval: int | None) -> None:
+        for index in ended:
+            if noise is not None:
+                noise.reset(**({"indices": [index]} if self.n_envs > 1 else {}))
+            self._episode_num += 1
+            if log_interval is not None and self._episode_num % log_interval == 0:
+                self.dump_logs()
+
+
+def _require_legal(actions: Array, masks: Array) -> None:
+    if len(masks) and not masks[np.arange(len(masks)), np.ravel(actions)].all():
+        raise InputError(
+            "use_masks is on, but an overridden _sample_action, predict or action_space.sample "
+            "chose an action that the masks forbid."
+        )
+
+
+def next_masks(masks: Array, infos: list[dict[str, Any]], ended: list[int]) -> Array:
+    """The masks of the states reached. Where an episode ended, `masks` has the next one's.
+
+    The env may report the lost mask as `info["action_mask"]`. Otherwise no action is marked.
+    """
+    if ended and len(masks):
+        masks = np.array(masks)
+        for index in ended:
+            masks[index] = infos[index].get("action_mask", False)
+    return masks

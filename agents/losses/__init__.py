@@ -1,0 +1,1 @@
+"""Each algorithm's error δ at a network's output, as a pure function."""

@@ -1,0 +1,251 @@
+"""Any algorithm of SB3 or sb3-contrib as a `Learner`."""
+
+import inspect
+import logging
+import numbers
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+
+from rlsuite.agents import torch_state
+from rlsuite.agents.abilities import of_sb3
+from rlsuite.agents.batches import length_of, stack, take_rows
+from rlsuite.agents.deep.dueling import without_streams
+from rlsuite.agents.deep.stepping import BetweenUpdates
+from rlsuite.agents.extractors import is_small_image
+from rlsuite.agents.graphs import Graph, sb3_graph
+from rlsuite.agents.learner import Setup
+from rlsuite.agents.replay.buffers import cut_episodes
+from rlsuite.agents.sb3 import hyperparameters
+from rlsuite.agents.sb3 import state as sb3_state
+from rlsuite.agents.sb3.archive import write_zip
+from rlsuite.agents.torch_state import check_finite, threads
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.networks.devices import find_device
+
+_SMALL_NETWORK = 200_000  # parameters; below this, torch is faster on one thread
+_CHUNK = 1024
+_CHECKED_ROWS = 32
+
+
+class _Latest(KVWriter):
+    """Keeps the last value logged under each name."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, float] = {}
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        for name, value in key_values.items():
+            if isinstance(value, numbers.Real) and not name.startswith("time/"):
+                self.values[name] = float(value)
+
+
+def _normalized(env: VecEnv, setup: Setup, gamma: float) -> VecEnv:
+    if not (setup.normalize_observations or setup.normalize_rewards):
+        return env
+    space, keys = env.observation_space, None
+    if isinstance(space, spaces.Dict):
+        keys = [key for key, part in space.items() if isinstance(part, spaces.Box)]
+    elif setup.normalize_observations and not (
+        isinstance(space, spaces.Box) and len(space.shape) < 3
+    ):
+        raise InputError(f"normalize.observations needs vectors of numbers, not {space}.")
+    return VecNormalize(
+        env, True, setup.normalize_observations, setup.normalize_rewards, gamma=gamma,
+        norm_obs_keys=keys,
+    )  # fmt: skip
+
+
+class SB3Learner:
+    """Wraps `model`, which is there for anything that the protocol does not offer."""
+
+    export_name = "model.zip"
+
+    def __init__(self, name: str, algorithm: Any, env: VecEnv, setup: Setup) -> None:
+        find_device(setup.device)
+        given = setup.hyperparameters
+        if setup.gamma is not None and "gamma" in inspect.signature(algorithm.__init__).parameters:
+            given = {"gamma": setup.gamma, **given}
+        settings = hyperparameters.resolve(algorithm, given, env.observation_space)
+        arguments = hyperparameters.as_arguments(settings, env.action_space)
+        self._observation_space = env.observation_space
+        is_replayed = "buffer_size" in settings
+        if is_replayed and setup.normalize_rewards and env.observation_space.shape == ():
+            raise InputError(
+                f"normalize.rewards: SB3 cannot replay {env.observation_space} with it. "
+                "Use reward_scale."
+            )
+        env = _normalized(env, setup, settings.get("gamma", 0.99))
+        # Small networks are faster on a CPU, so they take a GPU only when asked to.
+        space = env.observation_space
+        small = settings["policy"].startswith(("Mlp", "Linear")) or (
+            isinstance(space, spaces.Dict)
+            and all(is_small_image(part) for part in space.values() if is_image_space(part))
+        )
+        device = "cpu" if setup.device == "auto" and small else setup.device
+        _check_action_space(name, algorithm, env.action_space)
+        try:
+            # Initialisation factorises matrices, which rounds by the number of threads.
+            with threads(1):
+                self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
+        except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
+            if not blame.is_ours(error):
+                raise
+            message = f"{name}: cannot be built with these settings on this env: {error}"
+            raise InputError(message) from None
+        self.hyperparameters, policy = settings, self.model.policy
+        self.uses_masks = of_sb3(algorithm).masks == "always" or bool(settings.get("use_masks"))
+        if self.uses_masks and not env.has_attr("action_masks"):
+            raise InputError(f"{name} needs an env with an `action_masks` method.")
+        self.has_memory = hasattr(policy, "lstm_actor")
+        stochastic = hasattr(getattr(policy, "actor", policy), "action_dist")
+        self.can_sample = stochastic and not self.model.use_sde
+        self._latest = _Latest()
+        self.model.set_logger(Logger(None, [self._latest]))
+        self._resumed_from: dict[str, Any] | None = None
+
+    @property
+    def steps(self) -> int:
+        return int(self.model.num_timesteps)
+
+    @property
+    def path(self) -> str:
+        return str(getattr(self.model, "path", "sb3"))
+
+    def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
+        def hook() -> None:
+            if self._resumed_from is not None:
+                sb3_state.restore_exploration(self.model, self._resumed_from)
+                self._resumed_from = None
+            between_updates()
+            if self.model.use_sde:  # SB3 drew this rollout's noise before any checkpoint
+                self.model.policy.reset_noise(self.model.n_envs)
+
+        if getattr(self.model, "learning_starts", 0) >= total_steps:
+            logging.getLogger("rlsuite").warning("This run ends before its learning_starts.")
+        size = sum(each.numel() for each in self.model.policy.parameters())
+        small = size < _SMALL_NETWORK and self.path != "compiled"
+        with threads(1 if small else torch.get_num_threads()):
+            self.model.learn(
+                total_steps - self.steps,
+                BetweenUpdates(hook),
+                log_interval=None,
+                reset_num_timesteps=False,
+            )
+
+    def restart(self) -> None:
+        model = self.model
+        model._last_obs = model.env.reset()
+        model._last_episode_starts = np.ones(model.n_envs, bool)
+        if normalizer := model.get_vec_normalize_env():
+            model._last_original_obs = normalizer.get_original_obs()
+        buffer = getattr(model, "replay_buffer", None)
+        if isinstance(buffer, HerReplayBuffer):
+            buffer.truncate_last_trajectory()
+        elif buffer and buffer.size() and buffer.handle_timeout_termination:
+            cut_episodes(buffer)
+
+    def metrics(self) -> dict[str, float]:
+        self.model.dump_logs()
+        check_finite(dict(self.model.policy.named_parameters()), self._latest.values)
+        return dict(self._latest.values)
+
+    def _prepared(self, observations: Any) -> Any:
+        normalizer = self.model.get_vec_normalize_env()
+        return normalizer.normalize_obs(observations) if normalizer else observations
+
+    def predict(
+        self,
+        observations: Any,
+        *,
+        greedy: bool,
+        masks: Array | None = None,
+        memory: Any = None,
+        episode_starts: Array | None = None,
+    ) -> tuple[Array, Any]:
+        legal = {"action_masks": masks} if self.uses_masks else {}
+        deterministic = greedy or not self.can_sample
+        actions, memory = self.model.predict(
+            self._prepared(observations), memory, episode_starts, deterministic, **legal
+        )
+        return actions, memory
+
+    def action_probabilities(
+        self, observations: Any, *, greedy: bool, masks: Array | None = None
+    ) -> Array:
+        count, chunks = length_of(observations), []
+        for rows in np.array_split(np.arange(count), -(-count // _CHUNK)):
+            batch, legal = take_rows(observations, rows), None if masks is None else masks[rows]
+            if greedy or not self.can_sample:
+                actions = self.predict(batch, greedy=True, masks=legal)[0]
+                chunks.append(np.eye(self.model.action_space.n)[actions])
+            else:
+                chunks.append(self._softmax(batch, legal if self.uses_masks else None))
+        return np.concatenate(chunks)
+
+    @torch.no_grad()
+    def _softmax(self, observations: Any, masks: Array | None) -> Array:
+        policy = self.model.policy
+        policy.set_training_mode(False)
+        tensor = policy.obs_to_tensor(self._prepared(observations))[0]
+        logits = policy.get_distribution(tensor).distribution.logits.cpu().double()
+        if masks is not None:
+            logits[~torch.as_tensor(masks)] = -torch.inf
+        return np.asarray(logits.softmax(dim=1).numpy())
+
+    def get_state(self) -> dict[str, Any]:
+        return sb3_state.capture(self.model)
+
+    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+        sb3_state.restore(self.model, state, env_restored)
+        self._resumed_from = {key: state[key] for key in ("noise", "action_space", "random")}
+
+    def graph(self, greedy: bool) -> Graph:
+        if "." in self.hyperparameters["policy"]:
+            self._check_graph()
+        return sb3_graph(self.model, self.uses_masks, samples=self.can_sample and not greedy)
+
+    @torch.no_grad()
+    def _check_graph(self) -> None:
+        """A graph is built from the parts of SB3's policies, which a user's may not act by."""
+        space = deepcopy(self._observation_space)
+        space.seed(0)
+        seen = stack([space.sample() for _ in range(_CHECKED_ROWS)])
+        graph = sb3_graph(self.model, self.uses_masks, samples=False)
+        inputs = {name: torch.stack([row] * _CHECKED_ROWS) for name, row in graph.inputs.items()}
+        masks = inputs["action_masks"].numpy() if self.uses_masks else None
+        own = self.predict(seen, greedy=True, masks=masks)[0]
+        found = graph.decide(torch_state.to_tensors(seen), **inputs)["action"].numpy()
+        if not np.allclose(found, own, rtol=1e-3, atol=1e-4):
+            raise InputError(
+                f"{self.hyperparameters['policy']} chooses its actions in a way of its own, "
+                "which the ONNX export cannot follow. Export it as a .zip."
+            )
+
+    def export(self, path: Path) -> None:
+        """An SB3 `.zip`, and beside it `VecNormalize`'s file if observations are normalised."""
+        normalizer = self.model.get_vec_normalize_env()
+        model = without_streams(self.model) if getattr(self.model, "dueling", 0) else self.model
+        write_zip(model, path)
+        if normalizer and normalizer.norm_obs:
+            normalizer.save(path.with_suffix(".vecnormalize.pkl"))
+
+
+def _check_action_space(name: str, algorithm: Any, space: spaces.Space[Any]) -> None:
+    form = "multi-discrete"
+    if isinstance(space, spaces.Box | spaces.Discrete):
+        form = "continuous" if isinstance(space, spaces.Box) else "discrete"
+    if form not in of_sb3(algorithm).action_forms:
+        fitting = "ppo, sac or td3" if form == "continuous" else "ppo or a2c"
+        raise InputError(f"{name}: does not fit this env's action space, {space}. Use {fitting}.")

@@ -1,0 +1,1 @@
+"""Multilayer perceptrons that run without torch: their layers, optimizers and threads."""

@@ -1,0 +1,1 @@
+"""Ranking finished runs of one problem."""

@@ -1,0 +1,210 @@
+"""Finished runs of one problem, grouped by their settings and ranked."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.core.text_files import read_text
+from rlsuite.training import hints
+from rlsuite.training.compare import sameness, statistics
+from rlsuite.training.compare.descriptions import Describer
+from rlsuite.training.compare.env_data import file_called
+from rlsuite.training.compare.identity import Identity
+from rlsuite.training.config import Config
+from rlsuite.training.report.results import Result
+from rlsuite.training.scenario import FindScenario
+from rlsuite.training.store.run_folder import RunFolder
+
+_LONGEST_LABEL = 30
+IGNORES_MASKS = "[ignores masks]"
+
+
+class Finished(NamedTuple):
+    origin: sameness.Origin
+    same_env: bool
+    """Whether the user vouches that edits to the env's code have not changed the problem."""
+    score: float
+    steps: int
+    seconds: float
+    curve: Array
+    """[3, points]: steps, seconds and the measurement."""
+    env_has_masks: bool
+    uses_masks: bool
+    fresh_episodes: bool | None
+    """None if the env ignores its seed, so that nothing can be said."""
+    cut_episodes: int
+
+    @property
+    def config(self) -> Config:
+        return self.origin.config
+
+
+class Method(NamedTuple):
+    label: str
+    settings: str
+    """Those that differ among its algorithm's methods."""
+    runs: list[Finished]
+
+    @property
+    def scores(self) -> Array:
+        return np.array([each.score for each in self.runs])
+
+    @property
+    def ignores_masks(self) -> bool:
+        return self.runs[0].env_has_masks and not self.runs[0].uses_masks
+
+
+def _curve(file: Path) -> Array:
+    lines = (line for line in read_text(file).splitlines() if ",eval/value," in line)
+    points = np.array([(row[0], row[1], row[3]) for row in csv.reader(lines)], float).reshape(-1, 3)
+    return np.asarray(points[~np.isnan(points[:, 2])].T)
+
+
+def _env_has_masks(result: Result) -> bool:
+    """Only a user's masks say what is legal. A run of 0.3.0 tells by its random policy."""
+    found_by_older = result.get("random_uses_masks") and result.get("env_code")
+    return bool(result.get("env_has_masks", found_by_older))
+
+
+def _uses_masks(config: Config, result: Result) -> bool:
+    asked = config.algo == "maskable-ppo" or config.hyperparameters.get("use_masks")
+    return bool(result.get("uses_masks", asked))
+
+
+def _fresh_episodes(runs: Sequence[Finished]) -> bool | None:
+    answers = [each.fresh_episodes for each in runs]
+    if False in answers:
+        return False
+    return None if None in answers else True
+
+
+def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
+    """It reads the run's results alone, and imports nothing that the run names."""
+    run = RunFolder(path)
+    config, scenario, result = run.config, find(run.config.env), run.result()
+    hint = hints.how_to_go_on(path, [config])
+    if not run.has_reached(config.steps):
+        raise InputError(f"{path}: this run is not finished. {hint}")
+    inputs = {key: file_called(each.sha256) for key, each in run.manifest.inputs.items()}
+    try:
+        name, score = scenario.serving(config).score(config, result)
+        identity = Identity.model_validate(result["identity"]) if "identity" in result else None
+        return Finished(
+            sameness.Origin(path, config, scenario, inputs, name, result.get("env_code"), identity),
+            same_env,
+            score=-np.inf if score is None else float(score),
+            steps=result["steps"],
+            seconds=float(result["seconds"]),
+            curve=_curve(path / "metrics.csv"),
+            env_has_masks=_env_has_masks(result),
+            uses_masks=_uses_masks(config, result),
+            fresh_episodes=result.get("fresh_episodes", True),
+            cut_episodes=int(result.get("cut_episodes") or 0),
+        )
+    except (IndexError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: its results are damaged. {hint}") from None
+
+
+class _Group(NamedTuple):
+    settings: Mapping[str, Any]
+    by_seed: dict[int, Finished]
+
+
+def _methods(algo: str, groups: Sequence[_Group]) -> list[Method]:
+    """A label spells out what sets its method apart, if that is short."""
+    keys = sameness.differing([each.settings for each in groups])
+    names = {key: key.removeprefix("hyperparameters.") for key in keys}
+    apart = [
+        ", ".join(f"{name}={each.settings.get(key, 'default')}" for key, name in names.items())
+        for each in groups
+    ]
+    if max(map(len, apart)) > _LONGEST_LABEL or len(set(apart)) < len(apart):
+        labels = [f"{algo} #{number}" for number, _ in enumerate(groups, 1)]
+    else:
+        labels = [f"{algo} ({words})" if words else algo for words in apart]
+    members = [[each.by_seed[seed] for seed in sorted(each.by_seed)] for each in groups]
+    return list(map(Method, labels, apart, members))
+
+
+def _ranked(methods: Sequence[Method]) -> list[Method]:
+    """Where some keep to the env's masks, those that do not are marked.
+
+    They also come last, because an env may pay for a move that it calls illegal.
+    """
+    ranked = sorted(methods, key=lambda each: -statistics.interquartile_mean(each.scores))
+    if all(each.ignores_masks for each in methods):
+        return ranked
+    ranked.sort(key=lambda each: each.ignores_masks)
+    return [
+        each._replace(label=f"{each.label} {IGNORES_MASKS}") if each.ignores_masks else each
+        for each in ranked
+    ]
+
+
+def methods_of(runs: Sequence[Finished]) -> list[Method]:
+    """The best first."""
+    same_env = all(each.same_env for each in runs)
+    all_settings = sameness.settings_of([each.origin for each in runs], same_env)
+    if any(each.env_has_masks for each in runs):  # 0.3.0 did not find every kind of mask
+        runs = [each._replace(env_has_masks=True) for each in runs]
+    by_algo: dict[str, dict[str, _Group]] = {}
+    for run, settings in zip(runs, all_settings, strict=True):
+        key = json.dumps(
+            [Describer().each(settings), run.env_has_masks and run.uses_masks], sort_keys=True
+        )
+        group = by_algo.setdefault(run.config.algo, {}).setdefault(key, _Group(settings, {}))
+        if (twin := group.by_seed.setdefault(run.config.seed, run)) is not run:
+            raise InputError(
+                f"{twin.origin.path} and {run.origin.path} have the same settings and seed, so "
+                "they are one sample. Leave one out, or train with another --seed."
+            )
+    return _ranked(
+        [each for algo, groups in by_algo.items() for each in _methods(algo, [*groups.values()])]
+    )
+
+
+def summarize(methods: Sequence[Method]) -> Result:
+    def improvement(method: Method, other: Method) -> Result:
+        arguments = statistics.probability_of_improvement, method.scores, other.scores
+        return {
+            "probability": float(statistics.probability_of_improvement(*arguments[1:])),
+            "ci": statistics.bootstrap(*arguments).tolist(),
+        }
+
+    rows = [
+        {
+            "method": method.label,
+            "settings": method.settings,
+            "algo": method.runs[0].config.algo,
+            "runs": [str(each.origin.path.absolute()) for each in method.runs],
+            "seeds": [each.config.seed for each in method.runs],
+            "scores": method.scores.tolist(),
+            "iqm": float(statistics.interquartile_mean(method.scores)),
+            "iqm_ci": statistics.bootstrap(statistics.interquartile_mean, method.scores).tolist(),
+            "steps": int(np.median([each.steps for each in method.runs])),
+            "seconds": float(np.median([each.seconds for each in method.runs])),
+            "ignores_masks": method.ignores_masks,
+            "fresh_episodes": _fresh_episodes(method.runs),
+            "cut_episodes": sum(each.cut_episodes for each in method.runs),
+            "improvement_over": {
+                other.label: improvement(method, other) for other in methods if other is not method
+            },
+        }
+        for method in methods
+    ]
+    return {"score": methods[0].runs[0].origin.score_name, "methods": rows}
+
+
+def runs_in(paths: Iterable[Path]) -> list[Path]:
+    """Each path is a run, or a folder of runs. One that is named twice counts once."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        inside = [] if (path / "run.json").exists() else sorted(path.glob("*/run.json"))
+        found |= {each.resolve(): each for each in [file.parent for file in inside] or [path]}
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""A trained policy, in Python or as a file."""

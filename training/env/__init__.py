@@ -1,0 +1,1 @@
+"""From a config to the env that its learner sees."""

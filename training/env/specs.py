@@ -1,0 +1,69 @@
+"""From an env's id to its Gymnasium spec, and what that says of it before it is made."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rlsuite.core.classes import allow
+from rlsuite.core.errors import InputError, suggestion
+from rlsuite.envs import no_velocity
+from rlsuite.training.config import split_id
+
+_TRUSTED_MODULES = ("rlsuite.envs", "gymnasium", "gymnasium.envs")
+
+
+def allowed_by(settings: Mapping[str, Any], allow_import: Collection[str]) -> list[str]:
+    """The modules that the user has named: by `--allow-import`, or in an env's id of their own."""
+    names = [allow_import] if isinstance(allow_import, str) else allow_import
+    own = split_id(str(settings.get("env", "")))[0]
+    return [name.removesuffix(".py") for name in (*names, own) if name]
+
+
+def import_for(env_id: str, allowed: Collection[str]) -> None:
+    """Import the `allowed` modules. Importing runs code, so `env_id` may name no other."""
+    module, allowed = split_id(env_id)[0], allowed_by({}, allowed)
+    if module and module not in _TRUSTED_MODULES and module not in allowed:
+        raise InputError(
+            f"The env {env_id!r} would import the module {module!r}. "
+            f"If you trust it, add: --allow-import {module} (in Python, allow_import=[{module!r}])"
+        )
+    allow(allowed)
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    """It imports nothing: `import_for` does that."""
+    name = split_id(env_id)[1]
+    if name not in gym.registry:
+        if name in no_velocity.VELOCITIES:
+            return no_velocity.spec(name)
+        hint = suggestion(name, gym.registry)
+        raise InputError(f"env: no Gymnasium env is registered as {name!r}. {hint}")
+    return gym.registry[name]
+
+
+def load_creator(entry_point: Any) -> Any:
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
+def _parameters(entry_point: Any) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(load_creator(entry_point)).parameters)
+
+
+def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
+    parameters = _parameters(spec.entry_point)
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return
+    known = {*parameters, "max_episode_steps"}
+    for key in arguments:
+        if key not in known:
+            raise InputError(f"env_kwargs: unknown key {key!r}. {suggestion(key, known)}")
+
+
+def is_native(spec: EnvSpec) -> bool:
+    """Whether the env has a vector form of its own that can reset in the same step."""
+    return bool(spec.vector_entry_point) and "autoreset_mode" in _parameters(
+        spec.vector_entry_point
+    )

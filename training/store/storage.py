@@ -1,0 +1,145 @@
+"""Files that are whole or absent, and nested data stored without pickles."""
+
+import json
+import math
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from rlsuite.core.documents import dump_yaml
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
+from rlsuite.training.store.stored_arrays import read_header
+
+
+class Damaged(InputError):
+    """A stored file is not as it was written."""
+
+
+def partial_of(path: Path) -> Path:
+    """Where `path` is written until it is whole. No file of a user's has such a name."""
+    return path.with_name(f".{path.name}.rlsuite.partial")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to. It takes the place of `path` only once it is complete and on disk."""
+    partial = partial_of(path)
+    partial.unlink(missing_ok=True)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_yaml(path: Path, document: Any) -> None:
+    write_text(path, dump_yaml(document))
+
+
+def to_json(value: Any) -> str:
+    """Standard JSON, in which a number that is not finite is null."""
+
+    def finite(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: finite(each) for key, each in part.items()}
+        if isinstance(part, list | tuple):
+            return [finite(each) for each in part]
+        return None if isinstance(part, float) and not math.isfinite(part) else part
+
+    return json.dumps(finite(value), indent=2, allow_nan=False)
+
+
+def copy_tree(tree: Any) -> Any:
+    """What `load_tree` would give after `save_tree`, with no file."""
+    if isinstance(tree, dict):
+        return {key: copy_tree(part) for key, part in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [copy_tree(part) for part in tree]
+    return tree.copy() if isinstance(tree, np.ndarray) else tree
+
+
+def _checksum(tree: str, arrays: Iterable[Array]) -> str:
+    total = zlib.crc32(tree.encode())
+    for array in arrays:
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return str(total)
+
+
+def save_tree(path: Path, tree: Any) -> None:
+    """Write nested dicts, lists, scalars and arrays as one safetensors file."""
+    arrays: dict[str, Array] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = np.asarray(value, order="C")
+            return {"array": name}
+        if isinstance(value, dict):
+            return {"items": [[key, encode(part)] for key, part in value.items()]}
+        if isinstance(value, list | tuple):
+            return [encode(part) for part in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    text = json.dumps(encode(tree))
+    metadata = {"tree": text, "crc32": _checksum(text, arrays.values())}
+    with replacing(path) as partial:
+        try:
+            safetensors.numpy.save_file(arrays, partial, metadata)
+        except safetensors.SafetensorError as error:
+            raise OSError(f"{path}: {error}") from None
+        partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors leaves it private
+
+
+def _read_tree(file: BinaryIO, on_disk: str | None) -> Any:
+    metadata, stored = read_header(file)
+    if metadata.keys() != {"tree"}:  # format 1 has no checksum
+        blocks = (block for name in sorted(stored, key=int) for block in stored[name].blocks())
+        if metadata["crc32"] != _checksum(metadata["tree"], blocks):
+            raise ValueError("its checksum is wrong")
+
+    def decode(value: Any, is_on_disk: bool) -> Any:
+        if isinstance(value, list):
+            return [decode(part, is_on_disk) for part in value]
+        if not isinstance(value, dict):
+            return value
+        if "array" in value:
+            array = stored.pop(value["array"])
+            return array if is_on_disk else np.asarray(array)
+        return {key: decode(part, is_on_disk or key == on_disk) for key, part in value["items"]}
+
+    return decode(json.loads(metadata["tree"]), is_on_disk=False)
+
+
+@contextmanager
+def open_tree(path: Path, on_disk: str | None = None) -> Iterator[Any]:
+    """What `save_tree` wrote, once all of it has been checked.
+
+    An array anywhere under the key `on_disk` is a `StoredArray`, readable until the block ends.
+    """
+    with path.open("rb") as file:
+        try:
+            tree = _read_tree(file, on_disk)
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise Damaged(
+                f"{path}: the checkpoint is damaged ({error}). `rlsuite resume` can mend the run."
+            ) from None
+        yield tree
+
+
+def load_tree(path: Path) -> Any:
+    with open_tree(path) as tree:
+        return tree
