@@ -65,6 +65,8 @@ def wrap(env: Env, wrappers: Sequence[Wrapper]) -> Env:
     homes = "gymnasium.wrappers", "sb3_contrib.common.wrappers"
     for kind, arguments in wrapper_classes(wrappers, gym.Wrapper, "wrappers", *homes):
         env = kind(env, **arguments)
+        if type(env) is gym.wrappers.ClipAction:  # it offers an unbounded Box, which SB3 refuses
+            env.action_space = env.env.action_space
         if type(env) is gym.wrappers.RescaleAction:
             env.func = partial(_rescaled_within, env.func, env.env.action_space)
     return env
