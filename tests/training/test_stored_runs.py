@@ -1,15 +1,67 @@
 """What a release has stored opens in every later one. Never rewrite the folders under `stored`."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pytest
+import safetensors.numpy
+import torch
+from pinned_runs import CASES
 
 from rlsuite.scenarios import runs
 from rlsuite.tuning.studies import tune
 
 STORED = Path(__file__).with_name("stored")
+RELEASE = STORED / "release-0.3.0"
+
+
+def answers_of(name, spoil=None):
+    """Today's answers about a stored run, after `spoil` has changed each of its moments."""
+    with contextlib.chdir(RELEASE), runs.load(name, checkpoint="latest") as experiment:
+        probe = CASES[name][0](experiment)
+        for key, moment in probe.moments().items():
+            if spoil and not key.endswith("/step"):
+                torch.as_tensor(moment).copy_(spoil(torch.as_tensor(moment)))
+        return probe.answers()
+
+
+def sections_that_differ(answers, name):
+    """What was only read must be exact. What was computed may round as another CPU does."""
+    recorded = safetensors.numpy.load_file(RELEASE / name / "answers.safetensors")
+    assert answers.keys() == recorded.keys()
+    differing = {}
+    for key, expected in recorded.items():
+        section, found = key.partition("/")[0], answers[key]
+        assert found.shape == expected.shape, key
+        if section == "update":
+            # The second term is for the rounding of the weights that the update is added to.
+            allowed = 0.01 * np.linalg.norm(expected) + 1e-6
+            agrees = np.linalg.norm(found - expected) <= allowed
+        elif section in ("outputs", "env"):
+            agrees = np.allclose(found, expected, rtol=1e-4, atol=1e-4)
+        else:
+            agrees = np.array_equal(found, expected, equal_nan=True)
+        if not agrees:
+            differing.setdefault(section, []).append(key)
+    return differing
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_stored_run_holds_outputs_and_learns_what_it_did_in_its_release(name):
+    assert sections_that_differ(answers_of(name), name) == {}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "spoil",
+    [torch.zeros_like, lambda moment: moment.flatten().roll(1).reshape(moment.shape)],
+    ids=["zeroed", "scrambled"],
+)
+def test_spoilt_moments_are_found_and_so_is_the_update_that_they_make(name, spoil):
+    assert sections_that_differ(answers_of(name, spoil), name).keys() == {"moments", "update"}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,37 @@
+env: rlsuite/Gridworld-v0
+env_kwargs:
+  max_episode_steps: 20
+  layout: russell-norvig
+train_env_kwargs:
+  exploring_starts: true
+  max_episode_steps: 50
+wrappers: []
+vec_wrappers: []
+frame_stack: 1
+shipped: true
+gamma: 0.9
+algo: a3c
+steps: 12000
+seed: 0
+n_envs: 2
+device: auto
+normalize:
+  observations: false
+  rewards: false
+reward_scale: 1.0
+hyperparameters:
+  gamma: 0.9
+  learning_rate: 0.003
+  ent_coef: 0.0075
+  max_grad_norm: 10.0
+  net_arch:
+  - 6
+  - 6
+  workers: 2
+  n_steps: 4
+evaluation:
+  times: 4
+  episodes: 20
+  final_episodes: 2
+  mode: auto
+checkpoint_seconds: 1000000.0
