@@ -1,6 +1,6 @@
-"""A model's matrix products on oneDNN, where the processor has AVX-512.
+"""A model's matrix products on oneDNN, where the processor is AMD's and has AVX-512.
 
-On AMD's, that is twice as fast as torch's MKL. With AVX2 alone, torch's own product is the faster.
+There it is twice as fast as torch's MKL. On Intel's, and with AVX2 alone, MKL is the faster.
 """
 
 import os
@@ -71,9 +71,16 @@ def _onednn_works() -> bool:
     return torch.equal(found, nn.functional.linear(inputs, weight, bias))
 
 
+def _onednn_is_faster() -> bool:
+    # Older releases of torch cannot name the processor.
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    is_intel = "Intel" in capabilities.get("cpu_name", "")
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and not is_intel
+
+
 def accelerate(model: nn.Module) -> None:
     """Change how a float32 `model` on a CPU computes, and nothing else about it."""
-    on_onednn = torch.backends.cpu.get_cpu_capability() == "AVX512" and _onednn_works()
+    on_onednn = _onednn_is_faster() and _onednn_works()
     for module in model.modules():
         if on_onednn and type(module) is nn.Linear:
             module.__class__ = _Linear

@@ -8,9 +8,10 @@ from transformers.pytorch_utils import Conv1D
 from rlsuite.networks.language import linear
 
 
-def accelerated_layers(monkeypatch, capability):
+def accelerated_layers(monkeypatch, capability, name="AMD EPYC"):
     """Their kinds, once their outputs and gradients have been found equal to torch's own."""
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
     torch.manual_seed(0)
     plain = nn.Sequential(nn.Linear(5, 7), nn.Tanh(), Conv1D(3, 7))
     linear.accelerate(fast := copy.deepcopy(plain))
@@ -23,9 +24,10 @@ def accelerated_layers(monkeypatch, capability):
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
-def test_onednn_is_used_only_with_avx512(monkeypatch):
+def test_onednn_is_used_only_with_amds_avx512(monkeypatch):
     assert accelerated_layers(monkeypatch, "AVX512").isdisjoint({nn.Linear, Conv1D})
     assert accelerated_layers(monkeypatch, "AVX2") == {nn.Linear, Conv1D}
+    assert accelerated_layers(monkeypatch, "AVX512", "Intel Xeon") == {nn.Linear, Conv1D}
 
 
 @pytest.mark.parametrize(
