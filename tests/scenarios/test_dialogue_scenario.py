@@ -52,15 +52,18 @@ def test_self_play_lengthens_conversations(trained):
     assert runs.evaluate(trained[0]).result["after"] == after
 
 
-def test_reinforce_alone_learns_a_users_own_reward(tmp_path, monkeypatch):
-    monkeypatch.setitem(REWARDS, "owls", lambda turns, reply: "owls" in reply)
-    own = {"kl_penalty": 0, "conversations": 8, "replies": 4, "max_reply_tokens": 8}
-    rewards = dict.fromkeys(DEFAULT_REWARDS, 0) | {"owls": 1}
-    settings = {"steps": 2500, "hyperparameters": own | {"temperature": 1, "backward_share": 0}}
+def test_reinforce_alone_learns_a_users_own_reward(tmp_path, monkeypatch, quick_runs):
+    """The word is in a tenth of the first samples. A rarer one would be learned only by luck."""
+    monkeypatch.setitem(REWARDS, "saw", lambda turns, reply: "saw" in reply)
+    own = {"kl_penalty": 0, "information_share": 0, "backward_share": 0, "learning_rate": 3e-4}
+    own |= {"conversations": 4, "replies": 8, "first_turns": 1, "last_turns": 1}
+    own |= {"temperature": 1, "max_reply_tokens": 4}
+    rewards = dict.fromkeys(DEFAULT_REWARDS, 0) | {"saw": 1}
+    settings = {"steps": 1000, "hyperparameters": own}
     settings["env_kwargs"] = {"rewards": rewards, "normalize": False}
     result = runs.train(merge(TINY_DIALOGUE, QUICK, settings), out=tmp_path).result
-    assert result["before"]["rewards"]["owls"] < 0.5
-    assert result["after"]["rewards"] == {"owls": 1}
+    assert result["before"]["rewards"]["saw"] < 0.5
+    assert result["after"]["rewards"] == {"saw": 1}
 
 
 def test_the_private_page_has_the_first_openers_as_text(trained):
