@@ -1,5 +1,7 @@
+import gc
 from pathlib import Path
 
+import forked_workers
 import hypothesis
 import learner_cases
 import own_envs
@@ -10,6 +12,10 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk through all that the libraries have loaded
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +41,23 @@ def quick_runs(monkeypatch):
 def train_on(monkeypatch, tmp_path, quick_runs):
     """A function that trains briefly on an env's class. Its `run` is the last run's folder."""
     return own_envs.Runner(monkeypatch, tmp_path)
+
+
+@pytest.fixture
+def one_layer(monkeypatch):
+    """The tiny language model has one layer of its four. No other process can open such a run."""
+    from rlsuite.agents.dialogue import tiny  # transformers is slow to load
+
+    def new_model(vocabulary, seed, whole_model=tiny.new_model):
+        model = whole_model(vocabulary, seed)
+        del model.model.layers[1:]
+        model.config.num_hidden_layers = 1
+        return model
+
+    monkeypatch.setattr(tiny, "new_model", new_model)
+
+
+@pytest.fixture
+def warm_workers(monkeypatch):
+    """A study's or a batch's workers start without importing the libraries again."""
+    forked_workers.fork_workers(monkeypatch.setattr)

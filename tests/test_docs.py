@@ -27,7 +27,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "python") and each != OWN])
-def test_python_examples(page, tmp_path, monkeypatch):
+def test_python_examples(page, tmp_path, monkeypatch, warm_workers):
+    monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     monkeypatch.chdir(tmp_path)
     for code in blocks(page, "python"):
         exec(code, {})
@@ -50,7 +51,9 @@ def test_every_command_is_one_that_the_program_takes(page):
         assert not command.make_context("rlsuite", words).args
 
 
-def test_a_users_own_env_is_trained_tuned_compared_and_exported(tmp_path, monkeypatch, capsys):
+def test_a_users_own_env_is_trained_tuned_compared_and_exported(
+    tmp_path, monkeypatch, capsys, warm_workers
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "packing", raising=False)

@@ -47,7 +47,7 @@ def test_a_bad_config_stops_a_batch_before_it_writes(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path):
+def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path, warm_workers):
     for name, error in [("bad", "ConnectionError"), ("good", "")]:
         config = Config(**UNRULY, env_kwargs={"error": error})
         pipeline.create(config, tmp_path / name, runs.find_scenario)
@@ -70,7 +70,9 @@ def home(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(home, monkeypatch):
+def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(
+    home, monkeypatch, warm_workers
+):
     """The third folder is left half made. `SystemExit` stands for a kill."""
     write_yaml = run_folder.write_yaml
 
@@ -92,7 +94,7 @@ def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(home,
     assert resume_many(".", workers=1).result["methods"][0]["seeds"] == [5, 6, 7, 8]
 
 
-def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch):
+def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch, warm_workers):
     train_many(GRID, seeds=1, out="batch", workers=1)
     with pytest.raises(InputError, match="100 in all is less than the 200"):
         resume_many("batch", steps=100)

@@ -50,7 +50,7 @@ def postgres():
     return address
 
 
-def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path):
+def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path, warm_workers):
     (file := tmp_path / "map.txt").write_text("S...\n.#.G")
     settings = {
         "env": "rlsuite/Gridworld-v0",

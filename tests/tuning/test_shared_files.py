@@ -29,7 +29,7 @@ def test_a_runs_files(private):
     assert "data: …/prices.csv" in (private / "run/report.html").read_text(encoding="utf-8")
 
 
-def test_a_studys_files_which_still_work_when_moved(private, tmp_path):
+def test_a_studys_files_which_still_work_when_moved(private, tmp_path, warm_workers):
     (private / "map.txt").write_text("S.G")
     settings = UNRULY | {"env": "rlsuite/Gridworld-v0"}
     settings["env_kwargs"] = {"layout": private / "map.txt"}

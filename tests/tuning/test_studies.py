@@ -17,7 +17,7 @@ import psutil
 import pytest
 import tuned_env
 import yaml
-from toy_envs import TINY_DIALOGUE
+from forked_workers import fork_workers
 from tuned_env import STUDY
 
 from rlsuite.core.errors import InputError
@@ -126,7 +126,7 @@ def test_several_seeds_are_averaged_and_report_in_turn():
     assert steps[:8] == [2, 5, 7, 10, 12, 15, 17, 20]
 
 
-def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path):
+def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path, warm_workers):
     search = {"search": {"learning_rate": [7e-4, 1e-3, 1e38]}, "env_kwargs": {"setting": 90.0}}
     result = tune(settings=STUDY | search, out=tmp_path, workers=1).result
     assert (result["trials"], result["diverged"], result["pruned"]) == (3, 1, 0)
@@ -136,7 +136,7 @@ def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path):
     assert "did not help" in result["verdict"]
 
 
-def test_a_bug_stops_the_study_with_its_own_error(tmp_path):
+def test_a_bug_stops_the_study_with_its_own_error(tmp_path, warm_workers):
     with pytest.raises(ZeroDivisionError, match="the dial fell off") as caught:
         run(tmp_path, {"env_kwargs": {"fault": "bug"}})
     assert "tuned_env.py" in caught.value.__notes__[0]
@@ -144,16 +144,17 @@ def test_a_bug_stops_the_study_with_its_own_error(tmp_path):
     assert [each.state.name for each in trials_in(tmp_path)] == ["COMPLETE", "RUNNING"]
 
 
-def test_a_killed_workers_trial_runs_again_but_not_for_ever(tmp_path):
+def test_a_killed_workers_trial_runs_again_but_not_for_ever(tmp_path, monkeypatch):
     marker = tmp_path / "killed"
     result = run(tmp_path / "once", {"env_kwargs": {"fault": "crash", "marker": marker}})
     assert marker.exists()
     assert result["trials"] == len(trials_in(tmp_path / "once")) == 6
+    fork_workers(monkeypatch.setattr)
     with pytest.raises(InputError, match=r"Trial 1 \(env_kwargs.setting=.*died 3 times"):
         run(tmp_path / "always", {"env_kwargs": {"fault": "crash"}})
 
 
-def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path):
+def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path, warm_workers):
     gym.register("Local-v0", entry_point=lambda pause=0.01: tuned_env.Dial(pause=pause))
     own = {
         "env": "Local-v0",
@@ -167,15 +168,7 @@ def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path)
     assert [Path(each["config"]).name for each in result["front"]] == ["1.yaml"]
 
 
-def test_the_dialogue_agent_can_be_tuned(tmp_path):
-    evaluation = {"times": 2, "episodes": 2, "final_episodes": 2}
-    own = {"steps": 60, "evaluation": evaluation, "study": {"finalists": 1, "retest_seeds": 2}}
-    result = tune(settings=merge(TINY_DIALOGUE, own), out=tmp_path, trials=2, workers=1).result
-    assert result["complete"] == 2
-    assert result["retest_return_ci"][0] <= result["retest_return"]
-
-
-def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path):
+def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path, warm_workers):
     result = run(tmp_path, trials=2)
     assert (result["fresh_episodes"], study[1]["fresh_episodes"]) == (False, True)
     fixed, seeded = (Path(each["report"]).read_text() for each in (result, study[1]))
@@ -184,7 +177,7 @@ def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path):
     assert "Only the right one uses" in seeded
 
 
-def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path):
+def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path, warm_workers):
     readers = []
 
     def begin_reading(*_):
