@@ -1,9 +1,10 @@
-"""`python killer.py FOLDER CASE KILLS`: finish runs that are signalled at random moments.
+"""`python killer.py FOLDER KILLS CASE...`: finish runs that are signalled at random moments.
 
 Each attempt is a fork of this warm process, so a signal can land anywhere from the making of the
-folder to the final result. It prints how many attempts each signal ended.
+folder to the final result. It prints, for each case, how many attempts each signal ended.
 """
 
+import gc
 import json
 import os
 import random
@@ -50,13 +51,13 @@ def attempt(folder, settings, delay, sent):
     return status == 0
 
 
-def main(folder, case, kills):
-    quicken(pytest.MonkeyPatch().setattr)
+def kill_runs(folder, case, kills):
     settings, dice = settings_of(case, {"checkpoint_seconds": 0}), random.Random(0)
     for name in ("warming", "unbroken"):
         began = time.perf_counter()
         runs.train(settings, out=folder / name)
     reach, landed, number = (time.perf_counter() - began) / 3, Counter(), 0
+    gc.freeze()  # or a fork's first collection would copy every page of this process
     while landed["SIGKILL"] < kills:
         sent = dice.choice(SIGNALS)
         if attempt(folder / f"broken-{number}", settings, dice.uniform(0, reach), sent):
@@ -68,4 +69,6 @@ def main(folder, case, kills):
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))))
+    quicken(pytest.MonkeyPatch().setattr)
+    root, kills, *cases = sys.argv[1:]
+    print(json.dumps({case: kill_runs(Path(root, case), case, int(kills)) for case in cases}))

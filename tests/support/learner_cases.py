@@ -24,7 +24,11 @@ Q_LEARNING = {"hyperparameters": REPLAY | {"target_update_interval": 28, "n_step
 CRITICS = {"hyperparameters": REPLAY | {"policy_kwargs": {"net_arch": [16]}}}
 WANDERING = {"hyperparameters": {"action_noise": {"kind": "ornstein-uhlenbeck", "sigma": 0.3}}}
 SWITCHES = dict.fromkeys(["double_q", "dueling", "prioritized_replay", "use_masks"], True)
-SELF_PLAY = dict.fromkeys(["channels", "simulations", "play_simulations", "batch_size"], 8)
+SELF_PLAY = {"channels": 8, "blocks": 1, "simulations": 4, "play_simulations": 2, "batch_size": 8}
+# An update in torch costs milliseconds, however small the network is.
+FEW_EPOCHS = {"hyperparameters": {"n_epochs": 2}}
+FEW_UPDATES = {"hyperparameters": {"train_freq": 3}}
+LSTM = {"n_epochs": 1, "policy_kwargs": {"lstm_hidden_size": 16}}
 TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
 
 CASES = {
@@ -33,19 +37,19 @@ CASES = {
     "dqn": [GRID, Q_LEARNING, {"hyperparameters": SWITCHES}],
     "ddpg": [DRIFT, CRITICS, WANDERING],
     "td3": [DRIFT, CRITICS, WANDERING, {"n_envs": 1}],
-    "sb3-ppo": [DRIFT, ROLLOUTS, {"hyperparameters": {"use_sde": True}}],
+    "sb3-ppo": [DRIFT, ROLLOUTS, FEW_EPOCHS, {"hyperparameters": {"use_sde": True}}],
     "sb3-a2c": [GRID],
     "sb3-dqn": [GRID, Q_LEARNING],
-    "sb3-ddpg": [DRIFT, CRITICS],
-    "sb3-td3": [DRIFT, CRITICS, WANDERING],
-    "sac": [DRIFT, CRITICS],
+    "sb3-ddpg": [DRIFT, CRITICS, FEW_UPDATES],
+    "sb3-td3": [DRIFT, CRITICS, FEW_UPDATES, WANDERING],
+    "sac": [DRIFT, CRITICS, FEW_UPDATES],
     "ars": [DRIFT, {"n_envs": 1, "hyperparameters": FALLING | {"n_delta": 2}}],
-    "crossq": [DRIFT, CRITICS],
-    "maskable-ppo": [GRID, ROLLOUTS],
+    "crossq": [DRIFT, CRITICS, FEW_UPDATES],
+    "maskable-ppo": [GRID, ROLLOUTS, FEW_EPOCHS],
     "qrdqn": [GRID, Q_LEARNING],
-    "recurrent-ppo": [GRID, ROLLOUTS, {"hyperparameters": {"n_epochs": 1}}],
-    "tqc": [DRIFT, CRITICS],
-    "trpo": [GRID, ROLLOUTS],
+    "recurrent-ppo": [GRID, ROLLOUTS, {"hyperparameters": LSTM}],
+    "tqc": [DRIFT, CRITICS, FEW_UPDATES],
+    "trpo": [GRID, ROLLOUTS, {"hyperparameters": {"n_critic_updates": 2, "cg_max_steps": 3}}],
     "bidding": [BIDDING, ROLLOUTS, {"algo": "ppo"}],
     "dialogue": [toy_envs.TINY_DIALOGUE],
     **dict.fromkeys(TABLES, (GRID, {"n_envs": 1})),

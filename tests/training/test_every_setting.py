@@ -14,7 +14,7 @@ from rlsuite.training import resolution
 from rlsuite.training.config import Config, flatten, merge, nest
 from rlsuite.training.experiment import Experiment
 
-pytestmark = pytest.mark.usefixtures("quick_runs")
+pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
 
 FOR_TRAINING = {
     "rlsuite/Gridworld-v0": {"step_reward": -0.3},

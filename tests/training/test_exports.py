@@ -24,7 +24,7 @@ from rlsuite.scenarios import runs
 from rlsuite.training.config import merge
 from rlsuite.training.store import storage
 
-pytestmark = pytest.mark.usefixtures("quick_runs")
+pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
 
 VECTOR, LOPSIDED = (
     spaces.Box(-5, 20, (3,)),
@@ -174,7 +174,9 @@ def test_an_export_never_overwrites_and_names_all_its_files(tmp_path):
 def test_any_run_loads_as_a_policy_that_plays_its_env(tmp_path, case):
     runs.train(settings_of(case, {"steps": 160}), out=tmp_path)
     policy = runs.load_policy(tmp_path)
-    env = policy.make_env(**{"partner": lambda turns: "we saw owls"} if case == "dialogue" else {})
+    # To normalise its rewards, a dialogue's env would first score many replies.
+    for_dialogue = {"partner": lambda turns: "we saw owls", "normalize": False}
+    env = policy.make_env(**for_dialogue if case == "dialogue" else {})
     seen, ended = env.reset(seed=0)[0], False
     while not ended:
         masks = env.unwrapped.action_masks() if policy.uses_masks else None

@@ -17,7 +17,7 @@ from rlsuite.scenarios import runs
 from rlsuite.training.config import merge
 from rlsuite.training.store.run_folder import RunFolder
 
-pytestmark = pytest.mark.usefixtures("quick_runs")
+pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
 
 
 @pytest.mark.parametrize(
@@ -109,8 +109,9 @@ def test_a_run_that_is_training_cannot_be_resumed(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_signals_to_a_real_process_lose_nothing(tmp_path):
-    settings = merge(
-        QUICK, *CASES["dqn"], {"algo": "dqn", "steps": 120_000, "checkpoint_seconds": 0.02}
+    """The run is too long to end before a signal comes, so both are stopped at one later step."""
+    settings = settings_of(
+        "dqn", {"steps": 120_000, "checkpoint_seconds": 0.02, "evaluation": {"times": 400}}
     )
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
     run, latest = tmp_path / "broken", tmp_path / "broken/checkpoints/latest.safetensors"
@@ -128,6 +129,15 @@ def test_signals_to_a_real_process_lose_nothing(tmp_path):
         assert process.returncode == status, errors
         assert status < 0 or f"rlsuite resume {run}" in errors
         arguments = ["resume", run]
-    runs.resume(run)
-    runs.train(settings, out=tmp_path / "unbroken")
+    last_step = end_of(run)[0][0]["learner"]["attributes"]["num_timesteps"] + 1500
+
+    def stop(steps, *_):
+        if steps >= last_step:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        runs.resume(run, progress=stop)
+    with pytest.raises(KeyboardInterrupt):
+        runs.train(settings, out=tmp_path / "unbroken", progress=stop)
+    assert end_of(run)[0][0]["learner"]["attributes"]["num_timesteps"] >= last_step
     np.testing.assert_equal(end_of(run), end_of(tmp_path / "unbroken"))

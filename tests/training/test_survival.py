@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from learner_cases import crash_at, end_of, settings_of
+from learner_cases import crash_at, end_of, quicken, settings_of
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
@@ -20,34 +20,41 @@ from rlsuite.training.report import run_report
 from rlsuite.training.report.run_report import write_report
 from rlsuite.training.store import run_folder, storage
 
-pytestmark = pytest.mark.usefixtures("quick_runs")
+pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 SETTINGS = settings_of("dqn")
+KILLED_CASES = ["ppo", "dqn", "td3", "dyna-q", "alphazero"]
 
 
-@pytest.fixture
-def unbroken(tmp_path_factory, quick_runs):
-    runs.train(SETTINGS, out=(folder := tmp_path_factory.mktemp("unbroken")))
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    with pytest.MonkeyPatch.context() as patch:
+        quicken(patch.setattr)
+        runs.train(SETTINGS, out=folder)
     return end_of(folder)
 
 
-@posix_only
-@pytest.mark.parametrize("case", ["ppo", "dqn", "td3", "dyna-q", "alphazero"])
-def test_ten_kills_at_random_moments_change_nothing(tmp_path, case):
-    command = [
-        sys.executable,
-        Path(__file__).parents[1] / "support/killer.py",
-        tmp_path,
-        case,
-        "10",
-    ]
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    """A folder of runs for each case, and the signals that ended their attempts."""
+    folder = tmp_path_factory.mktemp("killed")
+    killer = Path(__file__).parents[1] / "support/killer.py"
+    command = [sys.executable, killer, folder, "10", *KILLED_CASES]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP does not survive a fork
-    done = subprocess.run(command, env=one_thread, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, env=one_thread, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["SIGKILL"] >= 10
     assert "was damaged" not in done.stderr
-    for broken in tmp_path.glob("broken-*"):
-        np.testing.assert_equal(end_of(broken), end_of(tmp_path / "unbroken"))
+    return folder, json.loads(done.stdout)
+
+
+@posix_only
+@pytest.mark.parametrize("case", KILLED_CASES)
+def test_ten_kills_at_random_moments_change_nothing(killed, case):
+    folder, landed = killed
+    assert landed[case]["SIGKILL"] >= 10
+    for broken in folder.glob(f"{case}/broken-*"):
+        np.testing.assert_equal(end_of(broken), end_of(folder / case / "unbroken"))
         assert sorted(each.stem for each in (broken / "checkpoints").iterdir()) == [
             "best",
             "latest",
