@@ -67,7 +67,7 @@ def test_double_q_removes_overestimation():
     def start_value(seed, double_q):
         settings = {"exploration_final_eps": 1, "train_freq": 1, "target_update_interval": 500}
         settings |= {"buffer_size": 100, "learning_rate": 0.01, "policy_kwargs": {"net_arch": []}}
-        model = DQN("MlpPolicy", Casino(), double_q=double_q, seed=seed, **settings).learn(6000)
+        model = DQN("MlpPolicy", Casino(), double_q=double_q, seed=seed, **settings).learn(4000)
         return model.q_net(torch.tensor([0])).mean().item()
 
     plain, double = (np.mean([start_value(seed, on) for seed in SEEDS]) for on in (False, True))

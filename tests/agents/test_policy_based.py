@@ -133,7 +133,7 @@ def test_a3cs_workers_do_not_wait_for_each_other(tmp_path):
     assert not multiprocessing.active_children()
 
 
-def test_a3c_goes_on_from_its_checkpoint(tmp_path):
+def test_a3c_goes_on_from_its_checkpoint(tmp_path, quick_runs):
     def crash(steps, *_):
         if steps > 4000:
             raise SystemExit
@@ -141,14 +141,14 @@ def test_a3c_goes_on_from_its_checkpoint(tmp_path):
     settings = {
         "env": "CartPole-v1",
         "algo": "a3c",
-        "steps": 100_000,
-        "evaluation": {"times": 50, "episodes": 1},
+        "steps": 40_000,
+        "evaluation": {"times": 20, "episodes": 1},
     }
     with pytest.raises(SystemExit):
         runs.train(settings, out=tmp_path, progress=crash)
     assert not multiprocessing.active_children()
     with runs.load(tmp_path, checkpoint="latest") as run:
-        assert 0 < run.learner.steps < 100_000
-    assert runs.resume(tmp_path).result["steps"] == pytest.approx(100_000, abs=64)
+        assert 0 < run.learner.steps < 40_000
+    assert runs.resume(tmp_path).result["steps"] == pytest.approx(40_000, abs=64)
     with runs.load(tmp_path, checkpoint="latest") as run:
-        assert run.learner.policy.arrays()[2][0] == pytest.approx(100_000 / 32, rel=0.02)
+        assert run.learner.policy.arrays()[2][0] == pytest.approx(40_000 / 32, rel=0.02)

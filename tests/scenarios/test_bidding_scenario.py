@@ -111,7 +111,8 @@ def test_a_bidder_learns_a_log_and_bids_the_same_from_plain_python(tmp_path):
 
 
 @pytest.mark.parametrize("algo", ["ppo", "recurrent-ppo", "dqn", "ladder", "ddpg", "td3", "sac"])
-def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, algo):
+def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, monkeypatch, algo):
+    monkeypatch.setattr(baselines, "TUNING_AUCTIONS", 500)
     settings = merge(
         QUICK, {"algo": algo, "steps": 256, "n_envs": 32, "env_kwargs": {"auctions": 50}}
     )

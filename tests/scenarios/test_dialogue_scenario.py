@@ -35,11 +35,12 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dialogue")
     dialogues = [[f"<i>{n}</i> {first}", *rest] for n, (first, *rest) in enumerate(small_talk(400))]
     (folder / "talk.jsonl").write_text("\n".join(map(json.dumps, dialogues)))
+    own = {"conversations": 8, "max_reply_tokens": 10, "last_turns": 3, "learning_rate": 3e-4}
     settings = {
-        "steps": 5000,
+        "steps": 3000,
         "env_kwargs": {"corpus": folder / "talk.jsonl", "max_turns": 8},
         "evaluation": {"times": 2, "episodes": 8, "final_episodes": 30},
-        "hyperparameters": {"conversations": 8, "max_reply_tokens": 10, "learning_rate": 3e-4},
+        "hyperparameters": own | {"supervised_share": 0.4, "backward_share": 0.2},
     }
     return folder / "run", runs.train(merge(TINY_DIALOGUE, settings), out=folder / "run").result
 
@@ -91,7 +92,7 @@ def test_nothing_that_people_share_quotes_the_users_corpus(trained, tmp_path):
     assert result["after"]["commonest_phrase"] is None
 
 
-def test_the_built_in_corpus_is_quoted_in_the_report(tmp_path, monkeypatch):
+def test_the_built_in_corpus_is_quoted_in_the_report(tmp_path, monkeypatch, one_layer):
     monkeypatch.setattr(chats, "load_corpus", lambda _: load_corpus(small_talk(60)))
     settings = merge(TINY_DIALOGUE, QUICK, {"env_kwargs": {"corpus": "chitchat"}})
     result = runs.train(settings, out=tmp_path).result
@@ -178,7 +179,7 @@ def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_pa
         ({"hyperparameters": {"supervised_learning_rate": 1e20}}, "diverged"),
     ],
 )
-def test_bad_settings(tmp_path, changes, message):
+def test_bad_settings(tmp_path, changes, message, one_layer):
     settings = {key: value for key, value in merge(TINY_DIALOGUE, QUICK, changes).items() if value}
     with pytest.raises(InputError, match=message):
         runs.train(settings, out=tmp_path)

@@ -26,9 +26,8 @@ def test_shipped_settings_find_the_cliffs_shortest_route(tmp_path, algo):
 
 
 def test_the_exact_value_agrees_with_sampled_episodes(tmp_path):
-    result = train(
-        tmp_path, {"layout": "russell-norvig"}, evaluation={"final_episodes": 20_000}
-    ).result
+    settings = {"steps": 400_000, "evaluation": {"times": 4, "final_episodes": 20_000}}
+    result = train(tmp_path, {"layout": "russell-norvig"}, **settings).result
     assert result["mean_return"] == pytest.approx(result["policy_value"], abs=0.01)  # γ = 1
     assert result["mean_length"] == pytest.approx(result["route_steps"], abs=0.1)
     value, best, chance = (result[f"{name}_value"] for name in ("policy", "optimal", "random"))
@@ -36,8 +35,11 @@ def test_the_exact_value_agrees_with_sampled_episodes(tmp_path):
 
 
 def test_a_policy_that_must_be_stochastic_is_not_made_greedy(tmp_path):
-    auto = train(tmp_path / "auto", {"layout": "aliased"}).result
-    greedy = train(tmp_path / "greedy", {"layout": "aliased"}, evaluation={"mode": "greedy"}).result
+    def trained(mode):
+        evaluation = {"mode": mode, "times": 4, "final_episodes": 10}
+        return train(tmp_path / mode, {"layout": "aliased"}, steps=400_000, evaluation=evaluation)
+
+    auto, greedy = trained("auto").result, trained("greedy").result
     assert auto["mode"] == "sampled"
     assert auto["policy_value"] > 0.85
     assert greedy["policy_value"] < 0  # from one of the two starts it walks to and fro for ever
