@@ -14,16 +14,17 @@ def get_random_state() -> dict[str, Any]:
     return {
         "python": np.array(random.getstate()[1], np.uint32),
         "numpy": np.random.get_state(legacy=False),
-        "torch": [each.numpy() for each in (torch.get_rng_state(), *cuda)],
+        "torch": torch.get_rng_state().numpy(),
+        "cuda": [each.numpy() for each in cuda],
     }
 
 
 def set_random_state(state: dict[str, Any]) -> None:
     random.setstate((3, tuple(state["python"].tolist()), None))
     np.random.set_state(state["numpy"])
-    cpu, *cuda = map(torch.tensor, state["torch"])
-    torch.set_rng_state(cpu)
-    torch.cuda.set_rng_state_all(cuda[: torch.cuda.device_count()])
+    torch.set_rng_state(torch.tensor(state["torch"]))
+    cuda = state["cuda"][: torch.cuda.device_count()]
+    torch.cuda.set_rng_state_all(map(torch.tensor, cuda))
 
 
 @contextmanager

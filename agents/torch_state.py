@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.optim import Optimizer
 
 from rlsuite.core.kernels import Array
+
+Weights = Mapping[str, torch.Tensor]
 
 
 def to_arrays(value: Any) -> Any:
@@ -35,17 +38,21 @@ def to_tensors(value: Any, device: torch.device | None = None) -> Any:
 
 
 @torch.no_grad()
-def load_weights(
-    weights: Mapping[str, torch.Tensor], saved: Mapping[str, Array | torch.Tensor]
-) -> None:
+def load_weights(weights: Weights, saved: Mapping[str, Array | torch.Tensor]) -> None:
     for name, weight in weights.items():
         weight.copy_(torch.as_tensor(saved[name]).reshape(weight.shape))
 
 
-def load_moments(optimizer: torch.optim.Optimizer, saved: Mapping[int, dict[str, Array]]) -> None:
+def moments_of(optimizer: Optimizer, weights: Weights) -> dict[str, dict[str, Array]]:
+    """Views of the optimizer's state, by the name of each weight that has any."""
+    state = optimizer.state
+    return {name: to_arrays(state[weight]) for name, weight in weights.items() if weight in state}
+
+
+def load_moments(optimizer: Optimizer, weights: Weights, saved: Mapping[str, Any]) -> None:
     """Fused optimizers need each moment laid out in memory as its weight is."""
-    for index, moments in saved.items():
-        weight = optimizer.param_groups[0]["params"][index]
+    for key, moments in saved.items():
+        weight = weights[key]
         optimizer.state[weight] = {
             name: torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
             for name, value in to_tensors(moments, weight.device).items()
@@ -70,9 +77,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def check_finite(
-    weights: Mapping[str, torch.Tensor], metrics: Mapping[str, float] | None = None
-) -> None:
+def check_finite(weights: Weights, metrics: Mapping[str, float] | None = None) -> None:
     """Name what is not finite, in the order of an update: its losses, their sum, the weights."""
     losses = {name: value for name, value in (metrics or {}).items() if name.endswith("loss")}
     in_order = sorted(losses, key=lambda name: name.endswith("/loss"))
@@ -101,5 +106,4 @@ def spare_the_compiler() -> None:
     """Torch's optimizers guard some methods against `torch.compile`, and the guard imports that
     compiler: a second. From now on they use the guard only once the compiler has been loaded."""
     for name in ("add_param_group", "load_state_dict", "state_dict", "zero_grad"):
-        optimizer = torch.optim.Optimizer
-        setattr(optimizer, name, _guarded_if_compiling(getattr(optimizer, name)))
+        setattr(Optimizer, name, _guarded_if_compiling(getattr(Optimizer, name)))

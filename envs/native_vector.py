@@ -66,15 +66,15 @@ class NativeVectorEnv(VectorEnv[Any, Any, Array]):
 
 
 class RestorableVectorEnv(NativeVectorEnv):
-    """One whose whole state is a list of arrays."""
+    """One whose whole state is some arrays."""
 
-    def _parts(self) -> list[Array]:
+    def _arrays(self) -> dict[str, Array]:
         raise NotImplementedError
 
     def get_state(self) -> dict[str, Any]:
         """Everything that `set_state` needs to continue exactly from here."""
-        return {"parts": [each.copy() for each in self._parts()]}
+        return {name: array.copy() for name, array in self._arrays().items()}
 
     def set_state(self, saved: dict[str, Any]) -> None:
-        for part, values in zip(self._parts(), saved["parts"], strict=True):
-            part[:] = values
+        for name, array in self._arrays().items():
+            array[:] = saved[name]

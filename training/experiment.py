@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from rlsuite.agents.learner import Restartable, Setup
 from rlsuite.agents.registry import abilities_of, make_learner
-from rlsuite.core import blame
 from rlsuite.core.errors import InputError
 from rlsuite.training.compare.identity import Recorder
 from rlsuite.training.config import Config
@@ -101,13 +99,14 @@ class Experiment:
 
     def get_state(self) -> dict[str, Any]:
         env = environments.get_env_state(self.env)
-        return {"learner": self.learner.get_state(), "env": env, "curve": self.curve}
+        curve = [point._asdict() for point in self.curve]
+        return {"learner": self.learner.get_state(), "env": env, "curve": curve}
 
     def checkpoint_state(self) -> dict[str, Any]:
         return self.get_state() | {"data": self._recorder.data()}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.curve = [Measurement(*point) for point in state["curve"]]
+        self.curve = [Measurement(**point) for point in state["curve"]]
         self.learner.set_state(state["learner"], env_restored=state["env"] is not None)
         if state["env"] is None:
             self._reseed()
@@ -117,16 +116,11 @@ class Experiment:
     def _reseed(self) -> None:
         self.env.seed(self.config.seed_for("training") + self.learner.steps % 2**27)
 
-    def restore(self, checkpoint: Path, state: dict[str, Any]) -> None:
-        """`state` is what the file `checkpoint` holds."""
-        before, now = state.get("data", {}), self._recorder.data()
+    def restore(self, state: dict[str, Any]) -> None:
+        """From a `checkpoint_state`."""
+        before, now = state["data"], self._recorder.data()
         self.changed_data = [name for name in before if now.get(name, before[name]) != before[name]]
-        try:
-            self.set_state(state)
-        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            if not blame.is_ours(error):
-                raise
-            raise InputError(f"{checkpoint}: does not fit the run's config ({error}).") from None
+        self.set_state(state)
 
     @contextmanager
     def watching_for_divergence(self, advice: str = "") -> Iterator[None]:

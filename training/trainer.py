@@ -34,7 +34,7 @@ class Trainer:
         self._run, self._experiment, self._progress = run, experiment, progress
         self._learner, self._config = experiment.learner, experiment.config
         self._earlier_seconds, self._log_size = 0.0, 0
-        best, newest = checkpoints.recover(run)
+        best, newest = checkpoints.recover(run, experiment)
         self._best = best.measurement if best else None
         self._latest_is_current = newest is not None and newest.file == run.checkpoint("latest")
         if newest:

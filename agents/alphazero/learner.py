@@ -99,6 +99,7 @@ class AlphaZero:
         with torch_state.seeded(setup.seed):
             network = BoardNetwork(game.shape[-1], settings.channels, settings.blocks)
         self.network = network.to(self.device)
+        self._weights = dict(self.network.named_parameters())
         self._optimizer = torch.optim.AdamW(
             network.parameters(), weight_decay=settings.weight_decay, fused=True
         )
@@ -199,7 +200,7 @@ class AlphaZero:
                 self._update(self.steps / total_steps)
 
     def metrics(self) -> dict[str, float]:
-        torch_state.check_finite(dict(self.network.named_parameters()), self._losses)
+        torch_state.check_finite(self._weights, self._losses)
         if not self._games:
             return {}
         leads, moves = np.transpose(self._games)
@@ -215,23 +216,24 @@ class AlphaZero:
     def get_state(self) -> dict[str, Any]:
         return {
             "steps": self.steps,
-            "weights": torch_state.to_arrays(dict(self.network.named_parameters())),
-            "moments": torch_state.to_arrays(self._optimizer.state_dict()["state"]),
+            "weights": torch_state.to_arrays(self._weights),
+            "moments": torch_state.moments_of(self._optimizer, self._weights),
             "random": self._random.bit_generator.state,
             "states": self._states,
             "replay": self._replay.get_state(),
             "owed": self._owed,
-            "games": [*self._games],
+            "games": [{"black_lead": lead, "moves": moves} for lead, moves in self._games],
         }
 
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
         self.game.check(state["states"])
-        torch_state.load_weights(dict(self.network.named_parameters()), state["weights"])
-        torch_state.load_moments(self._optimizer, state["moments"])
+        torch_state.load_weights(self._weights, state["weights"])
+        torch_state.load_moments(self._optimizer, self._weights, state["moments"])
         self._replay.set_state(state["replay"])
         self.steps, self._owed, self._states[:] = state["steps"], state["owed"], state["states"]
         self._random.bit_generator.state = state["random"]
-        self._games = deque(state["games"], self._games.maxlen)
+        games = ([game["black_lead"], game["moves"]] for game in state["games"])
+        self._games = deque(games, self._games.maxlen)
 
     def graph(self, greedy: bool) -> Graph:
         """The network alone, without the search."""

@@ -70,14 +70,14 @@ class GameReplay:
         parts = observations, policies, self._values[cells], owners
         return Batch(*(part.astype(np.float32) for part in parts))
 
-    def _filled(self) -> list[Array]:
-        parts = self._planes, self._policies, self._owners, self._values, self._traces, self._ready
-        return [part[: self._rounds] for part in parts]
+    def _filled(self) -> dict[str, Array]:
+        names = "planes", "policies", "owners", "values", "traces", "ready"
+        return {name: getattr(self, f"_{name}")[: self._rounds] for name in names}
 
     def get_state(self) -> dict[str, Any]:
-        return {"rounds": self._rounds, "parts": self._filled()}
+        return {"rounds": self._rounds, **self._filled()}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._ready[:], self._rounds = False, state["rounds"]
-        for part, saved in zip(self._filled(), state["parts"], strict=True):
-            part[:] = saved
+        for name, array in self._filled().items():
+            array[:] = state[name]

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -75,6 +74,15 @@ class Trained(nn.Module):
         """The weights, Adam's moments and its count: all that an update changes."""
         optimizer: Any = self.network.optimizer
         return [self.network.parameters.values, optimizer.moments, optimizer.steps]
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Views of the same, by name and without the padding."""
+        tensors: dict[str, torch.Tensor] = {}
+        for name, weight in self.named_parameters():
+            tensors[f"weights/{name}"] = weight
+            for kind, moment in self.optimizer.state[weight].items():
+                tensors[f"moments/{name}/{kind}"] = moment
+        return tensors
 
 
 class PolicyLearner:
@@ -191,21 +199,20 @@ class PolicyLearner:
             actions = self.sample(outputs, np.random)
         return self.actions.for_env(actions), None
 
-    def _arrays(self) -> Iterable[Array]:
-        return [*(each for part in self.parts.values() for each in part.arrays()), self.code.scale]
-
     def get_state(self) -> dict[str, Any]:
         return {
             "steps": self.steps,
-            "arrays": [*self._arrays()],
+            "networks": torch_state.to_arrays({k: v.tensors() for k, v in self.parts.items()}),
+            "scale": self.code.scale,
             "inputs": self._inputs,
             "returns": [*self.returns],
             "random": self.random.bit_generator.state,
         }
 
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
-        for array, saved in zip(self._arrays(), state["arrays"], strict=True):
-            array[:] = saved
+        for name, part in self.parts.items():
+            torch_state.load_weights(part.tensors(), state["networks"][name])
+        self.code.scale[:] = state["scale"]
         self.steps, self._inputs = state["steps"], state["inputs"] if env_restored else None
         self.returns = deque(state["returns"], maxlen=100)
         self.random.bit_generator.state = state["random"]

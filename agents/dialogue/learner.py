@@ -95,8 +95,8 @@ class DialogueAgent:
         return self.backward if self.stage == BACKWARD else self.policy
 
     def _new_optimizer(self) -> None:
-        self._weights = list(self._pupil.network.trained().values())
-        self._optimizer = torch.optim.Adam(self._weights, 0.0, (0.9, 0.99), fused=True)
+        self._weights = self._pupil.network.trained()
+        self._optimizer = torch.optim.Adam(self._weights.values(), 0.0, (0.9, 0.99), fused=True)
 
     def _next_stage(self) -> None:
         if self.stage == SUPERVISED:
@@ -168,7 +168,8 @@ class DialogueAgent:
         self._descend(settings.learning_rate * fading, len(rollout.examples))
 
     def _descend(self, rate: float, steps: int) -> None:
-        norm = float(torch.nn.utils.clip_grad_norm_(self._weights, self.settings.max_grad_norm))
+        limit = self.settings.max_grad_norm
+        norm = float(torch.nn.utils.clip_grad_norm_(self._weights.values(), limit))
         if not math.isfinite(norm):
             raise FloatingPointError("The gradient is not finite.")
         self._optimizer.param_groups[0]["lr"] = rate
@@ -207,7 +208,7 @@ class DialogueAgent:
             "trunk": self.policy.network.fingerprint,
             "tokenizer": self.settings.model == tiny.NAME and tokenizer.backend_tokenizer.to_str(),
             "weights": torch_state.to_arrays({k: v.network.trained() for k, v in models.items()}),
-            "optimizer": torch_state.to_arrays(self._optimizer.state_dict()["state"]),
+            "moments": torch_state.moments_of(self._optimizer, self._weights),
             "random": self._random.bit_generator.state,
             "recent": self._recent,
             "scales": self.room.judge.scales,
@@ -226,7 +227,7 @@ class DialogueAgent:
         self.room.judge.scales.clear()
         self.room.judge.scales.update(state["scales"])
         self._new_optimizer()
-        torch_state.load_moments(self._optimizer, state["optimizer"])
+        torch_state.load_moments(self._optimizer, self._weights, state["moments"])
         self.policy.network.forget()
 
     def graph(self, greedy: bool) -> Graph:

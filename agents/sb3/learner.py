@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
@@ -24,7 +23,6 @@ from rlsuite.agents.deep.stepping import BetweenUpdates
 from rlsuite.agents.extractors import is_small_image
 from rlsuite.agents.graphs import Graph, sb3_graph
 from rlsuite.agents.learner import Setup
-from rlsuite.agents.replay.buffers import cut_episodes
 from rlsuite.agents.sb3 import hyperparameters
 from rlsuite.agents.sb3 import state as sb3_state
 from rlsuite.agents.sb3.archive import write_zip
@@ -150,11 +148,8 @@ class SB3Learner:
         model._last_episode_starts = np.ones(model.n_envs, bool)
         if normalizer := model.get_vec_normalize_env():
             model._last_original_obs = normalizer.get_original_obs()
-        buffer = getattr(model, "replay_buffer", None)
-        if isinstance(buffer, HerReplayBuffer):
-            buffer.truncate_last_trajectory()
-        elif buffer and buffer.size() and buffer.handle_timeout_termination:
-            cut_episodes(buffer)
+        if buffer := getattr(model, "replay_buffer", None):
+            sb3_state.end_episodes(buffer)
 
     def metrics(self) -> dict[str, float]:
         self.model.dump_logs()

@@ -31,6 +31,7 @@ from rlsuite.envs.gridworld.vector import GridworldVectorEnv
 
 _LEGS, _LONGEST_LEG = 1000, 200_000
 """Schedules move, and the pipeline gets its turn, between legs."""
+_COUNTERS = "chosen_action", "episode_length", "episodes"
 
 
 class Tabular:
@@ -160,28 +161,41 @@ class Tabular:
     def predict(self, observations: Any, **_: Any) -> tuple[Array, None]:
         return draw_actions(self.action_probabilities(observations)), None
 
-    def get_state(self) -> dict[str, Any]:
+    def _filled(self) -> dict[str, Array]:
+        """Views of the part of each array that is in use."""
         memory, used, length = self.memory, self.rows.used, self.memory.counters[steps.LENGTH]
-        pairs, outcomes = used * memory.q.shape[1], self.experience.sizes[1] + 1
-        ends = [used] * 4 + [None, None] + [length] * 3 + [pairs] * 3 + [outcomes, outcomes, None]
-        arrays = zip([*memory, *self.experience], ends, strict=True)
+        model, pairs = self.experience, used * memory.q.shape[1]
+        outcomes = model.sizes[1] + 1
+        arrays = {name: getattr(memory, name)[:used] for name in ("q", "other", "v", "visits")}
+        for name in ("states", "rewards", "alphas"):
+            arrays[f"episode/{name}"] = getattr(memory, name)[:length]
+        for name in ("first", "visits", "tried"):
+            arrays[f"pairs/{name}"] = getattr(model, name)[:pairs]
+        for column, name in enumerate(("pair", "successor", "count", "next")):
+            arrays[f"outcomes/{name}"] = model.outcomes[:outcomes, column]
+        return arrays | {"outcomes/reward": model.rewards[:outcomes], "stream": memory.stream}
+
+    def get_state(self) -> dict[str, Any]:
         return {
             "steps": self.steps,
             "state": self._state,
             "earned": self._earned,
             "observations": np.array([*self.rows.known], np.int64),
-            "arrays": [array[:end] for array, end in arrays],
+            "counters": dict(zip(_COUNTERS, self.memory.counters.tolist(), strict=True)),
+            "pairs_tried": int(self.experience.sizes[0]),
+            **self._filled(),
         }
 
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
-        saved, count = state["arrays"], len(self.memory)
         self.rows.known = {
             tuple(key): n + 1 for n, key in enumerate(state["observations"].tolist())
         }
         self.memory, self.experience = self._blank()
-        self._make_room(max(len(saved[6]), len(Experience(*saved[count:]).rewards)))
-        for array, values in zip([*self.memory, *self.experience], saved, strict=True):
-            array[: len(values)] = values
+        self._make_room(max(len(state["episode/states"]), len(state["outcomes/reward"])))
+        self.memory.counters[:] = [state["counters"][name] for name in _COUNTERS]
+        self.experience.sizes[:] = state["pairs_tried"], len(state["outcomes/reward"]) - 1
+        for name, array in self._filled().items():
+            array[:] = state[name]
         self.steps, self._earned = state["steps"], state["earned"]
         self._state = state["state"] if env_restored else None
         if not env_restored:

@@ -147,11 +147,10 @@ class RegimeFilter:
         price = self._expected + level - math.log(self._venue.campaign.price)
         return np.column_stack([price.clip(-LIMIT, LIMIT), self.regimes()]).astype(np.float32)
 
-    def get_state(self) -> list[Array]:
-        return [each.copy() for each in (self.beliefs, self._expected, self._pctr, self._winning)]
-
-    def set_state(self, saved: list[Array]) -> None:
-        self.beliefs[:], self._expected[:], self._pctr[:], self._winning[:] = saved
+    def arrays(self) -> dict[str, Array]:
+        """All of its state."""
+        request = {"expected": self._expected, "pctr": self._pctr}
+        return {"beliefs": self.beliefs, "winning": self._winning, **request}
 
 
 def _birth_and_death(kept: float) -> tuple[Array, Array]:

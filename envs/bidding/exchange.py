@@ -68,7 +68,7 @@ class Exchange:
     def _columns(self) -> dict[str, Array]:
         """Views of all the state, by name, so that what is saved does not depend on its layout."""
         return {
-            f"{name}/{field}": part[field] if field else part
+            f"{name}/{field}".removesuffix("/"): part[field] if field else part
             for name, part in self.books._asdict().items()
             for field in part.dtype.names or [""]
         }

@@ -111,13 +111,15 @@ class BiddingVectorEnv(NativeVectorEnv):
 
     def get_state(self) -> dict[str, Any]:
         """Everything that `set_state` needs to continue exactly from here."""
-        beliefs = self.desk.filter.get_state() if self.desk.filter else None
-        return {"exchange": self.exchange.get_state(), "beliefs": beliefs}
+        arrays = self.desk.filter.arrays() if self.desk.filter else {}
+        beliefs = {name: array.copy() for name, array in arrays.items()}
+        return {"exchange": self.exchange.get_state(), "filter": beliefs}
 
     def set_state(self, saved: dict[str, Any]) -> None:
         self.exchange.set_state(saved["exchange"])
         if self.desk.filter:
-            self.desk.filter.set_state(saved["beliefs"])
+            for name, array in self.desk.filter.arrays().items():
+                array[:] = saved["filter"][name]
 
     def render(self) -> tuple[Any, ...] | None:
         return self.desk.describer.lines(self.exchange.accounts) if self.render_mode else None

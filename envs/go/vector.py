@@ -126,11 +126,12 @@ class GoVectorEnv(RestorableVectorEnv):
                 self._begin(just_ended)
         return self._observe(), rewards, flags[0], flags[1], infos
 
-    def _parts(self) -> list[Array]:
-        return [self.states, self._elapsed, self._ended, self._streams]
+    def _arrays(self) -> dict[str, Array]:
+        episodes = {"elapsed": self._elapsed, "ended": self._ended}
+        return {"states": self.states, "streams": self._streams, **episodes}
 
     def set_state(self, saved: dict[str, Any]) -> None:
-        self.game.check(saved["parts"][0])
+        self.game.check(saved["states"])
         super().set_state(saved)
         self._observe()
 

@@ -10,7 +10,7 @@ from rlsuite.core.kernels import Array
 from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.env import GridworldEnv
-from rlsuite.envs.native_vector import NativeVectorEnv
+from rlsuite.envs.native_vector import RestorableVectorEnv
 
 _AUTORESET = {
     AutoresetMode.NEXT_STEP: dynamics.NEXT_STEP,
@@ -19,7 +19,7 @@ _AUTORESET = {
 }
 
 
-class GridworldVectorEnv(NativeVectorEnv):
+class GridworldVectorEnv(RestorableVectorEnv):
     """`num_envs` copies of `GridworldEnv`, whose other arguments it takes.
 
     After `reset(seed=s)`, copy i behaves exactly as a single env reset with seed s + i. All three
@@ -83,16 +83,13 @@ class GridworldVectorEnv(NativeVectorEnv):
         """[num_envs, A]: whether each action has any chance of moving the agent."""
         return self.world.masks.take(self.states, axis=0)
 
-    def get_state(self) -> dict[str, Any]:
-        """Everything that `set_state` needs to continue exactly from here."""
-        parts = {"states": self.states, "elapsed": self._elapsed, "streams": self._streams}
-        return {name: part.copy() for name, part in parts.items()}
+    def _arrays(self) -> dict[str, Array]:
+        return {"states": self.states, "elapsed": self._elapsed, "streams": self._streams}
 
     def set_state(self, saved: dict[str, Any]) -> None:
         if not 0 <= saved["states"].min() <= saved["states"].max() < len(self.world.terminal):
             raise InputError("A saved state is not on this map.")
-        self.states[:], self._elapsed[:] = saved["states"], saved["elapsed"]
-        self._streams[:] = saved["streams"]
+        super().set_state(saved)
 
     def render(self) -> tuple[Any, ...]:
         return tuple(self._single.frame(state) for state in self.states.tolist())

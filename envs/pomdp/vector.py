@@ -103,17 +103,19 @@ class PomdpVectorEnv(RestorableVectorEnv):
             self._begin(ended)
         return self._observe(), rewards, np.zeros_like(ended), ended, infos
 
-    def _parts(self) -> list[Array]:
-        return [self.states, self._elapsed, self._actions, self._seen, self._beliefs, self._streams]
+    def _arrays(self) -> dict[str, Array]:
+        history = {"actions": self._actions, "seen": self._seen, "beliefs": self._beliefs}
+        return {"states": self.states, "elapsed": self._elapsed, "streams": self._streams} | history
 
     def set_state(self, saved: dict[str, Any]) -> None:
-        if not np.isin(saved["parts"][0], range(len(self.model.states))).all():
+        if not np.isin(saved["states"], range(len(self.model.states))).all():
             raise ValueError("a saved state is not in this model")
         super().set_state(saved)
 
     def render(self) -> tuple[Any, ...] | None:
         model, lines = self.model, []
-        for state, elapsed, action, seen in zip(*self._parts()[:4], strict=True):
+        copies = zip(self.states, self._elapsed, self._actions, self._seen, strict=True)
+        for state, elapsed, action, seen in copies:
             step = f"{model.actions[action]}, and observe {model.observations[seen]}"
             lines.append(f"{step if elapsed else 'Begin'} (the state is {model.states[state]})")
         return tuple(lines) if self.render_mode else None

@@ -15,7 +15,6 @@ from rlsuite.training.experiment import Experiment
 from rlsuite.training.scenario import Scenario
 from rlsuite.training.store import checkpoints
 from rlsuite.training.store.run_folder import RunFolder
-from rlsuite.training.store.storage import open_tree
 
 _NO_LOG = {"click": [1], "price": [1], "pctr": [0.5]}
 
@@ -37,7 +36,7 @@ class Bidder:
         changes = {"env_kwargs": arguments, "train_env_kwargs": {}, "device": "cpu"}
         experiment = Experiment(folder.config.model_copy(update=changes), Scenario, stored=True)
         self._learner = experiment.learner
-        with open_tree(folder.checkpoint("best"), on_disk="replay") as state:
+        with checkpoints.opened(folder.checkpoint("best"), experiment) as state:
             acting = checkpoints.for_acting(experiment, state)
             self._learner.set_state(acting["learner"], env_restored=False)
         env = BiddingVectorEnv(1, **arguments)  # for its desk; its auctions are never held

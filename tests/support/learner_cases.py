@@ -7,7 +7,7 @@ import toy_envs
 from rlsuite.agents.registry import ALGORITHMS
 from rlsuite.training.config import merge
 from rlsuite.training.store.run_folder import RunFolder
-from rlsuite.training.store.storage import load_tree
+from rlsuite.training.store.storage import open_tree
 
 QUICK = {"steps": 480, "n_envs": 4, "evaluation": {"times": 4, "episodes": 2, "final_episodes": 4}}
 GRID = {
@@ -64,6 +64,11 @@ CASES = {
 }
 RACING = ["ladder", "a3c"]
 """Asynchronous learners, of which no two runs are alike."""
+
+
+def load_tree(path):
+    with open_tree(path) as tree:
+        return tree
 
 
 def end_of(run):

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import safetensors.numpy
+from learner_cases import load_tree
 
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
@@ -61,13 +62,13 @@ def test_no_step_of_a_runs_life_holds_a_second_buffer(tmp_path):
     assert 1 < buffers_held_by(lambda: runs.resume(tmp_path, steps=ROWS + 8)) < 1.3
     assert buffers_held_by(lambda: runs.evaluate(tmp_path)) < 1.3
     assert buffers_held_by(lambda: runs.load_policy(tmp_path)) < 1.3
-    saved = storage.load_tree(tmp_path / "checkpoints/latest.safetensors")["learner"]["replay"]
+    saved = load_tree(tmp_path / "checkpoints/latest.safetensors")["learner"]["replay"]
     with runs.load(tmp_path, checkpoint="latest") as loaded:
         observations = loaded.learner.model.replay_buffer.observations
     assert observations.any(axis=2).all()
     with runs.load(tmp_path, checkpoint="latest", only_to_act=True) as loaded:
         assert loaded.learner.model.replay_buffer.size() == 0
-    assert np.array_equal(observations, saved["arrays"]["observations/"])
+    assert np.array_equal(observations, saved["arrays"]["observations"])
 
 
 def test_a_retest_keeps_no_copy_of_the_buffer():

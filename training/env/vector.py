@@ -21,6 +21,7 @@ from rlsuite.agents.deep.stepping import Step, lean_step
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.core import blame
 from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.training.config import BARE, Wrapping
 from rlsuite.training.env.action_adapter import ActionAdapter, has_choices
 from rlsuite.training.env.layers import Env, is_from_a_library
@@ -209,30 +210,30 @@ def _layers(env: VecEnv) -> list[Any]:
     return [env, *_layers(env.venv)] if isinstance(env, VecEnvWrapper) else [env]
 
 
-def _restorable(env: EpisodeMonitor) -> tuple[Any, list[Any]]:
+def restorable(env: EpisodeMonitor) -> tuple[Any, dict[str, Array]]:
     """The native vector env, if all of its state can be saved, and the stacks of its frames."""
     _, *between, inner = _layers(env)
     is_whole = isinstance(inner, GymnasiumVecEnv) and hasattr(inner.env, "get_state")
     if not is_whole or any(type(each) is not VecFrameStack for each in between):
-        return None, []
-    stacks = [each.stacked_obs for each in between]
-    parts = (getattr(each, "sub_stacked_observations", {"": each}).values() for each in stacks)
-    return inner.env, [stack for each in parts for stack in each]
+        return None, {}
+    frames: dict[str, Array] = {}
+    for depth, layer in enumerate(between):
+        stacks = getattr(layer.stacked_obs, "sub_stacked_observations", {"all": layer.stacked_obs})
+        frames |= {f"stack_{depth}/{key}": stack.stacked_obs for key, stack in stacks.items()}
+    return inner.env, frames
 
 
 def get_env_state(env: EpisodeMonitor) -> dict[str, Any] | None:
     """None, unless the env is a native vector env with `get_state` and `set_state`."""
-    native, stacks = _restorable(env)
-    if native is None:
-        return None
+    native, frames = restorable(env)
     episodes = {"returns": env.returns, "lengths": env.lengths}
-    return {"env": native.get_state(), "frames": [each.stacked_obs for each in stacks], **episodes}
+    return None if native is None else {"native": native.get_state(), "frames": frames, **episodes}
 
 
 def set_env_state(env: EpisodeMonitor, state: dict[str, Any]) -> None:
-    native, stacks = _restorable(env)
     env.reset()  # uses up the seed, which the next reset would otherwise apply
-    native.set_state(state["env"])
-    for stack, frames in zip(stacks, state.get("frames", ()), strict=True):
-        stack.stacked_obs[:] = frames
+    native, frames = restorable(env)
+    native.set_state(state["native"])
+    for name, stack in frames.items():
+        stack[:] = state["frames"][name]
     env.returns[:], env.lengths[:] = state["returns"], state["lengths"]

@@ -2,15 +2,21 @@
 
 import logging
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlsuite.agents.sb3.learner import SB3Learner
+from rlsuite.core import blame
+from rlsuite.core.errors import InputError
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.scenario import Measurement
 from rlsuite.training.store.run_folder import RunFolder
 from rlsuite.training.store.storage import Damaged, open_tree, save_tree
+
+VERSION = 1
+"""Of a checkpoint's names. To change one, raise this and have `conversion` read the old name."""
 
 _REPLAY = "replay"
 """The key under which a learner's state has its buffer, which can be most of the memory."""
@@ -29,6 +35,7 @@ class Saved(NamedTuple):
 
 
 def save(run: RunFolder, state: dict[str, Any], as_best: bool) -> None:
+    state = {"version": VERSION} | state
     # The best goes first: a run killed in between goes on from it.
     if as_best:
         save_tree(run.checkpoint("best"), state)
@@ -56,19 +63,37 @@ def for_acting(experiment: Experiment, state: dict[str, Any]) -> dict[str, Any]:
     return state | {"learner": state["learner"] | {_REPLAY: None}}
 
 
+@contextmanager
+def opened(file: Path, experiment: Experiment, on_disk: str = _REPLAY) -> Iterator[dict[str, Any]]:
+    """The state in `file`, by today's names. What does not fit `experiment` is an `InputError`."""
+    with open_tree(file, on_disk) as state:
+        if state.get("version", 0) > VERSION:
+            raise InputError(f"{file}: version {state['version']} needs a newer rlsuite.")
+        try:
+            if "version" not in state:
+                from rlsuite.training.store.conversion import convert  # it imports every learner
+
+                state = convert(state, experiment)
+            yield state
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            if not blame.is_ours(error):
+                raise
+            raise InputError(f"{file}: does not fit the run's config ({error}).") from None
+
+
 def load(file: Path, experiment: Experiment, only_to_act: bool = False) -> None:
     """A replay buffer goes from the file straight into the learner's own arrays."""
-    with open_tree(file, on_disk=_REPLAY) as state:
-        experiment.restore(file, for_acting(experiment, state) if only_to_act else state)
+    with opened(file, experiment) as state:
+        experiment.restore(for_acting(experiment, state) if only_to_act else state)
 
 
-def _if_whole(file: Path) -> Saved | None:
+def _if_whole(file: Path, experiment: Experiment) -> Saved | None:
     """A damaged file is set aside, so that the run can go on without it."""
     if not file.exists():
         return None
     try:
-        with open_tree(file, on_disk="learner") as state:
-            measurement = Measurement(*state["curve"][-1])
+        with opened(file, experiment, on_disk="learner") as state:
+            measurement = Measurement(**state["curve"][-1])
             return Saved(file, state["seconds"], state["log_size"], measurement)
     except Damaged:
         aside = file.replace(file.with_suffix(".damaged"))
@@ -78,11 +103,12 @@ def _if_whole(file: Path) -> Saved | None:
         return None
 
 
-def recover(run: RunFolder) -> tuple[Saved | None, Saved | None]:
+def recover(run: RunFolder, experiment: Experiment) -> tuple[Saved | None, Saved | None]:
     """The best checkpoint and the newest one, of those that are whole."""
     for file in run.checkpoint("best").parent.glob("*"):
         if _LITTER.fullmatch(file.name):
             file.unlink()
-    best = _if_whole(run.checkpoint("best"))
-    latest = _if_whole(run.checkpoint("latest")) or _if_whole(run.checkpoint("previous"))
+    best = _if_whole(run.checkpoint("best"), experiment)
+    latest = _if_whole(run.checkpoint("latest"), experiment)
+    latest = latest or _if_whole(run.checkpoint("previous"), experiment)
     return best, max(filter(None, [latest, best]), key=lambda each: each.seconds, default=None)

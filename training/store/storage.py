@@ -16,7 +16,7 @@ import safetensors.numpy
 from rlsuite.core.documents import dump_yaml
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.training.store.stored_arrays import read_header
+from rlsuite.training.store.stored_arrays import StoredArray, read_header
 
 
 class Damaged(InputError):
@@ -65,7 +65,7 @@ def to_json(value: Any) -> str:
 
 
 def copy_tree(tree: Any) -> Any:
-    """What `load_tree` would give after `save_tree`, with no file."""
+    """What `open_tree` would give after `save_tree`, with no file."""
     if isinstance(tree, dict):
         return {key: copy_tree(part) for key, part in tree.items()}
     if isinstance(tree, list | tuple):
@@ -81,20 +81,23 @@ def _checksum(tree: str, arrays: Iterable[Array]) -> str:
 
 
 def save_tree(path: Path, tree: Any) -> None:
-    """Write nested dicts, lists, scalars and arrays as one safetensors file."""
+    """Write nested dicts, lists, scalars and arrays as safetensors, each array under its path."""
     arrays: dict[str, Array] = {}
 
-    def encode(value: Any) -> Any:
+    def encode(value: Any, place: str) -> Any:
         if isinstance(value, np.ndarray):
-            arrays[name := str(len(arrays))] = np.asarray(value, order="C")
+            name = place.removeprefix("/")
+            while name in arrays:  # a user's keys can hold slashes
+                name += "'"
+            arrays[name] = np.asarray(value, order="C")
             return {"array": name}
         if isinstance(value, dict):
-            return {"items": [[key, encode(part)] for key, part in value.items()]}
+            return {"items": [[key, encode(part, f"{place}/{key}")] for key, part in value.items()]}
         if isinstance(value, list | tuple):
-            return [encode(part) for part in value]
+            return [encode(part, f"{place}/{index}") for index, part in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
 
-    text = json.dumps(encode(tree))
+    text = json.dumps(encode(tree, ""))
     metadata = {"tree": text, "crc32": _checksum(text, arrays.values())}
     with replacing(path) as partial:
         try:
@@ -106,10 +109,7 @@ def save_tree(path: Path, tree: Any) -> None:
 
 def _read_tree(file: BinaryIO, on_disk: str | None) -> Any:
     metadata, stored = read_header(file)
-    if metadata.keys() != {"tree"}:  # format 1 has no checksum
-        blocks = (block for name in sorted(stored, key=int) for block in stored[name].blocks())
-        if metadata["crc32"] != _checksum(metadata["tree"], blocks):
-            raise ValueError("its checksum is wrong")
+    in_order: list[StoredArray] = []
 
     def decode(value: Any, is_on_disk: bool) -> Any:
         if isinstance(value, list):
@@ -118,10 +118,16 @@ def _read_tree(file: BinaryIO, on_disk: str | None) -> Any:
             return value
         if "array" in value:
             array = stored.pop(value["array"])
+            in_order.append(array)
             return array if is_on_disk else np.asarray(array)
         return {key: decode(part, is_on_disk or key == on_disk) for key, part in value["items"]}
 
-    return decode(json.loads(metadata["tree"]), is_on_disk=False)
+    tree = decode(json.loads(metadata["tree"]), is_on_disk=False)
+    if metadata.keys() != {"tree"}:  # the earliest files have no checksum
+        blocks = (block for array in in_order for block in array.blocks())
+        if metadata["crc32"] != _checksum(metadata["tree"], blocks):
+            raise ValueError("its checksum is wrong")
+    return tree
 
 
 @contextmanager
@@ -138,8 +144,3 @@ def open_tree(path: Path, on_disk: str | None = None) -> Iterator[Any]:
                 f"{path}: the checkpoint is damaged ({error}). `rlsuite resume` can mend the run."
             ) from None
         yield tree
-
-
-def load_tree(path: Path) -> Any:
-    with open_tree(path) as tree:
-        return tree
