@@ -77,7 +77,7 @@ def test_the_compiled_loop_equals_stepping_the_env(algo):
     compiled = trained(algo, 3000, **options)
     assert compiled.path == "compiled"
     assert compiled.state_values().any()
-    np.testing.assert_equal(compiled.get_state()["arrays"], stepped.get_state()["arrays"])
+    np.testing.assert_equal(compiled._filled(), stepped._filled())
 
 
 @pytest.mark.parametrize("algo", [*PREDICTION, *CONTROL])
@@ -149,11 +149,17 @@ def test_vectors_of_whole_numbers_get_rows_as_they_are_met(tmp_path):
     np.testing.assert_equal(copy.action_probabilities(seen), learner.action_probabilities(seen))
 
 
-@pytest.mark.parametrize("array", [5, 9, 10, 11, 12, 14])
-def test_a_checkpoint_with_a_wild_index_is_refused(array):
+@pytest.mark.parametrize(
+    "name",
+    ["counters", "pairs/first", "pairs/visits", "pairs/tried", "outcomes/pair", "pairs_tried"],
+)
+def test_a_checkpoint_with_a_wild_index_is_refused(name):
     state = trained("dyna-q", 500).get_state()
     table("dyna-q").set_state(state, env_restored=True)
-    state["arrays"][array][int(array == 12)] = 10**9
+    if name == "pairs_tried":
+        state[name] = 10**9
+    else:
+        state[name]["chosen_action" if name == "counters" else 1] = 10**9
     with pytest.raises(ValueError, match="not in the table"):
         table("dyna-q").set_state(state, env_restored=True)
 

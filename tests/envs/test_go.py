@@ -175,6 +175,6 @@ def test_bad_input():
     with pytest.raises(InputError, match="opponent chose 0"):
         env.step(0)
     saved = (copies := gym.make_vec(ID, 2)).get_state()
-    saved["parts"][0][0, rules.HEADER] = 0
+    saved["states"][0, rules.HEADER] = 0
     with pytest.raises(ValueError, match="not of this board"):
         copies.set_state(saved)

@@ -14,7 +14,7 @@ import torch
 import toy_envs
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
-from learner_cases import settings_of
+from learner_cases import load_tree, settings_of
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -92,7 +92,7 @@ def train_anything(folder, algo, observations, actions, hyperparameters, setting
 
 def shake(checkpoint):
     """So short a run leaves these networks with one favourite action, which would prove little."""
-    state, random = storage.load_tree(checkpoint), np.random.default_rng(0)
+    state, random = load_tree(checkpoint), np.random.default_rng(0)
     for name, weight in state["learner"]["modules"]["policy"].items():
         weight[:] = random.normal(0, 0.3 if name.endswith("weight") else 0.1, weight.shape)
     storage.save_tree(checkpoint, state)

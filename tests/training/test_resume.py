@@ -68,10 +68,10 @@ def test_an_asynchronous_learner_goes_on_with_its_buffer_and_schedules(tmp_path)
     assert runs.resume(tmp_path).result["steps"] == 480
     after, rows = end_of(tmp_path)[0][0]["learner"], before["replay"]["pos"]
     np.testing.assert_equal(
-        *(each["replay"]["arrays"]["rewards/"][:rows] for each in (before, after))
+        *(each["replay"]["arrays"]["rewards"][:rows] for each in (before, after))
     )
-    assert 0 < before["attributes"]["_n_updates"] < after["attributes"]["_n_updates"] == 28 * 4
-    assert after["attributes"]["_current_progress_remaining"] == 0
+    assert 0 < before["updates"] < after["updates"] == 28 * 4
+    assert after["share_remaining"] == 0
 
 
 def test_another_seed_gives_another_run(tmp_path):
@@ -89,8 +89,8 @@ def test_an_env_that_cannot_be_saved_goes_on_with_its_buffer(tmp_path):
     before = end_of(tmp_path)[0][0]["learner"]["replay"]
     assert runs.resume(tmp_path).result["steps"] == 480
     after, rows = end_of(tmp_path)[0][0]["learner"]["replay"]["arrays"], before["pos"]
-    np.testing.assert_equal(after["observations/"][:rows], before["arrays"]["observations/"][:rows])
-    assert after["timeouts/"].any(axis=1).nonzero()[0].tolist() == [rows - 1]
+    np.testing.assert_equal(after["observations"][:rows], before["arrays"]["observations"][:rows])
+    assert after["timeouts"].any(axis=1).nonzero()[0].tolist() == [rows - 1]
 
 
 def test_resuming_a_finished_run_changes_nothing(tmp_path):
@@ -129,7 +129,7 @@ def test_signals_to_a_real_process_lose_nothing(tmp_path):
         assert process.returncode == status, errors
         assert status < 0 or f"rlsuite resume {run}" in errors
         arguments = ["resume", run]
-    last_step = end_of(run)[0][0]["learner"]["attributes"]["num_timesteps"] + 1500
+    last_step = end_of(run)[0][0]["learner"]["steps"] + 1500
 
     def stop(steps, *_):
         if steps >= last_step:
@@ -139,5 +139,5 @@ def test_signals_to_a_real_process_lose_nothing(tmp_path):
         runs.resume(run, progress=stop)
     with pytest.raises(KeyboardInterrupt):
         runs.train(settings, out=tmp_path / "unbroken", progress=stop)
-    assert end_of(run)[0][0]["learner"]["attributes"]["num_timesteps"] >= last_step
+    assert end_of(run)[0][0]["learner"]["steps"] >= last_step
     np.testing.assert_equal(end_of(run), end_of(tmp_path / "unbroken"))

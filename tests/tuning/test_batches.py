@@ -29,7 +29,7 @@ def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path
         train_many(
             settings, algos=["SB3-A2C", "a2c"], seeds=2, out=folder, workers=1, progress=stop
         )
-    assert end_of(folder / "a2c-3")[0][0]["learner"]["attributes"]["num_timesteps"] > 0
+    assert end_of(folder / "a2c-3")[0][0]["learner"]["steps"] > 0
     assert not (folder / "sb3-a2c-4/checkpoints/latest.safetensors").exists()
     result = resume_many(folder, workers=2).result
     assert {each["method"]: each["seeds"] for each in result["methods"]} == {
