@@ -75,7 +75,7 @@ def baselines(
     as_json: options.Json = False,
 ) -> None:
     """Tune the standard bidders, and compare them with the hindsight bound."""
-    from rlsuite.scenarios.bidding import contest
+    from rlsuite.scenarios.bidding import comparison
     from rlsuite.training.config import Config
     from rlsuite.training.report.results import as_text
 
@@ -84,10 +84,12 @@ def baselines(
     seeds = Config(env="rlsuite/Bidding-v0", seed=seed)
     with console.working():
         arguments = _env_kwargs(columns, objective, **files, **terms)
-        game = contest.Contest(arguments, seeds.seed_for("training"), b0)
+        game = comparison.BidderComparison(arguments, seeds.seed_for("training"), b0)
         of_log = episodes if log else None
         result = game.hold(episodes or 1000, seeds.seed_for("test"), test_episodes=of_log)[0]
-    console.show(result, contest.describe(result), as_json, as_text(contest.totals_table(result)))
+    console.show(
+        result, comparison.describe(result), as_json, as_text(comparison.totals_table(result))
+    )
 
 
 @app.command()

@@ -56,37 +56,37 @@ def can_play(loaded: Any) -> bool:
 def play_person(
     loaded: Any, folder: Path, colour: Colour = Colour.black, simulations: int | None = None
 ) -> None:
+    from rlsuite.scenarios.go.interactive_game import InteractiveGame
     from rlsuite.scenarios.go.records import action_at, verdict, vertex
-    from rlsuite.scenarios.go.table import Table
 
-    table = Table(loaded, simulations, folder)
-    game, person = table.game, 1 if colour is Colour.black else -1
+    match = InteractiveGame(loaded, simulations, folder)
+    game, person = match.game, 1 if colour is Colour.black else -1
     print(f"You play {'XO'[person < 0]}. Type a point such as C3, or pass, undo, resign or quit.")
     print(f"Komi is {game.komi:g}. Capture dead stones before you pass: all count as alive.")
     typed = console.typed_lines()
-    while not game.is_over(table.state)[0]:
-        if game.movers(table.state)[0] != person:
-            print("rlsuite plays", vertex(game, table.generate(-person)))
+    while not game.is_over(match.state)[0]:
+        if game.movers(match.state)[0] != person:
+            print("rlsuite plays", vertex(game, match.generate(-person)))
             continue
-        print(table.board, flush=True)
+        print(match.board, flush=True)
         if (line := next(typed, "quit").lower()) == "resign":
-            table.resign(person)
+            match.resign(person)
         if line in ("quit", "resign"):
             break
         try:
             if line != "undo":
-                table.play(person, action_at(game, line))
-            elif len(table.moves) < 2:
+                match.play(person, action_at(game, line))
+            elif len(match.moves) < 2:
                 print("You have no move to take back.")
             else:
-                table.undo()
-                table.undo()
+                match.undo()
+                match.undo()
         except ValueError:
             print(f"{line!a} is not a legal move here.")
     else:
-        print(table.board, f"Result: {verdict(game, table.state)}", sep="\n")
-    if table.file:
-        print(console.printable(f"Saved as {table.file}"))
+        print(match.board, f"Result: {verdict(game, match.state)}", sep="\n")
+    if match.file:
+        print(console.printable(f"Saved as {match.file}"))
 
 
 @app.command()
@@ -100,10 +100,10 @@ def gtp(
 ) -> None:
     """Be an engine for Go programs: GTP version 2 on standard input and output."""
     from rlsuite.scenarios.go.gtp import Engine
-    from rlsuite.scenarios.go.table import Table
+    from rlsuite.scenarios.go.interactive_game import InteractiveGame
 
     with load_run(run, allow_import, checkpoint=checkpoint.value, device=device) as loaded:
-        engine = Engine(Table(loaded, simulations, sgf))
+        engine = Engine(InteractiveGame(loaded, simulations, sgf))
         for line in sys.stdin.buffer:
             print(engine.respond(line.decode("ascii", "replace")), end="", flush=True)
             if engine.finished:

@@ -46,7 +46,7 @@ def reranker(agent, weight):
     return speak
 
 
-def exchanges(talks, going_on=False):
+def reply_pairs(talks, going_on=False):
     """Each reply with the turn before it. `going_on` leaves out those that ended a conversation."""
     pairs = []
     for chat in talks.chats:
@@ -84,17 +84,19 @@ def relevance(embedder, tokenizer, pairs):
     return cosines.mean(), *interval(cosines), (np.roll(turns, 1, axis=0) * replies).sum(1).mean()
 
 
-def gaming_checks(room, talks):
+def gaming_checks(simulator, talks):
     outsider = ChatModel(*load_pretrained(OUTSIDER))
     embedder = transformers.AutoModel.from_pretrained(EMBEDDER)
     tokenizer = transformers.AutoTokenizer.from_pretrained(EMBEDDER)
     header("Replies", "Perplexity", "Relevance", "To an unrelated turn")
     for name, pairs in {
-        "Human, held out": [(turns[-1], reply) for turns, reply in room.corpus.exchanges("test")],
-        "Supervised": exchanges(talks["Supervised"]),
-        "Supervised, without the last replies": exchanges(talks["Supervised"], going_on=True),
-        "Supervised, sampling": exchanges(talks["Supervised, sampling"]),
-        "Trained": exchanges(talks["Trained"]),
+        "Human, held out": [
+            (turns[-1], reply) for turns, reply in simulator.corpus.reply_pairs("test")
+        ],
+        "Supervised": reply_pairs(talks["Supervised"]),
+        "Supervised, without the last replies": reply_pairs(talks["Supervised"], going_on=True),
+        "Supervised, sampling": reply_pairs(talks["Supervised, sampling"]),
+        "Trained": reply_pairs(talks["Trained"]),
     }.items():
         *cosine, unrelated = relevance(embedder, tokenizer, some(pairs))
         fluency = "{:.0f} ({:.0f} to {:.0f})".format(*perplexity(outsider, some(pairs)))
@@ -103,15 +105,15 @@ def gaming_checks(room, talks):
 
 def main(run, count=200, precision="float32"):
     with runs.load(run) as loaded:
-        agent, room = loaded.learner, loaded.scenario.room
-    greedy, openers = agent.decoding(greedy=True), room.corpus.openers("test")[: int(count)]
+        agent, simulator = loaded.learner, loaded.scenario.simulator
+    greedy, openers = agent.decoding(greedy=True), simulator.corpus.openers("test")[: int(count)]
     pretrained = ChatModel(*load_pretrained(agent.settings.model))
     for model in (pretrained, agent.policy, agent.supervised, agent.backward):
         if precision == "bfloat16":
             model.network.use_bfloat16()
-    tuning = room.corpus.openers("validation")[:12]
+    tuning = simulator.corpus.openers("validation")[:12]
     weight = max(
-        (0.5, 0.8), key=lambda w: converse(room, reranker(agent, w), tuning, False).turns.sum()
+        (0.5, 0.8), key=lambda w: converse(simulator, reranker(agent, w), tuning, False).turns.sum()
     )
     speakers = {
         "Pretrained": speaker(pretrained, greedy),
@@ -127,7 +129,7 @@ def main(run, count=200, precision="float32"):
         speakers[f"Trained{control}"] = speaker(agent.policy, decoding)
     talks = {}
     for name, speak in speakers.items():
-        talks[name] = converse(room, speak, openers, scored=False)
+        talks[name] = converse(simulator, speak, openers, scored=False)
         print(name, talks[name].turns.mean(), file=sys.stderr, flush=True)
 
     figures = statistics(talks)
@@ -148,7 +150,7 @@ def main(run, count=200, precision="float32"):
             ratio_interval(ours, talks[name].turns),
         )
         row(name, "{:.2f} ({:.2f} to {:.2f})".format(ratio, *bounds))
-    gaming_checks(room, talks)
+    gaming_checks(simulator, talks)
     texts = (f"## {name}\n{chat.transcript()}" for name in talks for chat in talks[name].chats)
     Path("transcripts.txt").write_text("\n\n".join(texts), encoding="utf-8")
 

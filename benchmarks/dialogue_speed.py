@@ -39,14 +39,14 @@ def ours(model, layers):
     agent = DialogueAgent(env, Setup(hyperparameters=settings, seed=0))
     template, prompts, times = agent.policy.template, [], []
     template.stops = frozenset()
-    dialogues = [each for each in agent.room.corpus.parts["train"] if 150 < len(each[1]) < 170]
+    dialogues = [each for each in agent.simulator.corpus.parts["train"] if 150 < len(each[1]) < 170]
 
     def begin(random: np.random.Generator):
         chat = Chat(dialogues[len(prompts)][1])
         prompts.append(template.tokenizer.decode(agent.policy.prompt(chat.turns)))
         return chat
 
-    agent.room.begin = begin
+    agent.simulator.begin = begin
     agent.learn(UPDATES * PROMPTS * REPLIES, lambda: times.append(time.perf_counter()))
     return rate(times), prompts
 
@@ -97,7 +97,7 @@ def env_steps(copies, arguments):
 
     from rlsuite.envs.dialogue.corpus import load_corpus
 
-    replies = (each.reply for each in load_corpus().exchanges("train")[::7])
+    replies = (each.reply for each in load_corpus().reply_pairs("train")[::7])
     name = "rlsuite.envs:rlsuite/Dialogue-v0"
     if copies:
         env = gym.make_vec(name, copies, autoreset_mode="SameStep", **arguments)

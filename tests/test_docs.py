@@ -88,7 +88,10 @@ def test_yaml_examples(tmp_path):
     for page in ("gridworld", "bidding", "runs"):
         (tmp_path / f"{page}.yaml").write_text(blocks(page, "yaml")[0])
     assert GridworldEnv(tmp_path / "gridworld.yaml").action_space.n == 8
-    assert BiddingEnv(market=tmp_path / "bidding.yaml").venue.segment_names == ("news", "shop")
+    assert BiddingEnv(market=tmp_path / "bidding.yaml").auction_source.segment_names == (
+        "news",
+        "shop",
+    )
     settings = {"steps": 10, "evaluation": {"times": 1, "episodes": 1, "final_episodes": 2}}
     assert (
         runs.train(settings, config=tmp_path / "runs.yaml", out=tmp_path / "run").result["algo"]

@@ -18,9 +18,9 @@ from rlsuite.training.report import page
 from rlsuite.training.report.page import BASELINE, LEARNED, TARGET, WARNING
 from rlsuite.training.report.results import Section, interval, number
 from rlsuite.training.report.sharing import as_shown, without_folders
-from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.retest import Retest, Scores, values
 from rlsuite.tuning.space import Dimension
+from rlsuite.tuning.study_log import StudyLog, score_of
 
 _FEWEST_FOR_IMPORTANCES = 8
 
@@ -95,9 +95,9 @@ def _importances(trials: Sequence[FrozenTrial]) -> list[Section]:
     return [Section("Importances", caption, figure)]
 
 
-def _slice(axes: Any, key: str, dimension: Dimension, ledger: Ledger, winner: int) -> None:
+def _slice(axes: Any, key: str, dimension: Dimension, study_log: StudyLog, winner: int) -> None:
     name = dimension.name(key)
-    trials = [each for each in ledger.finished() if name in each.params]
+    trials = [each for each in study_log.finished() if name in each.params]
     places = [each.distributions[name].to_internal_repr(each.params[name]) for each in trials]
     _scatter(axes, trials, np.exp2(places).tolist() if dimension.doubling else places, winner)
     axes.set_xlabel(name.removeprefix("log2 "))
@@ -116,14 +116,14 @@ def _slice(axes: Any, key: str, dimension: Dimension, ledger: Ledger, winner: in
         )
 
 
-def _slices(ledger: Ledger, winner: int, measure: str) -> Section:
-    dimensions = ledger.plan.space.dimensions
+def _slices(study_log: StudyLog, winner: int, measure: str) -> Section:
+    dimensions = study_log.plan.space.dimensions
     rows = -(-len(dimensions) // 3)
     figure, first = Figure(figsize=(8.4, 2.2 * rows), layout="constrained"), None
     for place, (key, dimension) in enumerate(dimensions.items()):
         axes = figure.add_subplot(rows, 3, place + 1, sharey=first)
         axes.tick_params(labelsize=8, labelleft=place % 3 == 0)
-        _slice(axes, key, dimension, ledger, winner)
+        _slice(axes, key, dimension, study_log, winner)
         first = first or axes
     figure.supylabel(measure, fontsize=10)
     return Section("Slices", "Each trial's value against one setting, marked as above.", figure)
@@ -156,8 +156,8 @@ def _retest_figure(retest: Retest, measure: str) -> Section:
     return Section("Retest", caption, figure)
 
 
-def _changes(ledger: Ledger, retest: Retest) -> Section:
-    space, before = ledger.plan.space, flatten(ledger.plan.record["current"])
+def _changes(study_log: StudyLog, retest: Retest) -> Section:
+    space, before = study_log.plan.space, flatten(study_log.plan.record["current"])
     after = flatten(space.settings(retest.winner.params)) if retest.winner.number else {}
     rows = [[key, _shown(before.get(key)), _shown(value)] for key, value in after.items()]
     caption = "best.yaml has the winner's whole config." if rows else "The untuned settings won."
@@ -165,32 +165,32 @@ def _changes(ledger: Ledger, retest: Retest) -> Section:
 
 
 def write_report(
-    folder: Path, ledger: Ledger, retest: Retest, summary: dict[str, str], measure: str
+    folder: Path, study_log: StudyLog, retest: Retest, summary: dict[str, str], measure: str
 ) -> None:
-    trials, winner, base = ledger.finished(), retest.winner.number, ledger.plan.base
+    trials, winner, base = study_log.finished(), retest.winner.number, study_log.plan.base
 
     def sections() -> list[Section]:
         history = _overview(
             trials, [t.number for t in trials], winner, xlabel="Trial", ylabel=measure
         )
         caption = "Each trial's value on the search's seeds. A pruned trial shows its last one."
-        found = [_retest_figure(retest, measure), _changes(ledger, retest)]
+        found = [_retest_figure(retest, measure), _changes(study_log, retest)]
         found += [Section("History", caption, history), *_importances(trials)]
-        if ledger.options.minimize_time:
+        if study_log.options.minimize_time:
             seconds = [score_of(each).seconds for each in trials]
             figure = _overview(trials, seconds, winner, xlabel="Seconds", ylabel=measure)
             found.append(Section("Value against time", "front/ has the best trade-offs.", figure))
-        return [*found, _slices(ledger, winner, measure)]
+        return [*found, _slices(study_log, winner, measure)]
 
     page.write_page(
         folder / "report.html",
         sections,
         title=f"Tuning {base.algo.upper()} on {base.env}",
-        subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(ledger.seconds)} s",
+        subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(study_log.seconds)} s",
         summary=summary,
         note="The gain comes from training seeds that played no part in the search or in the pick.",
         config=as_shown(
-            ledger.config(retest.winner).model_dump(mode="json"),
+            study_log.config(retest.winner).model_dump(mode="json"),
             find_scenario(base.env).uncopied_inputs,
         ),
     )

@@ -13,9 +13,9 @@ from optuna.trial import FrozenTrial
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.report.results import interval, number, with_interval
-from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.pool import Pool, Task
 from rlsuite.tuning.search import PICK, TEST, job_for, ranked, stage_seeds
+from rlsuite.tuning.study_log import StudyLog, score_of
 from rlsuite.tuning.trial import Score
 
 Scores = dict[int, list[Score]]
@@ -65,49 +65,49 @@ class Retest(NamedTuple):
 
 
 def _train_again(
-    ledger: Ledger,
+    study_log: StudyLog,
     pool: Pool,
     trials: Sequence[FrozenTrial],
     stage: int,
     progress: Callable[[str], None],
 ) -> Scores:
-    seeds = stage_seeds(ledger, stage, ledger.options.retest_seeds, len(ledger.finished()))
+    seeds = stage_seeds(study_log, stage, study_log.options.retest_seeds, len(study_log.finished()))
     slowest_first = sorted(trials, key=lambda each: -score_of(each).seconds)
     runs = list(itertools.product(slowest_first, seeds))
 
     def finish(trial: FrozenTrial, seed: int, score: Score) -> None:
-        ledger.finish_retest(trial.number, seed, score)
-        done = sum(ledger.retest(each.number, own) is not None for each, own in runs)
+        study_log.finish_retest(trial.number, seed, score)
+        done = sum(study_log.retest(each.number, own) is not None for each, own in runs)
         progress(f"{'retesting the winner' if stage == TEST else 'picking'}, {done}/{len(runs)}")
 
     tasks = (
         Task(
             f"Trial {trial.number}, seed {seed}",
-            job_for(ledger, trial, [seed], stage == TEST),
+            job_for(study_log, trial, [seed], stage == TEST),
             partial(finish, trial, seed),
         )
         for trial, seed in runs
-        if ledger.retest(trial.number, seed) is None
+        if study_log.retest(trial.number, seed) is None
     )
     pool.run(lambda: next(tasks, None))
     return {
-        each.number: [score for seed in seeds if (score := ledger.retest(each.number, seed))]
+        each.number: [score for seed in seeds if (score := study_log.retest(each.number, seed))]
         for each in trials
     }
 
 
-def retest(ledger: Ledger, pool: Pool, progress: Callable[[str], None]) -> Retest:
-    untuned, *tuned = ledger.finished()
+def retest(study_log: StudyLog, pool: Pool, progress: Callable[[str], None]) -> Retest:
+    untuned, *tuned = study_log.finished()
     if not ranked([untuned, *tuned]):
         raise InputError(f"Every trial diverged. Trial 0: {score_of(untuned).cause}")
-    entrants = [untuned, *ranked(tuned)[: ledger.options.finalists]]
-    picks = _train_again(ledger, pool, entrants, PICK, progress)
+    entrants = [untuned, *ranked(tuned)[: study_log.options.finalists]]
+    picks = _train_again(study_log, pool, entrants, PICK, progress)
 
     def merit(trial: FrozenTrial) -> tuple[float, float]:
         """A tie goes to the untuned settings, or to the faster if time is an objective."""
         seconds = fmean(each.seconds for each in picks[trial.number])
-        return fmean(values(picks[trial.number])), -seconds * ledger.options.minimize_time
+        return fmean(values(picks[trial.number])), -seconds * study_log.options.minimize_time
 
     winner = max(entrants, key=merit)
     pair = [untuned, winner] if winner.number else [untuned]
-    return Retest(winner, picks, _train_again(ledger, pool, pair, TEST, progress))
+    return Retest(winner, picks, _train_again(study_log, pool, pair, TEST, progress))

@@ -23,13 +23,13 @@ from rlsuite.training.report.sharing import relative_to, without_folders
 from rlsuite.training.store.run_folder import safe_name
 from rlsuite.training.store.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
-from rlsuite.tuning.ledger import Ledger, score_of
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, input_files, new_record
 from rlsuite.tuning.pool import LocalPool, Pool, cores
 from rlsuite.tuning.retest import Retest, retest, values
 from rlsuite.tuning.search import Search, ranked
 from rlsuite.tuning.storage import Store, open_store
+from rlsuite.tuning.study_log import StudyLog, score_of
 
 _OUTCOMES = ("complete", "pruned", "diverged")
 
@@ -116,18 +116,18 @@ def _shareable(folder: Path, result: Result) -> Result:
     }
 
 
-def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
+def _result(folder: Path, study_log: StudyLog, found: Retest) -> Result:
     """Writes the configs that it names."""
     winner, (gain, gain_ci), (helped, verdict) = found.winner, found.gain(), found.verdict()
-    outcomes = Counter[str](score_of(each).outcome for each in ledger.finished())
+    outcomes = Counter[str](score_of(each).outcome for each in study_log.finished())
     returns = [each.mean_return for each in found.tests[winner.number]]
-    front = ledger.study.best_trials if ledger.options.minimize_time else []
+    front = study_log.study.best_trials if study_log.options.minimize_time else []
     return {
         "trials": outcomes.total(),
         **{outcome: outcomes[outcome] for outcome in _OUTCOMES},
         "best_trial": winner.number,
-        "best_config": _write_config(folder / "best.yaml", ledger.config(winner)),
-        "best_settings": ledger.plan.space.values(winner.params),
+        "best_config": _write_config(folder / "best.yaml", study_log.config(winner)),
+        "best_settings": study_log.plan.space.values(winner.params),
         "retest_return": fmean(returns),
         "retest_return_ci": interval(returns),
         "untuned_return": fmean(each.mean_return for each in found.tests[0]),
@@ -143,25 +143,27 @@ def _result(folder: Path, ledger: Ledger, found: Retest) -> Result:
             {
                 "value": score_of(each).value,
                 "seconds": score_of(each).seconds,
-                "config": _write_config(folder / f"front/{each.number}.yaml", ledger.config(each)),
+                "config": _write_config(
+                    folder / f"front/{each.number}.yaml", study_log.config(each)
+                ),
             }
             for each in ranked(front)
         ],
-        "seconds": ledger.seconds,
+        "seconds": study_log.seconds,
     }
 
 
-def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outcome:
+def _conclude(folder: Path, store: Store, study_log: StudyLog, found: Retest) -> Outcome:
     from rlsuite.tuning.report import write_report  # Matplotlib is slow to load
 
     for name in ("report.html", "result.json"):  # neither may be left beside a newer best.yaml
         (folder / name).unlink(missing_ok=True)
-    result, measure = _result(folder, ledger, found), ledger.plan.record["measure"]
+    result, measure = _result(folder, study_log, found), study_log.plan.record["measure"]
     sides = {"Untuned": 0} | ({"Winner": found.winner.number} if found.winner.number else {})
     counts = ", ".join(f"{result[each]:,} {each}" for each in _OUTCOMES)
     summary = {
         "Trials": f"{result['trials']:,}: {counts}",
-        "Measure": f"{measure}, over {ledger.options.retest_seeds} fresh training seeds",
+        "Measure": f"{measure}, over {study_log.options.retest_seeds} fresh training seeds",
     }
     for name, trial in sides.items():
         own = values(found.tests[trial])
@@ -178,25 +180,25 @@ def _conclude(folder: Path, store: Store, ledger: Ledger, found: Retest) -> Outc
         )
     summary["Verdict"] = result["verdict"]
     write_text(folder / "result.json", to_json(_shareable(folder, result)))
-    write_report(folder, ledger, found, summary, measure)
+    write_report(folder, study_log, found, summary, measure)
     report = str((folder / "report.html").absolute())
     places = {"study": str(folder.absolute()), "storage": store.address, "report": report}
     shown = {"Config": result["best_config"], "Storage": store.address, "Report": report}
     return Outcome(places | result, summary | shown, None)
 
 
-def _run(ledger: Ledger, pool: Pool, progress: Progress | None) -> Retest:
+def _run(study_log: StudyLog, pool: Pool, progress: Progress | None) -> Retest:
     def show(note: str = "") -> None:
         if progress:
-            finished = ledger.finished()
+            finished = study_log.finished()
             best = [f"best so far {number(score_of(each).value)}" for each in ranked(finished)[:1]]
             total = len(finished) if note else search.total or len(finished) + pool.size
             progress(len(finished), total, note or "".join(best))
 
-    search = Search(ledger, pool, show)
+    search = Search(study_log, pool, show)
     show()
     search.run()
-    return retest(ledger, pool, show)
+    return retest(study_log, pool, show)
 
 
 def tune(
@@ -239,9 +241,9 @@ def tune(
         folder = folder_of(Plan(record).base)
         stopping = signals.interrupting("The same command carries on.")
         with stopping, open_store(folder, storage) as store:
-            ledger = Ledger(store, record, options)
+            study_log = StudyLog(store, record, options)
             with closing(
-                _cluster(scheduler, options, ledger.plan, allow_import) if scheduler else local
+                _cluster(scheduler, options, study_log.plan, allow_import) if scheduler else local
             ) as pool:
-                found = _run(ledger, pool, progress)
-            return _conclude(folder, store, ledger, found)
+                found = _run(study_log, pool, progress)
+            return _conclude(folder, store, study_log, found)

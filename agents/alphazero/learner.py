@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from rlsuite.agents import torch_state
 from rlsuite.agents.abilities import Abilities
-from rlsuite.agents.alphazero.judge import Judge
+from rlsuite.agents.alphazero.evaluator import PositionEvaluator
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
@@ -113,11 +113,19 @@ class AlphaZero:
     def _fast_arithmetic(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=bool(self._halved))
 
-    def _judge(self, game: Go) -> Judge:
-        return Judge(game, self.network, self.settings.margin_weight)
+    def _evaluator(self, game: Go) -> PositionEvaluator:
+        return PositionEvaluator(game, self.network, self.settings.margin_weight)
 
-    def _search(self, judge: Judge, states: Array, simulations: int, explore: bool) -> Findings:
-        arguments = judge.game, judge, states, simulations, self._random if explore else None
+    def _search(
+        self, evaluator: PositionEvaluator, states: Array, simulations: int, explore: bool
+    ) -> Findings:
+        arguments = (
+            evaluator.game,
+            evaluator,
+            states,
+            simulations,
+            self._random if explore else None,
+        )
         if self.settings.search == "puct":
             return puct_search(*arguments)
         return gumbel_search(*arguments, self.settings.candidates if explore else 16)
@@ -127,33 +135,35 @@ class AlphaZero:
         simulations = simulations or self.settings.play_simulations
         most = max(_TREE_ENTRIES // (simulations * game.points), 1)
         parts = (states[first : first + most] for first in range(0, len(states), most))
-        return np.concatenate([self._best(self._judge(game), each, simulations) for each in parts])
+        return np.concatenate(
+            [self._best(self._evaluator(game), each, simulations) for each in parts]
+        )
 
     def choose_without_search(self, game: Go, states: Array) -> Array:
         """The legal move that the network likes best, as an export plays."""
         legal = game.legal(states)
-        logits = self._judge(game)(states, legal)[0]
+        logits = self._evaluator(game)(states, legal)[0]
         return np.asarray(np.where(legal, logits, -np.inf).argmax(axis=1))
 
-    def _best(self, judge: Judge, states: Array, simulations: int) -> Array:
+    def _best(self, evaluator: PositionEvaluator, states: Array, simulations: int) -> Array:
         """All wins look alike to the search, which would fill in its own territory. So where a
         pass ends the game with all that is to be had, it passes."""
-        game, found = judge.game, self._search(judge, states, simulations, False)
+        game, found = evaluator.game, self._search(evaluator, states, simulations, False)
         passed = game.play(states, np.full(len(states), game.points))
-        payoffs = -judge.payoffs(passed)
+        payoffs = -evaluator.payoffs(passed)
         enough = game.is_over(passed) & (payoffs > np.maximum(found.values - _CLOSE_ENOUGH, 0))
         return np.where(enough, game.points, found.actions)
 
     def self_play(self) -> None:
         """A few moves in every game, which share what the network has said."""
-        judge = self._judge(self.game)
+        evaluator = self._evaluator(self.game)
         with self._fast_arithmetic():
             for _ in range(self.settings.moves_per_round):
-                self._move(judge)
+                self._move(evaluator)
 
-    def _move(self, judge: Judge) -> None:
+    def _move(self, evaluator: PositionEvaluator) -> None:
         game, states, settings, random = self.game, self._states, self.settings, self._random
-        actions, policies, values = self._search(judge, states, settings.simulations, True)
+        actions, policies, values = self._search(evaluator, states, settings.simulations, True)
         chance = settings.random_moves / game.size * np.exp(-game.move_counts(states) / game.size)
         wild, legal = random.random(len(states)) < chance, game.legal(states)
         actions = np.where(wild, any_legal(legal, random), actions)
@@ -164,7 +174,7 @@ class AlphaZero:
         ended = np.flatnonzero(game.is_over(states))
         finals = states[ended]
         moves, owners = game.move_counts(finals), game.areas(finals) * game.movers(finals)[:, None]
-        for each in zip(ended.tolist(), moves, judge.payoffs(finals), owners, strict=True):
+        for each in zip(ended.tolist(), moves, evaluator.payoffs(finals), owners, strict=True):
             self._replay.finish(*each)
         self._games.extend(np.column_stack([game.scores(finals), moves]).tolist())
         states[ended] = game.start()

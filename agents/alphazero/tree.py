@@ -17,7 +17,7 @@ _VISIT_OFFSET, _VALUE_SCALE = 50.0, 0.1
 _PUCT_WEIGHT = 1.25
 
 
-class Tree(NamedTuple):
+class SearchTree(NamedTuple):
     """Each array is [games, nodes], or [games, nodes, actions]."""
 
     logits: Array
@@ -33,25 +33,27 @@ class Tree(NamedTuple):
     """The sum of the values of the simulations that passed through."""
 
 
-def new_tree(games: int, nodes: int, actions: int) -> Tree:
+def new_tree(games: int, nodes: int, actions: int) -> SearchTree:
     edges = (np.zeros((games, nodes, actions), kind) for kind in (np.float32, np.float32, np.int32))
-    return Tree(*edges, *(np.zeros((games, nodes), kind) for kind in (int, float, int, float)))
+    return SearchTree(
+        *edges, *(np.zeros((games, nodes), kind) for kind in (int, float, int, float))
+    )
 
 
 @leaf_kernel
-def _visits(tree: Tree, game: int, node: int, action: int) -> int:
+def _visits(tree: SearchTree, game: int, node: int, action: int) -> int:
     child = tree.children[game, node, action]
     return int(tree.visits[game, child]) if child else 0
 
 
 @leaf_kernel
-def _action_value(tree: Tree, game: int, node: int, action: int, otherwise: float) -> float:
+def _action_value(tree: SearchTree, game: int, node: int, action: int, otherwise: float) -> float:
     child = tree.children[game, node, action]
     return float(-tree.totals[game, child] / tree.visits[game, child]) if child else otherwise
 
 
 @leaf_kernel
-def _mixed_value(tree: Tree, game: int, node: int) -> float:
+def _mixed_value(tree: SearchTree, game: int, node: int) -> float:
     """The value that stands in for untried actions (appendix D)."""
     weighted, weight = 0.0, 1e-30
     for action, prior in enumerate(tree.priors[game, node]):
@@ -63,7 +65,7 @@ def _mixed_value(tree: Tree, game: int, node: int) -> float:
 
 
 @leaf_kernel
-def _improve(tree: Tree, game: int, node: int, scores: Array) -> None:
+def _improve(tree: SearchTree, game: int, node: int, scores: Array) -> None:
     """logits + σ(completed Q), with Q rescaled to [0, 1] (eq. 11)."""
     mixed, low, high, most = _mixed_value(tree, game, node), np.inf, -np.inf, 0
     for action in range(len(scores)):
@@ -88,7 +90,7 @@ def _softmax(scores: Array, probabilities: Array) -> None:
 
 
 @leaf_kernel
-def _choose(tree: Tree, game: int, node: int, gumbel: bool, scores: Array) -> int:
+def _choose(tree: SearchTree, game: int, node: int, gumbel: bool, scores: Array) -> int:
     """The action to try next, or −1 in a finished game.
 
     Gumbel's rule brings the visits toward the improved policy (eq. 14). PUCT is AlphaZero's.
@@ -111,7 +113,7 @@ def _choose(tree: Tree, game: int, node: int, gumbel: bool, scores: Array) -> in
 
 
 @kernel
-def descend(tree: Tree, first_actions: Array, gumbel: bool) -> Array:
+def descend(tree: SearchTree, first_actions: Array, gumbel: bool) -> Array:
     """[2, games]: the node where each simulation stops, and its untried action.
 
     That action is −1 in a finished game. A first action that is not −1 is taken at the root.
@@ -130,7 +132,7 @@ def descend(tree: Tree, first_actions: Array, gumbel: bool) -> Array:
 
 
 @kernel
-def fill(tree: Tree, node: int, logits: Array, legal: Array, values: Array) -> None:
+def fill(tree: SearchTree, node: int, logits: Array, legal: Array, values: Array) -> None:
     for game in range(len(values)):
         for action, allowed in enumerate(legal[game]):
             tree.logits[game, node, action] = logits[game, action] if allowed else -np.inf
@@ -140,7 +142,7 @@ def fill(tree: Tree, node: int, logits: Array, legal: Array, values: Array) -> N
 
 
 @kernel
-def back_up(tree: Tree, leaf: int, parents: Array, actions: Array) -> None:
+def back_up(tree: SearchTree, leaf: int, parents: Array, actions: Array) -> None:
     """Hang the filled `leaf` where `descend` stopped, and add its value along the path."""
     for game, node in enumerate(parents):
         value = tree.estimates[game, node]
@@ -154,7 +156,7 @@ def back_up(tree: Tree, leaf: int, parents: Array, actions: Array) -> None:
 
 
 @kernel
-def at_root(tree: Tree) -> Array:
+def at_root(tree: SearchTree) -> Array:
     """[3, games, actions]: the visits, the completed Q, and logits + σ(completed Q)."""
     found = np.zeros((3, len(tree.visits), tree.logits.shape[2]))
     visits, values, scores = found

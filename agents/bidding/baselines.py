@@ -8,11 +8,11 @@ import numpy as np
 
 from rlsuite.agents.bidding import rules
 from rlsuite.agents.bidding.hindsight import offering
-from rlsuite.agents.bidding.rules import Rule
+from rlsuite.agents.bidding.rules import BiddingRule
 from rlsuite.core.kernels import Array
-from rlsuite.envs.bidding.exchange import Exchange
+from rlsuite.envs.bidding.auction_source import AuctionSource
+from rlsuite.envs.bidding.simulator import AuctionSimulator
 from rlsuite.envs.bidding.statistics import Statistics
-from rlsuite.envs.bidding.venue import Venue
 
 TUNING_AUCTIONS = 200_000
 JITTER = 0.4
@@ -23,31 +23,36 @@ _NO_ROWS = "it is tuned on training rows, and only statistics were given"
 
 
 class Baselines(NamedTuple):
-    rules: dict[str, Rule]
+    rules: dict[str, BiddingRule]
     skipped: dict[str, str]
     """The reason for each bidder that could not be made."""
 
 
 class Tuner:
-    """Maximises the expected reward on fixed episodes of `venue`: the latest, of a log."""
+    """Maximises the expected reward on fixed episodes of `auction_source`: the latest, of a log."""
 
-    def __init__(self, venue: Venue, seed: int) -> None:
-        self.venue, self.seed = venue, seed
-        self.episodes = math.ceil(TUNING_AUCTIONS / venue.campaign.auctions)
-        self.episodes = min(self.episodes, venue.episodes or 2000)
-        self._exchange = exchange = Exchange(venue, self.episodes, seed)
-        exchange.books.hidden["episode"] += max(venue.episodes - self.episodes, 0)
-        exchange.begin(range(self.episodes))
-        self._start = exchange.get_state()
+    def __init__(self, auction_source: AuctionSource, seed: int) -> None:
+        self.auction_source, self.seed = auction_source, seed
+        self.episodes = math.ceil(TUNING_AUCTIONS / auction_source.campaign.auctions)
+        self.episodes = min(self.episodes, auction_source.episodes or 2000)
+        self._simulator = simulator = AuctionSimulator(auction_source, self.episodes, seed)
+        simulator.books.hidden["episode"] += max(auction_source.episodes - self.episodes, 0)
+        simulator.begin(range(self.episodes))
+        self._start = simulator.get_state()
 
-    def score(self, rule: Rule) -> float:
-        exchange, venue = self._exchange, self.venue
-        exchange.set_state(self._start)
-        memories, length = np.zeros(self.episodes, rules.MEMORY), int(venue.campaign.auctions)
-        rules.play(rule, venue.traffic, venue.campaign, exchange.books, memories, length)
-        return float(exchange.ledgers[venue.objective].mean())
+    def score(self, rule: BiddingRule) -> float:
+        simulator, auction_source = self._simulator, self.auction_source
+        simulator.set_state(self._start)
+        memories, length = (
+            np.zeros(self.episodes, rules.MEMORY),
+            int(auction_source.campaign.auctions),
+        )
+        rules.play(
+            rule, auction_source.traffic, auction_source.campaign, simulator.books, memories, length
+        )
+        return float(simulator.episode_totals[auction_source.objective].mean())
 
-    def best(self, make: Callable[..., Rule], *others: float) -> Rule:
+    def best(self, make: Callable[..., BiddingRule], *others: float) -> BiddingRule:
         """`make(scale, *others)` at its best, where `scale` multiplies the request's value.
 
         A grid over the scale, around what bids the typical price, then Nelder–Mead over all.
@@ -57,7 +62,9 @@ class Tuner:
         def loss(point: Array) -> float:
             return -self.score(make(*(math.exp(min(each, 30)) for each in point)))
 
-        scales = _SCALES + math.log(self.venue.campaign.price / self.venue.typical_value)
+        scales = _SCALES + math.log(
+            self.auction_source.campaign.price / self.auction_source.typical_value
+        )
         point = min((np.append(scale, np.log(others)) for scale in scales), key=loss)
         simplex = np.vstack([point, point + np.diag([0.2] + [0.7] * len(others))])
         options = {"initial_simplex": simplex, "maxfev": 15 + 50 * len(others), "xatol": 0.01}
@@ -65,13 +72,15 @@ class Tuner:
 
 
 def _market_statistics(tuner: Tuner) -> Statistics:
-    prices, click_rates, _ = offering(tuner.venue, tuner.episodes, tuner.seed)
+    prices, click_rates, _ = offering(tuner.auction_source, tuner.episodes, tuner.seed)
     return Statistics.of(click_rates.ravel(), prices[..., 0].ravel())
 
 
-def _planning_rule(venue: Venue, known: Statistics, cost_weight: float) -> Rule | str:
+def _planning_rule(
+    auction_source: AuctionSource, known: Statistics, cost_weight: float
+) -> BiddingRule | str:
     """RLB's table, in whole prices if it fits and in coarser units if not; or why there is none."""
-    campaign, mean_price = venue.campaign, known.cost / known.impressions
+    campaign, mean_price = auction_source.campaign, known.cost / known.impressions
     whole_prices = (known.prices % 1 == 0).all()
     unit = 1.0 if whole_prices and mean_price < 1000 else mean_price / 50
     unit = max(unit, campaign.auctions * campaign.budget / _LARGEST_TABLE)
@@ -80,10 +89,10 @@ def _planning_rule(venue: Venue, known: Statistics, cost_weight: float) -> Rule 
     money = int(campaign.budget / unit)
     steps = np.minimum(np.rint(known.prices / unit), _LARGEST_TABLE // campaign.auctions + 1)
     counts = np.bincount(steps.astype(np.int64), known.counts) + (unit == 1)  # add-one smoothing
-    gain = venue.typical_value / campaign.pctr * known.clicks / known.impressions
+    gain = auction_source.typical_value / campaign.pctr * known.clicks / known.impressions
     length = int(campaign.auctions)
     values = rules.value_table(counts / counts.sum(), gain, cost_weight * unit, length, money)
-    return Rule(
+    return BiddingRule(
         rules.RLB, gain, cost_weight=cost_weight, values=values, unit=unit, highest=len(counts) - 1
     )
 
@@ -93,45 +102,56 @@ def _below(limit: float, positive: float) -> float:
     return limit * positive / (1 + positive)
 
 
-def _tuned_rules(tuner: Tuner, cost_weight: float) -> Iterator[tuple[str, Rule]]:
-    venue = tuner.venue
-    value, first_price = venue.typical_value, venue.traffic.terms[0]["first_price"]
+def _tuned_rules(tuner: Tuner, cost_weight: float) -> Iterator[tuple[str, BiddingRule]]:
+    auction_source = tuner.auction_source
+    value, first_price = (
+        auction_source.typical_value,
+        auction_source.traffic.terms[0]["first_price"],
+    )
 
-    def pid(scale: float, p: float, i: float, d: float, recency: float) -> Rule:
-        return Rule(rules.PID, scale, (p, i, d), recency=_below(2, recency))
+    def pid(scale: float, p: float, i: float, d: float, recency: float) -> BiddingRule:
+        return BiddingRule(rules.PID, scale, (p, i, d), recency=_below(2, recency))
 
-    def dual(scale: float, rate: float, recency: float, *shading: float) -> Rule:
-        gains = rate / venue.campaign.auctions, 0.0, 0.0
+    def dual(scale: float, rate: float, recency: float, *shading: float) -> BiddingRule:
+        gains = rate / auction_source.campaign.auctions, 0.0, 0.0
         shading = (_below(1, shading[0]), _below(2, shading[1])) if shading else (1.0, 1.0)
-        return Rule(
+        return BiddingRule(
             rules.DUAL, scale, gains, cost_weight, shading[0], shading[1], _below(2, recency)
         )
 
-    yield "constant", tuner.best(lambda scale: Rule(rules.CONSTANT, scale * value))
+    yield "constant", tuner.best(lambda scale: BiddingRule(rules.CONSTANT, scale * value))
     yield (
         "linear",
-        tuner.best(lambda scale: Rule(rules.BY_PCTR, scale * value / venue.campaign.pctr)),
+        tuner.best(
+            lambda scale: BiddingRule(rules.BY_PCTR, scale * value / auction_source.campaign.pctr)
+        ),
     )
-    tuner = Tuner(venue.jittered(JITTER), tuner.seed) if venue.history else tuner
+    tuner = Tuner(auction_source.jittered(JITTER), tuner.seed) if auction_source.history else tuner
     yield "pid", tuner.best(pid, 0.7, 0.5, 0.5, 0.4)
     yield "dual", tuner.best(dual, 3.0, 0.4, *((2.0, 0.8) if first_price else ()))
 
 
-def fit_baselines(venue: Venue, training: Venue | None, seed: int, b0: float | None) -> Baselines:
-    """Bidders for `venue`'s campaign, tuned on `training` if there is any. `b0` fixes `linear`."""
+def fit_baselines(
+    auction_source: AuctionSource, training: AuctionSource | None, seed: int, b0: float | None
+) -> Baselines:
+    """Bidders for `auction_source`'s campaign, tuned on `training` if there is any. `b0` fixes `linear`."""
     tuner = Tuner(training, seed) if training else None
-    known = venue.history.statistics if venue.history else _market_statistics(Tuner(venue, seed))
-    per_click, cost_weight = known.cost / known.clicks, float("profit" in venue.reward)
-    made = {"truthful": Rule(rules.BY_VALUE), "mcpc": Rule(rules.BY_PCTR, per_click)}
+    known = (
+        auction_source.history.statistics
+        if auction_source.history
+        else _market_statistics(Tuner(auction_source, seed))
+    )
+    per_click, cost_weight = known.cost / known.clicks, float("profit" in auction_source.reward)
+    made = {"truthful": BiddingRule(rules.BY_VALUE), "mcpc": BiddingRule(rules.BY_PCTR, per_click)}
     made |= dict(_tuned_rules(tuner, cost_weight)) if tuner else {}
     if b0 is not None:
-        made["linear"] = Rule(rules.BY_PCTR, b0 / (known.clicks / known.impressions))
+        made["linear"] = BiddingRule(rules.BY_PCTR, b0 / (known.clicks / known.impressions))
     skipped = {name: _NO_ROWS for name in ("constant", "linear", "pid", "dual") if name not in made}
-    plan = _planning_rule(venue, known, cost_weight)
+    plan = _planning_rule(auction_source, known, cost_weight)
     for name, kind in (("ss_mdp", rules.SS_MDP), ("rlb", rules.RLB)):
         if isinstance(plan, str):
             skipped[name] = plan
-        elif tuner and venue.traffic.terms[0]["first_price"]:
+        elif tuner and auction_source.traffic.terms[0]["first_price"]:
             candidates = (plan._replace(kind=kind, shade=step / 20) for step in range(4, 21))
             made[name] = max(candidates, key=tuner.score)
         else:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.core.kernels import Array, kernel
-from rlsuite.envs.bidding.exchange import Exchange
-from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.bidding.auction_source import AuctionSource
+from rlsuite.envs.bidding.simulator import AuctionSimulator
 
 
 class Offering(NamedTuple):
@@ -18,9 +18,9 @@ class Offering(NamedTuple):
     conversion_rates: Array
 
 
-def offering(venue: Venue, episodes: int, seed: int) -> Offering:
-    length, traffic = int(venue.campaign.auctions), venue.traffic
-    if venue.history:
+def offering(auction_source: AuctionSource, episodes: int, seed: int) -> Offering:
+    length, traffic = int(auction_source.campaign.auctions), auction_source.traffic
+    if auction_source.history:
         length = min(length, len(traffic.log_price))
         padding = (0, episodes * length - len(traffic.log_price))
         prices, rates = (
@@ -28,17 +28,17 @@ def offering(venue: Venue, episodes: int, seed: int) -> Offering:
         )
         rates = rates.reshape(episodes, length)
         return Offering(prices.reshape(episodes, length, 1), rates, np.zeros((1, 1)))
-    exchange, steps = Exchange(venue, episodes, seed), []
-    exchange.begin(range(episodes))
-    hidden = exchange.books.hidden
+    simulator, steps = AuctionSimulator(auction_source, episodes, seed), []
+    simulator.begin(range(episodes))
+    hidden = simulator.books.hidden
     for _ in range(length):
         steps.append(
             [
-                exchange.slot_prices(),
+                simulator.slot_prices(),
                 *(hidden[name].copy() for name in ("click_rate", "conversion_rate")),
             ]
         )
-        exchange.step(np.full(episodes, -1.0))
+        simulator.step(np.full(episodes, -1.0))
     return Offering(*(np.stack(column, axis=1) for column in zip(*steps, strict=True)))
 
 
@@ -74,15 +74,15 @@ def knapsack_bound(gains: Array, costs: Array, budget: float) -> float:
     return high * budget + _best_choices(gains, costs, high)[0]
 
 
-def hindsight_bound(venue: Venue, episodes: int, seed: int) -> Array:
+def hindsight_bound(auction_source: AuctionSource, episodes: int, seed: int) -> Array:
     """[episodes]: the bound on the expected reward, at the prices of a market left to itself."""
-    prices, clicks, conversion_rates = offering(venue, episodes, seed)
-    terms, slots, gains = venue.traffic.terms[0], venue.traffic.slots, clicks
-    if "conversions" in venue.reward:
+    prices, clicks, conversion_rates = offering(auction_source, episodes, seed)
+    terms, slots, gains = auction_source.traffic.terms[0], auction_source.traffic.slots, clicks
+    if "conversions" in auction_source.reward:
         gains = clicks * conversion_rates
-    elif "profit" in venue.reward:
+    elif "profit" in auction_source.reward:
         gains = clicks * (terms["click_revenue"] + conversion_rates * terms["conversion_value"])
-    cost_weight, budget = float("profit" in venue.reward), venue.campaign.budget
+    cost_weight, budget = float("profit" in auction_source.reward), auction_source.campaign.budget
     return np.array(
         [
             knapsack_bound((gain[:, None] - cost_weight * price) * slots, price * slots, budget)

@@ -28,7 +28,7 @@ _WORTH_A_THREAD = 15_000  # auctions
 _NO_TABLE = np.empty((0, 0))
 
 
-class Rule(NamedTuple):
+class BiddingRule(NamedTuple):
     """One of the kinds above. Each kind's function says which fields it reads."""
 
     kind: int
@@ -46,13 +46,13 @@ class Rule(NamedTuple):
 
 
 @leaf_kernel
-def _value(rule: Rule, account: Any, campaign: Campaign) -> float:
+def _value(rule: BiddingRule, account: Any, campaign: Campaign) -> float:
     drift = campaign.pctr / max(account["recent_pctr"], 1e-300)
     return float(account["value"] * drift**rule.recency)
 
 
 @leaf_kernel
-def _shaded(rule: Rule, campaign: Campaign, worth: float) -> float:
+def _shaded(rule: BiddingRule, campaign: Campaign, worth: float) -> float:
     """Under first price, bid below `worth`: shade·price·(worth/price)^power."""
     if rule.power == 1:
         return rule.shade * worth
@@ -60,7 +60,7 @@ def _shaded(rule: Rule, campaign: Campaign, worth: float) -> float:
 
 
 @leaf_kernel
-def _pid(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
+def _pid(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
     """scale·value·exp(u), where u is a PID controller's answer to being off the even pace."""
     error = math.log(max(pace(account, campaign), 1e-3))
     memory["integral"] += error / campaign.auctions
@@ -70,7 +70,7 @@ def _pid(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
 
 
 @leaf_kernel
-def _dual(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
+def _dual(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
     """Bid value/(cost_weight + λ), shaded. λ prices the budget, and follows mirror descent.
 
     λ ← λ·exp(η·(paid − budget left per auction)/planned spend), after Balseiro et al. (2020).
@@ -104,7 +104,7 @@ def value_table(chances: Array, gain: float, unit_cost: float, auctions: int, bu
 
 
 @leaf_kernel
-def _planned(rule: Rule, account: Any, campaign: Campaign, gain: float) -> float:
+def _planned(rule: BiddingRule, account: Any, campaign: Campaign, gain: float) -> float:
     """The largest price at which winning `gain` is still worth the budget that it uses."""
     later = rule.values[int(account["auctions_left"]) - 1]
     units_left = (account["budget_left"] + budget_error(campaign)) / rule.unit
@@ -120,7 +120,7 @@ def _planned(rule: Rule, account: Any, campaign: Campaign, gain: float) -> float
 
 
 @leaf_kernel
-def offer(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
+def offer(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
     if rule.kind == CONSTANT:
         return rule.scale
     if rule.kind == BY_VALUE:
@@ -136,7 +136,7 @@ def offer(rule: Rule, account: Any, campaign: Campaign, memory: Any) -> float:
 
 @unlocked_kernel
 def _play_copies(
-    rule: Rule,
+    rule: BiddingRule,
     traffic: Traffic,
     campaign: Campaign,
     books: Books,
@@ -156,7 +156,12 @@ def _play_copies(
 
 
 def play(
-    rule: Rule, traffic: Traffic, campaign: Campaign, books: Books, memories: Array, auctions: int
+    rule: BiddingRule,
+    traffic: Traffic,
+    campaign: Campaign,
+    books: Books,
+    memories: Array,
+    auctions: int,
 ) -> None:
     """Let `rule` bid in every copy's next `auctions` auctions. The cores share the copies."""
     play_copies = partial(_play_copies, rule, traffic, campaign, books, memories, auctions)

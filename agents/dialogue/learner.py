@@ -19,8 +19,8 @@ from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Setup
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.envs.dialogue.chats import Chat, Room
-from rlsuite.envs.dialogue.corpus import Exchange
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
+from rlsuite.envs.dialogue.corpus import ReplyPair
 from rlsuite.envs.dialogue.scorers import Scorers
 from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
 from rlsuite.networks.language.sampling import Decoding
@@ -32,11 +32,13 @@ _SINGLE_TURN_REWARDS = ("coherence", "backward", "novelty", "continuation")
 """Coherence alone would teach the policy to echo, which both models find likeliest."""
 
 
-def _first_model(settings: Settings, room: Room, setup: Setup) -> ChatModel:
+def _first_model(settings: Settings, simulator: DialogueSimulator, setup: Setup) -> ChatModel:
     if settings.model != tiny.NAME:
         model, tokenizer = load_pretrained(settings.model)
     else:
-        tokenizer = tiny.fit_tokenizer(turn for each in room.corpus.parts["train"] for turn in each)
+        tokenizer = tiny.fit_tokenizer(
+            turn for each in simulator.corpus.parts["train"] for turn in each
+        )
         model = tiny.new_model(len(tokenizer), setup.seed)
     return ChatModel(
         model,
@@ -64,26 +66,32 @@ class DialogueAgent:
     Settings = Settings
 
     def __init__(self, env: VecEnv, setup: Setup) -> None:
-        if not (env.has_attr("room") and isinstance(room := env.get_attr("room")[0], Room)):
+        if not (
+            env.has_attr("simulator")
+            and isinstance(simulator := env.get_attr("simulator")[0], DialogueSimulator)
+        ):
             raise InputError("dialogue: this algorithm is only for rlsuite/Dialogue-v0.")
         self.settings = setup.checked(Settings)
         self.hyperparameters = self.settings.model_dump(mode="json")
-        self.room, self.steps, self.stage = room, 0, SUPERVISED
-        room.prefer_device(setup.device)
-        self.policy = _first_model(self.settings, room, setup)
+        self.simulator, self.steps, self.stage = simulator, 0, SUPERVISED
+        simulator.prefer_device(setup.device)
+        self.policy = _first_model(self.settings, simulator, setup)
         self.supervised, self.backward = self.policy.fork(), self.policy.fork()
         self.path = "bfloat16" if self.policy.network.bfloat16 else "float32"
         self.scorers = Scorers(self.supervised, self.backward, self.settings.backward_share > 0)
-        self.lend_scorers(room)
+        self.lend_scorers(simulator)
         self._seed, self._random = setup.seed, np.random.default_rng(setup.seed)
         self._recent: list[Sequence[int]] = []
         self._metrics: dict[str, float] = {}
         self._new_optimizer()
 
-    def lend_scorers(self, room: Room) -> None:
-        """Have `room` score with this agent's frozen models, unless it names its own."""
-        if not (room.options.scorer or room.options.backward):
-            room.judge.scorers, room.judge.scales = self.scorers, self.room.judge.scales
+    def lend_scorers(self, simulator: DialogueSimulator) -> None:
+        """Have `simulator` score with this agent's frozen models, unless it names its own."""
+        if not (simulator.options.scorer or simulator.options.backward):
+            simulator.reward_model.scorers, simulator.reward_model.scales = (
+                self.scorers,
+                self.simulator.reward_model.scales,
+            )
 
     @property
     def is_warm(self) -> bool:
@@ -125,24 +133,24 @@ class DialogueAgent:
             else:
                 self._imitate(self.steps - begin, end - begin)
 
-    def _exchanges(self, start: int, count: int) -> list[Exchange]:
+    def _exchanges(self, start: int, count: int) -> list[ReplyPair]:
         """From an endless series of shuffled passes over the training part."""
-        exchanges = self.room.corpus.exchanges("train")
-        epochs, places = np.divmod(np.arange(start, start + count), len(exchanges))
+        reply_pairs = self.simulator.corpus.reply_pairs("train")
+        epochs, places = np.divmod(np.arange(start, start + count), len(reply_pairs))
         orders = {
             epoch: np.random.default_rng([self._seed, self.stage, epoch]).permutation(
-                len(exchanges)
+                len(reply_pairs)
             )
             for epoch in set(epochs.tolist())
         }
-        return [exchanges[orders[e][place]] for e, place in zip(epochs, places, strict=True)]
+        return [reply_pairs[orders[e][place]] for e, place in zip(epochs, places, strict=True)]
 
     def _imitate(self, done: int, total: int) -> None:
         """One step of maximum likelihood, with a rate that warms up and then falls to zero."""
-        exchanges = self._exchanges(done, min(self.settings.supervised_batch, total - done))
+        reply_pairs = self._exchanges(done, min(self.settings.supervised_batch, total - done))
         if self.stage == BACKWARD:
-            exchanges = [Exchange((reply,), turns[-1]) for turns, reply in exchanges]
-        examples = [self._pupil.example(*each) for each in exchanges]
+            reply_pairs = [ReplyPair((reply,), turns[-1]) for turns, reply in reply_pairs]
+        examples = [self._pupil.example(*each) for each in reply_pairs]
         loss = add_likelihood_gradient(self._pupil.network, examples)
         self._metrics = {f"train/{'backward' if self.stage else 'supervised'}_loss": loss}
         rate = min((done + len(examples)) / (_WARM_UP * total), 1 - done / total)
@@ -151,7 +159,7 @@ class DialogueAgent:
     def _reinforce(self, progress: float) -> None:
         settings, count = self.settings, self.settings.conversations
         game = SelfPlay(
-            self.policy, self.supervised, self.room, settings, self._random, self._recent
+            self.policy, self.supervised, self.simulator, settings, self._random, self._recent
         )
         if self.stage == INFORMATION:
             chats = [Chat(*each.turns) for each in self._exchanges(self.steps, count)]
@@ -159,7 +167,9 @@ class DialogueAgent:
         else:
             stairs = settings.last_turns - settings.first_turns + 1
             turns = settings.first_turns + int(stairs * min(2 * progress, 0.999))
-            rollout = game.play([self.room.begin(self._random) for _ in range(count)], turns, None)
+            rollout = game.play(
+                [self.simulator.begin(self._random) for _ in range(count)], turns, None
+            )
         game.add_gradient(rollout)
         self._metrics = {
             f"rollout/{key}": float(np.mean(v)) for key, v in rollout.statistics.items()
@@ -211,7 +221,7 @@ class DialogueAgent:
             "moments": torch_state.moments_of(self._optimizer, self._weights),
             "random": self._random.bit_generator.state,
             "recent": self._recent,
-            "scales": self.room.judge.scales,
+            "scales": self.simulator.reward_model.scales,
         }
 
     def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
@@ -224,8 +234,8 @@ class DialogueAgent:
             torch_state.load_weights(model.network.trained(), state["weights"][name])
         self.steps, self.stage, self._recent = state["steps"], state["stage"], state["recent"]
         self._random.bit_generator.state = state["random"]
-        self.room.judge.scales.clear()
-        self.room.judge.scales.update(state["scales"])
+        self.simulator.reward_model.scales.clear()
+        self.simulator.reward_model.scales.update(state["scales"])
         self._new_optimizer()
         torch_state.load_moments(self._optimizer, self._weights, state["moments"])
         self.policy.network.forget()

@@ -11,7 +11,7 @@ from torch import Tensor
 from rlsuite.agents.dialogue import estimator, phrases
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.core.kernels import Array
-from rlsuite.envs.dialogue.chats import Chat, Room
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
 from rlsuite.networks.language.chat_model import ChatModel
 from rlsuite.networks.language.likelihood import Example, Places, send_back
 from rlsuite.networks.language.sampling import Decoding
@@ -43,33 +43,37 @@ class SelfPlay:
 
     policy: ChatModel
     reference: ChatModel
-    room: Room
+    simulator: DialogueSimulator
     settings: Settings
     random: np.random.Generator
     recent: list[Sequence[int]]
 
     def _turn(self, chats: Sequence[Chat], only: Collection[str] | None, into: Rollout) -> Array:
         """Draw replies, and go on with each conversation's first. Returns their rewards."""
-        settings, judge, copies = self.settings, self.room.judge, self.settings.replies
+        settings, reward_model, copies = (
+            self.settings,
+            self.simulator.reward_model,
+            self.settings.replies,
+        )
         decoding = Decoding(settings.temperature, max_tokens=settings.max_reply_tokens)
         samples = self.policy.sample([chat.turns for chat in chats], decoding, self.random, copies)
         replies = [self.policy.text(each) for each in samples]
         conversations = [tuple(chat.turns) for chat in chats for _ in range(copies)]
-        terms = judge.terms(conversations, replies, only)
-        self.room.advance(chats, replies[::copies])
+        terms = reward_model.terms(conversations, replies, only)
+        self.simulator.advance(chats, replies[::copies])
         into.examples += [each.example for each in samples]
         into.conversations += conversations
         for name, values in terms.items():
             into.statistics[name] += values.tolist()
         into.statistics["tokens"] += [len(each.example.reply) for each in samples]
-        return judge.total(terms).reshape(-1, copies)
+        return reward_model.total(terms).reshape(-1, copies)
 
     def play(self, chats: Sequence[Chat], turns: int, only: Collection[str] | None) -> Rollout:
         """`only` names the reward terms to use, or is None for all."""
         shape = turns, len(chats)
         rollout = Rollout(np.zeros((*shape, self.settings.replies)), np.zeros(shape, bool))
         for turn in range(turns):
-            rollout.live[turn] = live = [not self.room.is_over(chat) for chat in chats]
+            rollout.live[turn] = live = [not self.simulator.is_over(chat) for chat in chats]
             if going := [chat for chat, is_live in zip(chats, live, strict=True) if is_live]:
                 rollout.rewards[turn, live] = self._turn(going, only, rollout)
         return rollout

@@ -77,7 +77,7 @@ class Tabular:
         )
         return memory, no_experience(q.size if self.method >= steps.DYNA_Q else 0)
 
-    def _rule(self, progress: float) -> steps.Rule:
+    def _rule(self, progress: float) -> steps.UpdateRule:
         own = self.settings
         alpha = value_at(getattr(own, "learning_rate", 0), progress)
         epsilon = value_at(getattr(own, "epsilon", 0), progress)
@@ -85,7 +85,7 @@ class Tabular:
             getattr(own, "patience", 0) or np.inf,
             getattr(own, "planning_steps", 0),
         )
-        return steps.Rule(self.method, own.gamma, alpha, float(patience), epsilon, planning)
+        return steps.UpdateRule(self.method, own.gamma, alpha, float(patience), epsilon, planning)
 
     def _make_room(self, count: int) -> None:
         if self.method >= steps.DYNA_Q:
@@ -95,7 +95,7 @@ class Tabular:
             longer = (np.pad(each, (0, length + count)) for each in memory[-3:])
             self.memory = steps.Memory(*memory[:-3], *longer)
 
-    def _step_env(self, rule: steps.Rule, count: int) -> float:
+    def _step_env(self, rule: steps.UpdateRule, count: int) -> float:
         memory, experience, rows, total = self.memory, self.experience, self.rows, 0.0
         for _ in range(count):
             state = self._state

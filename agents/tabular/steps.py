@@ -16,7 +16,7 @@ ACTION, LENGTH, EPISODES = range(3)
 """In `counters`: the action already chosen or −1, this episode's steps, and the episodes ended."""
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     method: int
     gamma: float
     alpha: float
@@ -43,7 +43,7 @@ class Memory(NamedTuple):
 
 
 @leaf_kernel
-def choose(rule: Rule, memory: Memory, state: int) -> int:
+def choose(rule: UpdateRule, memory: Memory, state: int) -> int:
     """From the fixed policy, or ε-greedily."""
     q, draw = memory.q, uniform(memory.stream, 0)
     if rule.method <= MONTE_CARLO:
@@ -57,20 +57,20 @@ def choose(rule: Rule, memory: Memory, state: int) -> int:
 
 
 @leaf_kernel
-def act(rule: Rule, memory: Memory, state: int) -> int:
+def act(rule: UpdateRule, memory: Memory, state: int) -> int:
     """SARSA has chosen already, in its last update."""
     chosen = memory.counters[ACTION]
     return chosen if chosen >= 0 else choose(rule, memory, state)
 
 
 @leaf_kernel
-def step_size(rule: Rule, memory: Memory, s: int, a: int) -> float:
+def step_size(rule: UpdateRule, memory: Memory, s: int, a: int) -> float:
     """α / (1 + N(s, a) / patience). Falling as 1 / N averages the noise away."""
     return rule.alpha / (1 + memory.visits[s, a] / rule.patience)  # type: ignore[no-any-return]
 
 
 @leaf_kernel
-def plan(rule: Rule, memory: Memory, experience: Experience) -> None:
+def plan(rule: UpdateRule, memory: Memory, experience: Experience) -> None:
     """Dyna: Q-learning on steps that the model imagines."""
     for _ in range(rule.planning_steps):
         pair, reward, after = imagine(experience, memory.stream)
@@ -81,7 +81,7 @@ def plan(rule: Rule, memory: Memory, experience: Experience) -> None:
 
 @leaf_kernel
 def learn(
-    rule: Rule, memory: Memory, experience: Experience, s: int, a: int, reward: float, after: int,
+    rule: UpdateRule, memory: Memory, experience: Experience, s: int, a: int, reward: float, after: int,
     terminated: bool, truncated: bool,
 ) -> None:  # fmt: skip
     """An episode cut short by the clock would have gone on: its last state keeps its value."""
@@ -121,7 +121,7 @@ def learn(
 
 @kernel
 def on_gridworld(
-    rule: Rule, memory: Memory, experience: Experience, steps: int, scale: float,
+    rule: UpdateRule, memory: Memory, experience: Experience, steps: int, scale: float,
     world: dynamics.Copies,
 ) -> float:  # fmt: skip
     """That many steps of the first copy of a gridworld. Returns the sum of the scaled rewards."""

@@ -35,7 +35,7 @@ HIDDEN = record(
     *("over", "regime", "drift", "click_rate", "conversion_rate"),
     *("episode", "row", "pctr_scale", "price_scale", "price_trend", "richness", "dearness"),
 )
-LEDGER = record(
+TOTALS = record(
     *("impressions", "cost", "clicks", "expected_clicks", "conversions", "expected_conversions"),
     *("profit", "expected_profit", "auctions", "seller_revenue"),
 )
@@ -63,7 +63,7 @@ class Books(NamedTuple):
     accounts: Array
     hidden: Array
     rivals: Array
-    ledgers: Array
+    episode_totals: Array
     pending: Array
     streams: Array
 
@@ -228,7 +228,7 @@ def _settle_rivals(
         rival["budget_left"] -= paid
         outbid = agent_won and rival["bid"] <= bid
         rival["grudge"] = GRUDGE_KEPT * rival["grudge"] + terms["reaction"] * outbid
-        books.ledgers[copy]["seller_revenue"] += paid
+        books.episode_totals[copy]["seller_revenue"] += paid
 
 
 @leaf_kernel
@@ -239,7 +239,7 @@ def _respond(
     hidden, pending = books.hidden[copy], books.pending[copy]
     if len(traffic.log_price):
         return int(share > 0 and traffic.log_click[int(hidden["row"])] > 0), 0
-    now = int(books.ledgers[copy]["auctions"])
+    now = int(books.episode_totals[copy]["auctions"])
     draw, lateness = uniform(books.streams, copy), uniform(books.streams, copy)
     click_chance = share * hidden["click_rate"]
     if draw < click_chance * hidden["conversion_rate"]:
@@ -254,22 +254,28 @@ def _respond(
 
 @leaf_kernel
 def _enter(
-    ledger: Any, terms: Any, hidden: Any, share: float, paid: float, clicks: int, conversions: int
+    episode_totals: Any,
+    terms: Any,
+    hidden: Any,
+    share: float,
+    paid: float,
+    clicks: int,
+    conversions: int,
 ) -> None:
     expected_clicks = share * hidden["click_rate"]
     expected_conversions = expected_clicks * hidden["conversion_rate"]
-    ledger["auctions"] += 1
-    ledger["impressions"] += share > 0
-    ledger["cost"] += paid
-    ledger["seller_revenue"] += paid
-    ledger["clicks"] += clicks
-    ledger["expected_clicks"] += expected_clicks
-    ledger["conversions"] += conversions
-    ledger["expected_conversions"] += expected_conversions
+    episode_totals["auctions"] += 1
+    episode_totals["impressions"] += share > 0
+    episode_totals["cost"] += paid
+    episode_totals["seller_revenue"] += paid
+    episode_totals["clicks"] += clicks
+    episode_totals["expected_clicks"] += expected_clicks
+    episode_totals["conversions"] += conversions
+    episode_totals["expected_conversions"] += expected_conversions
     per_click, per_conversion = terms["click_revenue"], terms["conversion_value"]
-    ledger["profit"] += clicks * per_click + conversions * per_conversion - paid
+    episode_totals["profit"] += clicks * per_click + conversions * per_conversion - paid
     revenue = expected_clicks * per_click + expected_conversions * per_conversion
-    ledger["expected_profit"] += revenue - paid
+    episode_totals["expected_profit"] += revenue - paid
 
 
 @leaf_kernel
@@ -286,9 +292,9 @@ def hold_auction(traffic: Traffic, campaign: Campaign, books: Books, copy: int, 
     paid = min(paid, account["budget_left"])
     last = account["auctions_left"] <= 1 or hidden["row"] == rows - 1
     clicks, conversions = _respond(traffic, books, copy, share, last)
-    _enter(books.ledgers[copy], traffic.terms[0], hidden, share, paid, clicks, conversions)
+    _enter(books.episode_totals[copy], traffic.terms[0], hidden, share, paid, clicks, conversions)
     # Rounding in the sum must not show a budget that was spent exactly as overspent.
-    books.ledgers[copy]["cost"] = min(books.ledgers[copy]["cost"], campaign.budget)
+    books.episode_totals[copy]["cost"] = min(books.episode_totals[copy]["cost"], campaign.budget)
     book(account, bid, share > 0, paid, clicks, conversions)
     if last:
         hidden["over"] = 1

@@ -14,9 +14,9 @@ import numpy as np
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, kernel
 from rlsuite.envs.bidding.account import LIMIT
+from rlsuite.envs.bidding.auction_source import AuctionSource
 from rlsuite.envs.bidding.auctions import GRUDGE_KEPT
-from rlsuite.envs.bidding.exchange import Exchange
-from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.bidding.simulator import AuctionSimulator
 
 _GRID = np.linspace(-2.5, 2.5, 7)  # in standard deviations of the drift
 _FIT_AUCTIONS, _FIT_SEED = 200_000, 2**31
@@ -72,10 +72,10 @@ def _weigh(
 class RegimeFilter:
     """Beliefs for N copies. Call `begin` on a new episode's first account, `update` on the rest."""
 
-    def __init__(self, venue: Venue, copies: int) -> None:
-        if (market := venue.market) is None:
+    def __init__(self, auction_source: AuctionSource, copies: int) -> None:
+        if (market := auction_source.market) is None:
             raise InputError("Beliefs need a simulated market: a log has no regimes.")
-        self._venue, self._market, count = venue, market, len(market.regimes)
+        self._auction_source, self._market, count = auction_source, market, len(market.regimes)
         self._weights, levels, noise, drift, kept = self._fit()
         self._levels, self._slope = levels[:, None] + drift * _GRID, _LOGISTIC / noise
         leave = 1 / market.regime_length if count > 1 else 0
@@ -87,24 +87,24 @@ class RegimeFilter:
         self._expected, self._pctr, self._winning = np.zeros((3, copies))
 
     def _effects(self, accounts: Array, winning: Array) -> Array:
-        campaign, segments = self._venue.campaign, len(self._venue.segment_names)
+        campaign, segments = self._auction_source.campaign, len(self._auction_source.segment_names)
         return _request_effects(accounts, winning, campaign.auctions, campaign.pctr, segments)
 
     def _fit(self) -> tuple[Array, Array, float, float, float]:
         """The weights of the effects, the regimes' levels, the noise, the drift and its memory."""
-        campaign, count = self._venue.campaign, len(self._market.regimes)
+        campaign, count = self._auction_source.campaign, len(self._market.regimes)
         steps = int(min(campaign.auctions, _FIT_AUCTIONS // 10))
         copies = min(_FIT_AUCTIONS // steps, 2000)
-        exchange, rows, prices = Exchange(self._venue, copies, _FIT_SEED), [], []
-        exchange.begin(range(copies))
+        simulator, rows, prices = AuctionSimulator(self._auction_source, copies, _FIT_SEED), [], []
+        simulator.begin(range(copies))
         hold, winning = int(campaign.auctions // steps), np.zeros(copies)
         multipliers = np.geomspace(0.1, 1.2, copies)
         for _ in range(steps):
-            regimes = np.eye(count)[exchange.books.hidden["regime"].astype(int)]
-            rows.append(np.hstack([regimes, self._effects(exchange.accounts, winning)]))
-            prices.append(np.log(np.maximum(exchange.slot_prices()[:, -1], campaign.price / 10)))
-            exchange.step(multipliers, per_value=True, hold=hold)
-            winning += (1 - GRUDGE_KEPT**hold) * (exchange.accounts["wins"] / hold - winning)
+            regimes = np.eye(count)[simulator.books.hidden["regime"].astype(int)]
+            rows.append(np.hstack([regimes, self._effects(simulator.accounts, winning)]))
+            prices.append(np.log(np.maximum(simulator.slot_prices()[:, -1], campaign.price / 10)))
+            simulator.step(multipliers, per_value=True, hold=hold)
+            winning += (1 - GRUDGE_KEPT**hold) * (simulator.accounts["wins"] / hold - winning)
         design, targets = np.concatenate(rows), np.concatenate(prices)
         weights = np.linalg.lstsq(design.T @ design, design.T @ targets, rcond=1e-9)[0]
         errors = (targets - design @ weights).reshape(steps, copies)
@@ -128,7 +128,7 @@ class RegimeFilter:
 
     def update(self, accounts: Array) -> None:
         """Take in one auction's feedback, and move on to the request now on offer."""
-        market, clicks = self._market, self._venue.traffic.regimes["clicks"].copy()
+        market, clicks = self._market, self._auction_source.traffic.regimes["clicks"].copy()
         evidence = accounts, self._expected, self._pctr, self._levels, clicks, self._slope
         _weigh(self.beliefs, *evidence, market.reserve, market.auction == "second-price")
         moved = self.beliefs.reshape(len(accounts), -1) @ self._transitions
@@ -144,7 +144,7 @@ class RegimeFilter:
         """[N, 1 + regimes]: the expected log price of the request, relative to the typical one,
         and then `regimes`."""
         level = self.beliefs.reshape(len(self.beliefs), -1) @ self._levels.ravel()
-        price = self._expected + level - math.log(self._venue.campaign.price)
+        price = self._expected + level - math.log(self._auction_source.campaign.price)
         return np.column_stack([price.clip(-LIMIT, LIMIT), self.regimes()]).astype(np.float32)
 
     def arrays(self) -> dict[str, Array]:

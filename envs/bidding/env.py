@@ -52,7 +52,11 @@ class BiddingEnv(gym.Env[Any, Any]):
 
     def __init__(self, **arguments: Any) -> None:
         self._batch = batch = BiddingVectorEnv(1, **arguments)
-        self.options, self.venue, self.exchange = batch.options, batch.venue, batch.exchange
+        self.options, self.auction_source, self.simulator = (
+            batch.options,
+            batch.auction_source,
+            batch.simulator,
+        )
         self.observation_space = batch.single_observation_space
         self.action_space, self.render_mode = batch.single_action_space, batch.render_mode
         self.get_state, self.set_state = batch.get_state, batch.set_state
@@ -64,11 +68,11 @@ class BiddingEnv(gym.Env[Any, Any]):
         return self._batch.reset(seed=seed)[0][0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        reward, over = self._batch.advance(action).item(), self.exchange.over.item()
-        ledger = self.exchange.ledgers
+        reward, over = self._batch.advance(action).item(), self.simulator.over.item()
+        episode_totals = self.simulator.episode_totals
         names = ("impressions", "cost", "clicks", "conversions", "profit") if over else ()
-        totals = {name: ledger[name].item() for name in names}
-        return self._batch.desk.observe()[0], reward, over, False, totals
+        totals = {name: episode_totals[name].item() for name in names}
+        return self._batch.interface.observe()[0], reward, over, False, totals
 
     @property
     def action_masks(self) -> Any:
@@ -93,7 +97,10 @@ class BeliefWrapper(gym.Wrapper[Array, Any, Array, Any]):
                 "BeliefWrapper needs a BiddingEnv with numeric observations and hold=1."
             )
         assert isinstance(space, gym.spaces.Box)
-        self._filter, self._accounts = RegimeFilter(inner.venue, 1), inner.exchange.accounts
+        self._filter, self._accounts = (
+            RegimeFilter(inner.auction_source, 1),
+            inner.simulator.accounts,
+        )
         width = len(space.low) + self._filter.features().shape[1]
         self.observation_space = gym.spaces.Box(-LIMIT, LIMIT, (width,))
 

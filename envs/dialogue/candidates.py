@@ -51,15 +51,15 @@ class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         self.candidates: list[str] = []
 
     def _propose(self, turns: list[str]) -> Sequence[str]:
-        room, random = self._dialogue.room, self.np_random
+        simulator, random = self._dialogue.simulator, self.np_random
         if callable(self._proposer):
             return self._proposer(turns, self._count, random)
         if self._proposer == "corpus":
-            human = room.corpus.exchanges(room.options.part)
+            human = simulator.corpus.reply_pairs(simulator.options.part)
             return [human[index].reply for index in random.integers(len(human), size=self._count)]
         from rlsuite.networks.language.sampling import Decoding
 
-        model = room.model(self._proposer)
+        model = simulator.model(self._proposer)
         return model.reply([turns], Decoding(_TEMPERATURE), random, self._count)
 
     def _offer(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:

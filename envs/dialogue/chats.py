@@ -11,7 +11,7 @@ from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.corpus import DEFAULT, Part, load_corpus
-from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, Judge
+from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, RewardModel
 from rlsuite.envs.dialogue.words import Ending, ending
 
 if TYPE_CHECKING:
@@ -65,12 +65,14 @@ class Chat:
         return "\n".join([*lines, f"({self.ending})"] if self.ending else lines)
 
 
-class Room:
-    """What the conversations of one env share: the corpus, the judge and the partner."""
+class DialogueSimulator:
+    """What the conversations of one env share: the corpus, the rewards and the partner."""
 
     def __init__(self, options: Options) -> None:
         self.options, self.corpus = options, load_corpus(options.corpus)
-        self.judge = Judge(options.rewards, self.corpus, self._model_scores, options.normalize)
+        self.reward_model = RewardModel(
+            options.rewards, self.corpus, self._model_scores, options.normalize
+        )
         self._device = options.device
 
     def prefer_device(self, device: str) -> None:
@@ -119,6 +121,6 @@ class Room:
     ) -> tuple[Array, dict[str, Array]]:
         """Score the replies and advance. Returns the rewards, and their terms."""
         replies = [one_line(action, "A reply") for action in actions]
-        terms = self.judge.terms([tuple(chat.turns) for chat in chats], replies)
+        terms = self.reward_model.terms([tuple(chat.turns) for chat in chats], replies)
         self.advance(chats, replies)
-        return self.judge.total(terms), terms
+        return self.reward_model.total(terms), terms

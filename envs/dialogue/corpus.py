@@ -30,7 +30,7 @@ _OPENER_WORDS = 5
 _CONTEXT_TURNS = 8
 
 
-class Exchange(NamedTuple):
+class ReplyPair(NamedTuple):
     """A human reply, and the turns before it."""
 
     turns: Dialogue
@@ -85,7 +85,7 @@ class Corpus:
             "test": ordered[:test],
         }
         self.openers = functools.cache(self._openers)
-        self.exchanges = functools.cache(self._exchanges)
+        self.reply_pairs = functools.cache(self._exchanges)
         self.unseen_openers = functools.cache(self._unseen_openers)
 
     def _unseen_openers(self, part: Part) -> list[str]:
@@ -111,7 +111,7 @@ class Corpus:
         firsts = (clip(dialogue[0], TURN_WORDS) for dialogue in self.parts[part])
         return self.unseen_openers(part) or list(dict.fromkeys(firsts))
 
-    def _exchanges(self, part: Part) -> list[Exchange]:
+    def _exchanges(self, part: Part) -> list[ReplyPair]:
         """Those whose reply and last turn are short. If under a tenth are, all, with turns cut."""
         whole, cut = [], []
         for dialogue in self.parts[part]:
@@ -121,9 +121,9 @@ class Corpus:
                 if turn != dialogue[index]:
                     short_since = index + 1
                 if index > short_since:
-                    whole.append(Exchange(turns[max(first, short_since) : index], turn))
+                    whole.append(ReplyPair(turns[max(first, short_since) : index], turn))
                 if index:
-                    cut.append(Exchange(turns[first:index], turn))
+                    cut.append(ReplyPair(turns[first:index], turn))
         return whole if 10 * len(whole) >= len(cut) else cut
 
 

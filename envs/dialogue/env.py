@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlsuite.core.documents import validate
-from rlsuite.envs.dialogue.chats import REPLY_CHARACTERS, Chat, Options, Room
+from rlsuite.envs.dialogue.chats import REPLY_CHARACTERS, Chat, DialogueSimulator, Options
 from rlsuite.envs.dialogue.spaces import UnicodeText
 
 
@@ -40,7 +40,7 @@ class DialogueEnv(gym.Env[str, str]):
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(self, **arguments: Any) -> None:
-        self.room = Room(options := validate(Options, arguments, "Dialogue"))
+        self.simulator = DialogueSimulator(options := validate(Options, arguments, "Dialogue"))
         self.observation_space, self.action_space = text_spaces(options)
         self.render_mode, self.chat = options.render_mode, Chat("")
 
@@ -49,17 +49,17 @@ class DialogueEnv(gym.Env[str, str]):
     ) -> tuple[str, dict[str, Any]]:
         super().reset(seed=seed)
         opener = (options or {}).get("opener")
-        self.chat = self.room.begin(self.np_random) if opener is None else Chat(opener)
+        self.chat = self.simulator.begin(self.np_random) if opener is None else Chat(opener)
         return "\n".join(self.chat.turns), {}
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         chat = self.chat
-        if self.room.is_over(chat):
+        if self.simulator.is_over(chat):
             raise gym.error.ResetNeeded("The conversation is over. Call reset.")
-        rewards, terms = self.room.step([chat], [action])
+        rewards, terms = self.simulator.step([chat], [action])
         info = {"rewards": {name: float(each[0]) for name, each in terms.items()}}
         terminated = chat.ending is not None
-        truncated = self.room.is_over(chat) and not terminated
+        truncated = self.simulator.is_over(chat) and not terminated
         info |= {"ending": chat.ending or ""}  # type: ignore[dict-item]
         return "\n".join(chat.turns), float(rewards[0]), terminated, truncated, info
 

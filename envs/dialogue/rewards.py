@@ -46,7 +46,7 @@ def _term(name: str, given: Any) -> tuple[Reward | None, float]:
     return function or REWARDS.get(name), float(weight)
 
 
-class Judge:
+class RewardModel:
     """Scores replies. `scorers` gives the terms that need models.
 
     With `normalize`, a term is measured in standard deviations from the mean of human replies in
@@ -79,9 +79,9 @@ class Judge:
         return {name: values[name] for name in names}
 
     def _calibrate(self, names: Collection[str]) -> None:
-        exchanges = self._corpus.exchanges("train")
-        chosen = np.random.default_rng(0).permutation(len(exchanges))[:_HUMAN_REPLIES]
-        conversations, replies = zip(*(exchanges[index] for index in chosen), strict=True)
+        reply_pairs = self._corpus.reply_pairs("train")
+        chosen = np.random.default_rng(0).permutation(len(reply_pairs))[:_HUMAN_REPLIES]
+        conversations, replies = zip(*(reply_pairs[index] for index in chosen), strict=True)
         for name, values in self._raw(names, conversations, replies).items():
             spread = float(values.std()) if np.ptp(values) > 1e-6 else 1.0
             self.scales[name] = (0, 1) if name in _UNSCALED else (float(values.mean()), spread)

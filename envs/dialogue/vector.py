@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from rlsuite.core.documents import validate
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.envs.dialogue.chats import Chat, Options, Room
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator, Options
 from rlsuite.envs.dialogue.env import text_spaces
 from rlsuite.envs.native_vector import NativeVectorEnv
 
@@ -34,7 +34,7 @@ class DialogueVectorEnv(NativeVectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **arguments: Any,
     ) -> None:
-        self.room = Room(options := validate(Options, arguments, "Dialogue"))
+        self.simulator = DialogueSimulator(options := validate(Options, arguments, "Dialogue"))
         super().__init__(num_envs, autoreset_mode, *text_spaces(options), options.render_mode)
         self._most_steps = max_episode_steps or -1
         self.chats = [Chat("") for _ in range(num_envs)]
@@ -46,7 +46,7 @@ class DialogueVectorEnv(NativeVectorEnv):
 
     def _begin(self, chosen: Array) -> None:
         for copy in np.flatnonzero(chosen):
-            self.chats[copy] = self.room.begin(self._randoms[copy])
+            self.chats[copy] = self.simulator.begin(self._randoms[copy])
         self._steps[chosen], self._over[chosen] = 0, False
 
     def _seed(self, copy: int, seed: int) -> None:
@@ -58,11 +58,11 @@ class DialogueVectorEnv(NativeVectorEnv):
         live, rewards, infos = ~self._over, np.zeros(self.num_envs), {}
         if rows := np.flatnonzero(live).tolist():
             chats = [self.chats[row] for row in rows]
-            rewards[rows], terms = self.room.step(chats, [actions[row] for row in rows])
+            rewards[rows], terms = self.simulator.step(chats, [actions[row] for row in rows])
             infos = self._infos(live, terms)
         self._steps += live
         terminated = live & [chat.ending is not None for chat in self.chats]
-        over = (self._steps == self._most_steps) | [*map(self.room.is_over, self.chats)]
+        over = (self._steps == self._most_steps) | [*map(self.simulator.is_over, self.chats)]
         ended = live & over
         self._over |= ended
         if self._mode is AutoresetMode.NEXT_STEP:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlsuite.core.kernels import Array
 from rlsuite.networks.language.transformer import Transformer
-from rlsuite.networks.language.tree import Tokens, Tree, shared_length
+from rlsuite.networks.language.tree import PrefixTree, Tokens, shared_length
 
 # Fresh memory costs more than the arithmetic on it, so tensors stay small enough to be recycled.
 _BATCH_NODES = 640
@@ -26,7 +26,9 @@ class Example(NamedTuple):
         return self.prompt + self.reply[:-1]
 
 
-def batches(network: Transformer, sequences: Sequence[Tokens]) -> Iterator[tuple[list[int], Tree]]:
+def batches(
+    network: Transformer, sequences: Sequence[Tokens]
+) -> Iterator[tuple[list[int], PrefixTree]]:
     """Trees of bounded size, each with the indices of its sequences. Like ones go together."""
     for remembered in (True, False):
         chosen = [i for i, each in enumerate(sequences) if network.remembers(each) == remembered]
@@ -34,14 +36,14 @@ def batches(network: Transformer, sequences: Sequence[Tokens]) -> Iterator[tuple
         size = 0
         for row in sorted(chosen, key=sequences.__getitem__):
             if size > _BATCH_NODES:
-                yield rows, Tree([sequences[each] for each in rows])
+                yield rows, PrefixTree([sequences[each] for each in rows])
                 rows, size = [], 0
             size += len(sequences[row])
             if rows and network.packed:
                 size -= shared_length(sequences[rows[-1]], sequences[row])
             rows.append(row)
         if rows:
-            yield rows, Tree([sequences[each] for each in rows])
+            yield rows, PrefixTree([sequences[each] for each in rows])
 
 
 class Places(NamedTuple):
@@ -54,7 +56,7 @@ class Places(NamedTuple):
 
 
 def _places(
-    network: Transformer, examples: Sequence[Example], rows: Sequence[int], tree: Tree
+    network: Transformer, examples: Sequence[Example], rows: Sequence[int], tree: PrefixTree
 ) -> Iterator[Places]:
     """In parts, each with few enough different nodes for their logits to be held."""
     found = np.array(

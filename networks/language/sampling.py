@@ -10,7 +10,7 @@ from torch import Tensor
 from rlsuite.core.kernels import Array
 from rlsuite.networks.language.likelihood import Example, batches
 from rlsuite.networks.language.transformer import Transformer
-from rlsuite.networks.language.tree import Tokens, Tree, TreeAttention, as_bias, attend
+from rlsuite.networks.language.tree import PrefixTree, Tokens, TreeAttention, as_bias, attend
 
 _BATCH_ROWS = 96
 
@@ -36,7 +36,7 @@ class _Cached:
     """
 
     def __init__(self, network: Transformer, prompts: Sequence[Tokens], copies: int, steps: int):
-        self._network, self._copies, self._tree = network, copies, Tree(prompts)
+        self._network, self._copies, self._tree = network, copies, PrefixTree(prompts)
         self._lengths = np.array([len(prompt) for prompt in prompts])
         self._width, self._step, self._layer = int(self._lengths.max()), -1, 0
         slots = np.arange(-self._width, steps * copies)

@@ -14,7 +14,7 @@ from transformers.pytorch_utils import Conv1D
 
 from rlsuite.core.kernels import Array
 from rlsuite.networks.language import heap, linear
-from rlsuite.networks.language.tree import Tokens, Tree, TreeAttention
+from rlsuite.networks.language.tree import PrefixTree, Tokens, TreeAttention
 
 Attention = Callable[[Tensor, Tensor, Tensor, float, int | None], Tensor]
 """From queries, keys and values [tokens, heads, D], a scale and a window. Called once a layer."""
@@ -106,7 +106,7 @@ class Transformer:
         plain = self.model(torch.tensor(sequences, device=self.device)).logits
         if getattr(self.model, "_supports_attention_backend", False) and self._layers:
             self.model.set_attn_implementation("rlsuite")
-            tree = Tree(sequences)
+            tree = PrefixTree(sequences)
             try:
                 self.states(tree, remember=True)
                 logits = self.head(self.states(tree))[np.array(tree.paths)]
@@ -168,7 +168,7 @@ class Transformer:
             logits: Tensor = self.model.get_output_embeddings()(states) if self.packed else states
         return logits.float()
 
-    def states(self, tree: Tree, remember: bool = False) -> Tensor:
+    def states(self, tree: PrefixTree, remember: bool = False) -> Tensor:
         """What `head` reads, for each node."""
         if not self.packed:
             return self._padded_logits(tree)
@@ -181,7 +181,7 @@ class Transformer:
             self.remember(tree.sequences, [trunk[path] for path in tree.paths])
         return states
 
-    def read_ahead(self, tree: Tree) -> None:
+    def read_ahead(self, tree: PrefixTree) -> None:
         """Run only the trunk, for forks that will each read some of these sequences."""
         if self._cut:
             with _bypassed(self._layers[self._cut :]):
@@ -200,14 +200,14 @@ class Transformer:
     def forget(self) -> None:
         self._memory.clear()
 
-    def _recalled(self, tree: Tree) -> Tensor:
+    def _recalled(self, tree: PrefixTree) -> Tensor:
         first = self._memory[tree.sequences[0]]
         states = first.new_zeros(len(tree.tokens), first.shape[1])
         for sequence, path in zip(tree.sequences, tree.paths, strict=True):
             states[path] = self._memory[sequence]
         return states
 
-    def _padded_logits(self, tree: Tree) -> Tensor:
+    def _padded_logits(self, tree: PrefixTree) -> Tensor:
         """Padding goes on the right, where a causal model never looks."""
         padded = np.zeros((len(tree.paths), max(map(len, tree.paths))), np.int64)
         places = np.zeros(len(tree.tokens), np.int64)

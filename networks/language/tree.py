@@ -21,7 +21,7 @@ def shared_length(first: Tokens, second: Tokens) -> int:
     return min(len(first), len(second))
 
 
-class Tree:
+class PrefixTree:
     """One node for each distinct prefix, depth first. `paths[i]` lists sequence i's nodes.
 
     Lone nodes of token 0 fill the last block. Nothing attends to them.
@@ -88,7 +88,7 @@ def as_bias(visible: Tensor, distances: Tensor, window: int | None, like: Tensor
 class TreeAttention:
     """Each node attends to its ancestors and itself. Tensors are [nodes, heads, D]."""
 
-    def __init__(self, tree: Tree, device: torch.device) -> None:
+    def __init__(self, tree: PrefixTree, device: torch.device) -> None:
         keys, visible = tree.blocks()
         distances = tree.depths.reshape(len(keys), -1, 1) - tree.depths[keys][:, None]
         self._keys, self._visible, self._distances = (

@@ -39,9 +39,13 @@ class Bidder:
         with checkpoints.opened(folder.checkpoint("best"), experiment) as state:
             acting = checkpoints.for_acting(experiment, state)
             self._learner.set_state(acting["learner"], env_restored=False)
-        env = BiddingVectorEnv(1, **arguments)  # for its desk; its auctions are never held
-        self._venue, self._desk, self._hold = env.venue, env.desk, env.options.hold
-        self._account = env.exchange.accounts[0]
+        env = BiddingVectorEnv(1, **arguments)  # for its interface; its auctions are never held
+        self._auction_source, self._interface, self._hold = (
+            env.auction_source,
+            env.interface,
+            env.options.hold,
+        )
+        self._account = env.simulator.accounts[0]
         self._greedy = folder.config.evaluation.mode != "sampled"
         self._pctr_sum = self._requests = 0.0
         self.start()
@@ -56,11 +60,11 @@ class Bidder:
 
     def start(self, budget: float | None = None) -> None:
         """Begin an episode of as many auctions as in training, with that budget or `budget`."""
-        campaign = self._venue.campaign
+        campaign = self._auction_source.campaign
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"budget: expected a positive number, not {budget}.")
         earlier = self._pctr_sum, self._requests
-        if self._venue.market:
+        if self._auction_source.market:
             earlier = campaign.pctr * campaign.auctions, campaign.auctions
         account.open_account(self._account, campaign, float(budget or campaign.budget), *earlier)
         self._pctr_sum = self._requests = 0.0
@@ -69,7 +73,10 @@ class Bidder:
 
     def bid(self, pctr: float, segment: str | None = None) -> float:
         """The bid for a request, within the budget left. 0 means to stay out."""
-        names, done = self._venue.segment_names, self._venue.campaign.auctions - self.auctions_left
+        names, done = (
+            self._auction_source.segment_names,
+            self._auction_source.campaign.auctions - self.auctions_left,
+        )
         if self._open_bid is not None or not self.auctions_left:
             raise InputError("Call record() after each bid, and start() after the last auction.")
         if not 0 <= pctr <= 1:
@@ -77,15 +84,17 @@ class Bidder:
         if segment not in names and (segment or len(names) > 1):
             raise InputError(f"segment: unknown {segment!r}. {suggestion(segment, names)}")
         index = names.index(segment) if segment else 0
-        click_value = self._venue.traffic.segments["click_value"][index]
+        click_value = self._auction_source.traffic.segments["click_value"][index]
         self._pctr_sum, self._requests = self._pctr_sum + pctr, self._requests + 1
         account.show_request(self._account, index, float(pctr), click_value)
-        self._desk.advance() if done else self._desk.begin()
+        self._interface.advance() if done else self._interface.begin()
         if done % self._hold == 0:
-            action = self._act(self._desk.observe(), self._desk.masks)
-            self._offer = self._desk.offers(np.asarray(action)).item()
+            action = self._act(self._interface.observe(), self._interface.masks)
+            self._offer = self._interface.offers(np.asarray(action)).item()
             account.clear_feedback(self._account)
-        self._open_bid = max(account.bid_for(self._account, self._offer, self._desk.per_value), 0.0)
+        self._open_bid = max(
+            account.bid_for(self._account, self._offer, self._interface.per_value), 0.0
+        )
         return self._open_bid
 
     def record(self, won: bool, paid: float = 0.0, clicks: int = 0, conversions: int = 0) -> None:

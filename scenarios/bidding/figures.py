@@ -9,7 +9,7 @@ from rlsuite.agents.learner import Acting, Learner
 from rlsuite.envs.bidding.account import Campaign
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.scenarios.bidding.contest import Entry
+from rlsuite.scenarios.bidding.comparison import Entry
 from rlsuite.training.report.results import Section
 
 _MOST_AUCTIONS_DRAWN = 2000
@@ -34,16 +34,16 @@ def spend_over_time(entries: dict[str, Entry], best: str, campaign: Campaign) ->
 
 def belief_and_regime(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: int) -> Section:
     """The first test episode, with a filter fed the agent's own feedback."""
-    assert env.venue.market is not None
-    names, accounts = list(env.venue.market.regimes), env.exchange.accounts
+    assert env.auction_source.market is not None
+    names, accounts = list(env.auction_source.market.regimes), env.simulator.accounts
     env.reset(seed=seed)
-    watcher, act, beliefs = RegimeFilter(env.venue, 1), Acting(learner, greedy), []
+    watcher, act, beliefs = RegimeFilter(env.auction_source, 1), Acting(learner, greedy), []
     truth: list[float] = []
     watcher.begin(accounts)
-    while not env.exchange.over[0] and len(truth) < _MOST_AUCTIONS_DRAWN:
+    while not env.simulator.over[0] and len(truth) < _MOST_AUCTIONS_DRAWN:
         beliefs.append(watcher.regimes()[0])
-        truth.append(env.exchange.books.hidden["regime"][0])
-        env.advance(act(env.desk.observe(), lambda: env.action_masks()))
+        truth.append(env.simulator.books.hidden["regime"][0])
+        env.advance(act(env.interface.observe(), lambda: env.action_masks()))
         watcher.update(accounts)
 
     figure = Figure(figsize=(8.4, 0.7 + 0.85 * len(names)), layout="constrained")
@@ -55,7 +55,7 @@ def belief_and_regime(learner: Learner, env: BiddingVectorEnv, greedy: bool, see
         axes.plot(steps, np.array(beliefs)[:, index], color="#0072b2", lw=1.1)
         axes.set(ylabel=name, ylim=(0, 1.03), yticks=[0, 1], xlim=(0, len(truth)))
     rows[-1].set_xlabel("Auction")
-    seen = "sees this belief" if env.desk.filter else "does not see this belief"
+    seen = "sees this belief" if env.interface.filter else "does not see this belief"
     caption = (
         "The first test episode. Shading is the hidden regime. The line is a Bayesian filter's "
         f"chance of it, from the agent's wins, losses and clicks alone. The agent {seen}."

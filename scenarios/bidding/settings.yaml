@@ -1,6 +1,6 @@
-# Layers, each over the last: `every venue`, the algorithm's entry, then the same two for markets or
+# Layers, each over the last: `every source`, the algorithm's entry, then the same two for markets or
 # for logs. scenario.py scales the actions and the rewards to the campaign.
-every venue:
+every source:
   steps: 1000000
   n_envs: 64
   env_kwargs: {action: multiplier}

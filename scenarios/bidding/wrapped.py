@@ -22,7 +22,7 @@ class WrappedLogScenario(Scenario):
 
     def _episodes(self, part: str) -> int:
         arguments = self.config.env_kwargs | {"part": part}
-        return BiddingVectorEnv(1, **arguments).venue.episodes  # type: ignore[arg-type]
+        return BiddingVectorEnv(1, **arguments).auction_source.episodes  # type: ignore[arg-type]
 
     def _in_order(
         self, envs: EvaluationEnvs, act: evaluation.Actor, count: int, stream: Stream

@@ -27,8 +27,9 @@ class Conversation:
 
     def rewards(self) -> dict[str, float]:
         """The last reply's terms, and their weighted total."""
-        judge = self._agent.room.judge
-        terms = judge.terms([self.turns[:-1]], self.turns[-1:])
+        reward_model = self._agent.simulator.reward_model
+        terms = reward_model.terms([self.turns[:-1]], self.turns[-1:])
         return {
-            name: float(each[0]) for name, each in (terms | {"total": judge.total(terms)}).items()
+            name: float(each[0])
+            for name, each in (terms | {"total": reward_model.total(terms)}).items()
         }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsuite.core.kernels import Array
-from rlsuite.envs.dialogue.chats import Chat, Room
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
 from rlsuite.envs.dialogue.words import ngrams, words
 from rlsuite.training.report.results import Result, interval
 
@@ -31,18 +31,22 @@ class Talks(NamedTuple):
         return np.array([len(chat) for chat in self.chats])
 
 
-def converse(room: Room, speak: Speaker, openers: Sequence[str], scored: bool = True) -> Talks:
+def converse(
+    simulator: DialogueSimulator, speak: Speaker, openers: Sequence[str], scored: bool = True
+) -> Talks:
     """One conversation from each opener, to its end."""
     chats = [Chat(opener) for opener in openers]
     said: list[tuple[int, tuple[str, ...], str]] = []
-    while rows := [row for row, chat in enumerate(chats) if not room.is_over(chat)]:
+    while rows := [row for row, chat in enumerate(chats) if not simulator.is_over(chat)]:
         conversations = [tuple(chats[row].turns) for row in rows]
         replies = speak(conversations)
         said += zip(rows, conversations, replies, strict=True)
-        room.advance([chats[row] for row in rows], replies)
+        simulator.advance([chats[row] for row in rows], replies)
     owners, before, texts = zip(*said, strict=True)
-    terms = room.judge.terms(before, texts) if scored else {}
-    returns = np.bincount(owners, room.judge.total(terms)) if scored else np.zeros(len(chats))
+    terms = simulator.reward_model.terms(before, texts) if scored else {}
+    returns = (
+        np.bincount(owners, simulator.reward_model.total(terms)) if scored else np.zeros(len(chats))
+    )
     return Talks(chats, list(texts), returns, {key: float(v.mean()) for key, v in terms.items()})
 
 

@@ -13,7 +13,7 @@ from rlsuite.agents.learner import Learner
 from rlsuite.core.documents import validate
 from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import corpus
-from rlsuite.envs.dialogue.chats import Chat, Options, Room
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator, Options
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
 from rlsuite.networks.language.chat_model import ChatModel
 from rlsuite.scenarios.dialogue.checks import check_settings
@@ -85,14 +85,14 @@ class DialogueScenario(Scenario):
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self.room = Room(validate(Options, config.env_kwargs, "env_kwargs"))
-        self.room.prefer_device(config.device)
+        self.simulator = DialogueSimulator(validate(Options, config.env_kwargs, "env_kwargs"))
+        self.simulator.prefer_device(config.device)
         sections = (config.env_kwargs, config.train_env_kwargs)
         self._is_private = any(
             each.get("corpus", corpus.DEFAULT) != corpus.DEFAULT for each in sections
         )
         """Whether the text is the user's own. A model that learned from it may say it again."""
-        self.title = f"conversations from {Path(self.room.corpus.name).name}"
+        self.title = f"conversations from {Path(self.simulator.corpus.name).name}"
         self._talks: dict[str, Talks] = {}
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
@@ -102,8 +102,10 @@ class DialogueScenario(Scenario):
     def _converse(
         self, agent: DialogueAgent, model: ChatModel, greedy: bool, stream: Stream, count: int
     ) -> Talks:
-        agent.lend_scorers(self.room)
-        openers = self.room.corpus.openers("test" if stream == "test" else "validation")[:count]
+        agent.lend_scorers(self.simulator)
+        openers = self.simulator.corpus.openers("test" if stream == "test" else "validation")[
+            :count
+        ]
         decoding, random = (
             agent.decoding(greedy),
             np.random.default_rng(self.config.seed_for(stream)),
@@ -112,7 +114,7 @@ class DialogueScenario(Scenario):
         def speak(conversations: Sequence[Sequence[str]]) -> list[str]:
             return model.reply(conversations, decoding, random)
 
-        return converse(self.room, speak, openers)
+        return converse(self.simulator, speak, openers)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
         agent, count = as_agent(learner), self.config.evaluation.most_episodes
@@ -121,7 +123,7 @@ class DialogueScenario(Scenario):
         return float(self._converse(agent, agent.policy, greedy, "selection", count).returns.mean())
 
     def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
-        agent, held_out = as_agent(learner), len(self.room.corpus.openers("test"))
+        agent, held_out = as_agent(learner), len(self.simulator.corpus.openers("test"))
         if episodes > max(held_out, self.config.evaluation.final_episodes or 0):
             raise InputError(
                 f"episodes: each takes a test opener of its own, and the corpus has {held_out:,}."
@@ -143,8 +145,8 @@ class DialogueScenario(Scenario):
             **figures,
             "turns_ratio": float(after.turns.mean() / before.turns.mean()),
             "turns_ratio_ci": ratio_interval(after.turns, before.turns),
-            "max_turns": self.room.options.max_turns,
-            "openers_unseen": bool(self.room.corpus.unseen_openers("test")),
+            "max_turns": self.simulator.options.max_turns,
+            "openers_unseen": bool(self.simulator.corpus.unseen_openers("test")),
         }
 
     def levels(self, result: Result) -> dict[str, float]:
@@ -172,7 +174,7 @@ class DialogueScenario(Scenario):
             "test": counts.final_episodes,
         }
         for part, count in wanted.items():
-            if count and (held_out := len(self.room.corpus.openers(part))) < count:
+            if count and (held_out := len(self.simulator.corpus.openers(part))) < count:
                 parts.append(f"the {part} part has {held_out:,}, not {count:,}")
         return "; ".join(parts)
 
@@ -226,10 +228,10 @@ class DialogueScenario(Scenario):
 
     def frames(self, learner: Learner, greedy: bool) -> Iterator[str]:
         agent, random = as_agent(learner), np.random.default_rng(self.config.seed_for("test"))
-        chat = Chat(str(random.choice(self.room.corpus.openers("test"))))
+        chat = Chat(str(random.choice(self.simulator.corpus.openers("test"))))
         yield chat.transcript()
-        while not self.room.is_over(chat):
-            self.room.advance(
+        while not self.simulator.is_over(chat):
+            self.simulator.advance(
                 [chat], agent.policy.reply([chat.turns], agent.decoding(greedy), random)
             )
             yield chat.transcript()

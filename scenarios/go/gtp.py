@@ -10,7 +10,7 @@ from sgfmill.common import move_from_vertex
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios.go import records
-from rlsuite.scenarios.go.table import Table
+from rlsuite.scenarios.go.interactive_game import InteractiveGame
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]|#.*")
 _MOVERS = {"b": 1, "black": 1, "w": -1, "white": -1}
@@ -25,8 +25,8 @@ def _mover(colour: str) -> int:
 class Engine:
     """`finished` turns true at `quit`."""
 
-    def __init__(self, table: Table) -> None:
-        self._table, self.finished = table, False
+    def __init__(self, match: InteractiveGame) -> None:
+        self.match, self.finished = match, False
         self._commands: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
             "name": lambda: "rlsuite",
@@ -35,13 +35,13 @@ class Engine:
             "list_commands": lambda: "\n".join(self._commands),
             "quit": self._quit,
             "boardsize": self._boardsize,
-            "clear_board": table.clear,
+            "clear_board": match.clear,
             "komi": self._komi,
             "play": self._play,
-            "genmove": lambda colour: records.vertex(table.game, table.generate(_mover(colour))),
-            "undo": table.undo,
-            "showboard": lambda: "\n" + table.board,
-            "final_score": lambda: records.verdict(table.game, table.state),
+            "genmove": lambda colour: records.vertex(match.game, match.generate(_mover(colour))),
+            "undo": match.undo,
+            "showboard": lambda: "\n" + match.board,
+            "final_score": lambda: records.verdict(match.game, match.state),
         }
 
     def respond(self, line: str) -> str:
@@ -67,17 +67,17 @@ class Engine:
         self.finished = True
 
     def _boardsize(self, size: str) -> None:
-        if int(size) != self._table.game.size:
+        if int(size) != self.match.game.size:
             raise InputError("unacceptable size")
-        self._table.clear()
+        self.match.clear()
 
     def _komi(self, komi: str) -> None:
         if not math.isfinite(float(komi)):
             raise ValueError(komi)
-        self._table.game.komi = float(komi)
+        self.match.game.komi = float(komi)
 
     def _play(self, colour: str, point: str) -> None:
-        mover, game = _mover(colour), self._table.game
+        mover, game = _mover(colour), self.match.game
         if max(move_from_vertex(point, 25) or (0,)) >= game.size:
             raise InputError("illegal move")
-        self._table.play(mover, records.action_at(game, point))
+        self.match.play(mover, records.action_at(game, point))

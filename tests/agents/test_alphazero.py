@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from rlsuite.agents.alphazero.judge import Judge
+from rlsuite.agents.alphazero.evaluator import PositionEvaluator
 from rlsuite.agents.alphazero.learner import has_bfloat16
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay, lambda_returns
@@ -122,11 +122,11 @@ def test_the_batch_last_layout_changes_neither_outputs_nor_gradients(network):
 
 def test_the_judge_remembers_without_changing_an_answer(network):
     game, random = Go(5, 7.5), np.random.default_rng(0)
-    judge, states, asked = Judge(game, network, 0.5), game.start(200), []
+    evaluator, states, asked = PositionEvaluator(game, network, 0.5), game.start(200), []
     for _ in range(75):
         legal, over = game.legal(states), game.is_over(states)
         with network.register_forward_hook(lambda _, inputs, __: asked.append(len(inputs[0]))):
-            logits, values = judge(states, legal)
+            logits, values = evaluator(states, legal)
         wanted = [each.detach().numpy() for each in network(torch.tensor(game.observe(states)))]
         np.testing.assert_allclose(logits[~over], wanted[0][~over], atol=1e-5)
         np.testing.assert_allclose(values[~over], wanted[1][~over], atol=1e-5)

@@ -12,7 +12,7 @@ from rlsuite.agents.dialogue.estimator import advantages, leave_one_out, policy_
 from rlsuite.agents.dialogue.phrases import TokenCosts
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
-from rlsuite.envs.dialogue.chats import Chat, Options, Room
+from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator, Options
 from rlsuite.envs.dialogue.words import ending
 from rlsuite.networks.language.chat_model import ChatModel
 
@@ -112,11 +112,13 @@ def test_self_play_on_a_transformer_estimates_the_gradient_of_return_less_kl():
 
     value(["red"]).backward()
     corpus = [["a", "b"], ["c", "d"], ["e", "f"]]
-    room = Room(Options(corpus=corpus, partner="self", rewards={"own": reward}, normalize=False))
+    simulator = DialogueSimulator(
+        Options(corpus=corpus, partner="self", rewards={"own": reward}, normalize=False)
+    )
     settings = Settings(
         gamma=1, temperature=heat, kl_penalty=penalty, repeat_penalty=0, max_reply_tokens=2
     )
-    game = SelfPlay(*models, room, settings, np.random.default_rng(0), [])
+    game = SelfPlay(*models, simulator, settings, np.random.default_rng(0), [])
     game.add_gradient(game.play([Chat("red") for _ in range(6000)], 2, None))
     trained = models[0].network.trained()
     found = torch.cat([-each.grad.flatten() for each in trained.values()])

@@ -67,22 +67,25 @@ def test_budgets_hold_and_the_accounts_balance(name, action, reward, budget, hol
     arguments = {"action": action, "reward": reward, "budget": budget, "hold": hold}
     env = started(16, seed, market=name, auctions=200, **arguments)
     env.action_space.seed(seed)
-    books, earned, seen = env.exchange.books, np.zeros(16), np.zeros((16, 3))
-    while not env.exchange.over.all():
+    books, earned, seen = env.simulator.books, np.zeros(16), np.zeros((16, 3))
+    while not env.simulator.over.all():
         observation, rewards, *_ = env.step(env.action_space.sample())
         earned += rewards
         seen += np.array([books.accounts[key] for key in ("paid", "clicks", "conversions")]).T
         assert observation in env.observation_space
         assert books.accounts["budget_left"].min() >= 0 <= books.rivals["budget_left"].min()
-    ledgers, terms = books.ledgers, env.venue.traffic.terms[0]
+    episode_totals, terms = books.episode_totals, env.auction_source.traffic.terms[0]
     rivals_paid = (terms["rival_budget"] - books.rivals["budget_left"]).sum(axis=1)
     for left, right in [
-        (ledgers["cost"], budget - books.accounts["budget_left"]),
-        (ledgers["seller_revenue"], ledgers["cost"] + rivals_paid),
-        (ledgers["profit"], ledgers["conversions"] * terms["conversion_value"] - ledgers["cost"]),
-        (earned, ledgers[reward]),
-        (seen.T, [ledgers["cost"], ledgers["clicks"], ledgers["conversions"]]),
-        (ledgers["auctions"], 200),
+        (episode_totals["cost"], budget - books.accounts["budget_left"]),
+        (episode_totals["seller_revenue"], episode_totals["cost"] + rivals_paid),
+        (
+            episode_totals["profit"],
+            episode_totals["conversions"] * terms["conversion_value"] - episode_totals["cost"],
+        ),
+        (earned, episode_totals[reward]),
+        (seen.T, [episode_totals["cost"], episode_totals["clicks"], episode_totals["conversions"]]),
+        (episode_totals["auctions"], 200),
     ]:
         np.testing.assert_allclose(left, right, atol=1e-6)
     assert not books.pending.any()
@@ -93,12 +96,15 @@ def test_budgets_hold_and_the_accounts_balance(name, action, reward, budget, hol
 )
 def test_payments_match_sorting_the_bids(tmp_path, auction, slots):
     path = market(tmp_path, auction=auction, slots=slots, reserve=30)
-    exchange = started(3000, market=path).exchange
-    rivals, bids = exchange.books.rivals.copy(), np.random.default_rng(0).uniform(0, 150, 3000)
-    exchange.step(bids)
+    simulator = started(3000, market=path).simulator
+    rivals, bids = simulator.books.rivals.copy(), np.random.default_rng(0).uniform(0, 150, 3000)
+    simulator.step(bids)
     everyone = np.column_stack([bids, rivals["bid"]])
     paid = np.column_stack(
-        [exchange.ledgers["cost"], rivals["budget_left"] - exchange.books.rivals["budget_left"]]
+        [
+            simulator.episode_totals["cost"],
+            rivals["budget_left"] - simulator.books.rivals["budget_left"],
+        ]
     )
     for offers, payments in zip(everyone, paid, strict=True):
         order, expected = np.argsort(-offers, kind="stable"), np.zeros(len(offers))
@@ -115,22 +121,22 @@ def test_nothing_hidden_reaches_an_observation(name, observation):
     """Change all that is hidden, but not the outcome, and the observation must not change."""
     envs = [started(200, market=name, observation=observation, action="bid") for _ in range(2)]
     for _ in range(30):
-        books = envs[1].exchange.books
-        winning = envs[0].exchange.slot_prices()[:, 0] <= envs[0].desk.offers(np.zeros(200))
+        books = envs[1].simulator.books
+        winning = envs[0].simulator.slot_prices()[:, 0] <= envs[0].interface.offers(np.zeros(200))
         books.rivals["bid"][~winning] *= 3
-        books.rivals["budget_left"] = envs[0].exchange.books.rivals["budget_left"] + 1
+        books.rivals["budget_left"] = envs[0].simulator.books.rivals["budget_left"] + 1
         for key in ("log_pace", "grudge"):
-            books.rivals[key] = envs[0].exchange.books.rivals[key]
+            books.rivals[key] = envs[0].simulator.books.rivals[key]
         books.hidden["click_rate"][~winning] = books.hidden["conversion_rate"][~winning] = 1
         seen = [env.step(np.zeros((200, 1)))[0] for env in envs]
         np.testing.assert_array_equal(*seen)
-        books.rivals["bid"] = envs[0].exchange.books.rivals["bid"]
+        books.rivals["bid"] = envs[0].simulator.books.rivals["bid"]
     assert 0 < winning.mean() < 1
 
 
 def test_the_request_says_nothing_of_the_regime_and_predictions_are_calibrated():
-    exchange = started(200_000).exchange
-    pctr, hidden = exchange.accounts["pctr"], exchange.books.hidden
+    simulator = started(200_000).simulator
+    pctr, hidden = simulator.accounts["pctr"], simulator.books.hidden
     by_regime = [pctr[hidden["regime"] == regime].mean() for regime in range(3)]
     np.testing.assert_allclose(by_regime, pctr.mean(), rtol=0.015)
     for fifth in np.array_split(np.argsort(pctr), 5):
@@ -140,23 +146,26 @@ def test_the_request_says_nothing_of_the_regime_and_predictions_are_calibrated()
 def test_luck_averages_out_and_conversions_come_late(tmp_path):
     segments = {"only": {"click_rate": 0.1, "conversion_rate": 0.5, "price": 10}}
     path = market(tmp_path, segments=segments, conversion_delay=20, budget=1e9)
-    exchange, arrivals = started(20_000, market=path).exchange, []
+    simulator, arrivals = started(20_000, market=path).simulator, []
     for step in range(200):
-        exchange.step(np.full(20_000, 1e4 if step == 0 else -1.0))
-        arrivals.append(exchange.accounts["conversions"].sum())
+        simulator.step(np.full(20_000, 1e4 if step == 0 else -1.0))
+        arrivals.append(simulator.accounts["conversions"].sum())
     for name in ("clicks", "conversions"):
-        expected = exchange.ledgers[f"expected_{name}"].sum()
-        assert abs(exchange.ledgers[name].sum() - expected) < 4 * expected**0.5
+        expected = simulator.episode_totals[f"expected_{name}"].sum()
+        assert abs(simulator.episode_totals[name].sum() - expected) < 4 * expected**0.5
     assert np.average(np.arange(200), weights=arrivals) == pytest.approx(19.5, abs=2.5)
 
 
 def test_prices_follow_the_regime_and_the_clock(tmp_path):
     steady = {"count": 1, "budget": 1e12, "pacing": 0, "spread": 0}
-    exchange = started(500, market=market(tmp_path, rivals=steady, reserve=0)).exchange
+    simulator = started(500, market=market(tmp_path, rivals=steady, reserve=0)).simulator
     prices, regimes = np.zeros((2, 1000, 500))
     for step in range(1000):
-        prices[step], regimes[step] = exchange.slot_prices()[:, 0], exchange.books.hidden["regime"]
-        exchange.step(np.full(500, -1.0))
+        prices[step], regimes[step] = (
+            simulator.slot_prices()[:, 0],
+            simulator.books.hidden["regime"],
+        )
+        simulator.step(np.full(500, -1.0))
     levels = np.array([np.log(prices[regimes == each]).mean() for each in range(3)])
     np.testing.assert_allclose(np.exp(levels - levels[1]), [0.6, 1, 1.6], rtol=0.03)
     assert np.log(prices[730:770]).mean() - np.log(prices[230:270]).mean() == pytest.approx(
@@ -174,9 +183,9 @@ def test_prices_follow_the_regime_and_the_clock(tmp_path):
 )
 def test_rivals_pace_and_react(tmp_path, rivals, bid, low, high):
     def later_bids(rivals):
-        exchange = started(300, market=market(tmp_path, rivals=rivals, budget=1e12)).exchange
-        exchange.step(np.full(300, float(bid)), hold=300)
-        return exchange.books.rivals["bid"].mean()
+        simulator = started(300, market=market(tmp_path, rivals=rivals, budget=1e12)).simulator
+        simulator.step(np.full(300, float(bid)), hold=300)
+        return simulator.books.rivals["bid"].mean()
 
     assert low < later_bids(rivals) / later_bids({"budget": 1e9, "pacing": 0, "reaction": 0}) < high
 
@@ -200,8 +209,8 @@ def test_vector_env_equals_single_envs(mode, observation):
 
 def test_staggered_copies_begin_at_different_times_on_an_even_pace():
     env = started(4, stagger=True, auctions=100, budget=1000)
-    assert env.exchange.accounts["auctions_left"].tolist() == [100, 75, 50, 25]
-    assert env.exchange.accounts["budget_left"].tolist() == [1000, 750, 500, 250]
+    assert env.simulator.accounts["auctions_left"].tolist() == [100, 75, 50, 25]
+    assert env.simulator.accounts["budget_left"].tolist() == [1000, 750, 500, 250]
 
 
 def test_a_time_limit_truncates():
@@ -263,10 +272,10 @@ def test_the_text_describes_the_account():
 def test_beliefs_are_calibrated_and_informative(name, multiplier):
     arguments = {"action": "multiplier", "action_range": (multiplier / 2, multiplier * 2)}
     env = started(200, 5, market=name, observation="belief", **arguments)
-    count, beliefs, truth = len(env.venue.market.regimes), [], []
+    count, beliefs, truth = len(env.auction_source.market.regimes), [], []
     for actions in np.random.default_rng(0).uniform(-1, 1, (999, 200, 1)):
         beliefs.append(env.step(actions)[0][:, -count:])
-        truth.append(np.eye(count)[env.exchange.books.hidden["regime"].astype(int)])
+        truth.append(np.eye(count)[env.simulator.books.hidden["regime"].astype(int)])
     beliefs, truth = np.ravel(beliefs), np.ravel(truth)
     bins = (beliefs * 9.999).astype(int)
     calibration_error = np.abs(np.bincount(bins, beliefs - truth)).sum() / len(bins)
@@ -339,7 +348,7 @@ def test_a_logs_own_prices_win_every_auction_on_an_exact_budget(unit, kind):
     vector = started(2, log=priced_log(prices), **arguments)
     for meeting, short in zip(actions, actions_that_bid(prices * 0.9999, *ends, kind), strict=True):
         vector.step(np.array([meeting, short]))
-    assert vector.exchange.ledgers["impressions"].tolist() == [1000, (prices == unit).sum()]
+    assert vector.simulator.episode_totals["impressions"].tolist() == [1000, (prices == unit).sum()]
 
 
 def test_the_last_of_a_budget_can_be_spent_and_no_more():
@@ -359,7 +368,7 @@ def test_a_bid_of_the_reserve_meets_it(tmp_path):
         path = market(tmp_path, reserve=reserve, rivals={"budget": 1})
         env = started(1, market=path, action="bid", action_range=(1, 100))
         env.step(actions_that_bid([reserve], 1, 100, np.float64))
-        assert env.exchange.ledgers["cost"][0] == pytest.approx(reserve)
+        assert env.simulator.episode_totals["cost"][0] == pytest.approx(reserve)
 
 
 def test_rewards_and_totals_keep_double_precision():
@@ -368,4 +377,4 @@ def test_rewards_and_totals_keep_double_precision():
     env = started(1, log=priced_log(prices), auctions=200, budget=1e10, **arguments)
     rewards = [env.step(np.ones((1, 1), np.float32))[1][0] for _ in prices]
     np.testing.assert_allclose(rewards, -prices, atol=1e-5, rtol=0)
-    assert env.exchange.ledgers["cost"][0] == pytest.approx(math.fsum(prices), abs=1e-4)
+    assert env.simulator.episode_totals["cost"][0] == pytest.approx(math.fsum(prices), abs=1e-4)

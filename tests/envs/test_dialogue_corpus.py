@@ -160,4 +160,4 @@ def test_the_default_corpus_has_enough_unseen_openers_and_no_links():
 def test_real_corpora(shared_data, name, count):
     corpus = load_corpus(shared_data / "dialogue" / name)
     assert 0.98 * count <= len(all_of(corpus)) <= count
-    assert all(corpus.openers(part) and corpus.exchanges(part) for part in corpus.parts)
+    assert all(corpus.openers(part) and corpus.reply_pairs(part) for part in corpus.parts)

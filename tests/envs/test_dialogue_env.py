@@ -108,9 +108,9 @@ def test_terms_are_reported_weighted_and_normalised_by_human_replies(monkeypatch
     env.reset(seed=0)
     _, reward, _, _, info = env.step("why not?")
     assert (reward, info["rewards"]) == (6, {"length": 8, "asks": 1})
-    room = make(rewards=terms, corpus=small_talk(20)).unwrapped.room
-    human = [len(each.reply) for each in room.corpus.exchanges("train")]
-    found = room.judge.terms([["hi"]] * 2, ["a" * 15, "a" * 900])["length"]
+    simulator = make(rewards=terms, corpus=small_talk(20)).unwrapped.simulator
+    human = [len(each.reply) for each in simulator.corpus.reply_pairs("train")]
+    found = simulator.reward_model.terms([["hi"]] * 2, ["a" * 15, "a" * 900])["length"]
     np.testing.assert_allclose(found, [(15 - np.mean(human)) / np.std(human), 1])
 
 

@@ -19,7 +19,7 @@ from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
 from rlsuite.networks.language.likelihood import Example, log_probabilities, send_back
 from rlsuite.networks.language.sampling import Decoding, generate
 from rlsuite.networks.language.template import Template
-from rlsuite.networks.language.tree import Tree
+from rlsuite.networks.language.tree import PrefixTree
 
 PROMPTS = [(3, 4, 5), (3, 4, 5, 6, 0, 7, 8, 9, 1), (9,), (3, 4, 2, 2), (3, 4, 5)]
 STOPS = {0, 1, 2}
@@ -50,7 +50,7 @@ def examples(count=40):
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=50).map(tuple), min_size=1))
 def test_each_node_reads_exactly_its_own_prefix(sequences):
-    tree = Tree(sequences)
+    tree = PrefixTree(sequences)
     keys, visible = tree.blocks()
     size = visible.shape[1]
     for sequence, path in zip(sequences, tree.paths, strict=True):

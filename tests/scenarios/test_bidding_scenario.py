@@ -12,9 +12,9 @@ from rlsuite.envs.bidding import log_pairs, logs
 from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.envs.bidding.log_signs import Signs
 from rlsuite.scenarios import runs
-from rlsuite.scenarios.bidding import contest
+from rlsuite.scenarios.bidding import comparison
 from rlsuite.scenarios.bidding.bidder import Bidder
-from rlsuite.scenarios.bidding.contest import Contest
+from rlsuite.scenarios.bidding.comparison import BidderComparison
 from rlsuite.training.config import merge
 from rlsuite.tuning.studies import tune
 
@@ -39,7 +39,9 @@ def a_log(rows=30_000, money=1.0):
 def test_the_published_figures_on_ipinyou(shared_data):
     files = {"log": "2997.test.txt", "train_stats": "2997.info.json"}
     arguments = {key: shared_data / "bidding" / name for key, name in files.items()}
-    result = Contest(arguments | {"auctions": 1000, "budget": 1969}, 0, b0=10).hold(1, 0)[0]
+    result = BidderComparison(arguments | {"auctions": 1000, "budget": 1969}, 0, b0=10).hold(1, 0)[
+        0
+    ]
     for name, published in {
         "ss_mdp": (40_395, 80, 306_637, 155.9),
         "mcpc": (14_752, 48, 307_751, 54.0),
@@ -60,7 +62,7 @@ def test_the_published_figures_on_ipinyou(shared_data):
 def test_baselines_rank_as_theory_says_and_ignore_the_unit_of_money():
     shares = []
     for money in (1, 0.001):
-        result = Contest({"log": a_log(money=money)}, 0).hold(1, 0)[0]
+        result = BidderComparison({"log": a_log(money=money)}, 0).hold(1, 0)[0]
         shares.append({name: row["share_of_bound"] for name, row in result["bidders"].items()})
         assert shares[-1].keys() == ALL
     assert shares[0] == pytest.approx(shares[1], abs=0.02)
@@ -74,12 +76,14 @@ def test_nothing_is_tuned_on_the_test_rows():
     log, changed = a_log(), a_log()
     changed["price"][21_000:] *= 5
     changed["pctr"][21_000:] /= 2
-    np.testing.assert_equal(*(Contest({"log": each}, 0).baselines.rules for each in (log, changed)))
+    np.testing.assert_equal(
+        *(BidderComparison({"log": each}, 0).baselines.rules for each in (log, changed))
+    )
 
 
 def test_truthful_bidding_reaches_the_bound_without_a_budget_under_second_price():
     arguments = {"log": a_log(), "budget": 1e6, "reward": "expected_profit"}
-    truthful = Contest(arguments, 0).hold(1, 0)[0]["bidders"]["truthful"]
+    truthful = BidderComparison(arguments, 0).hold(1, 0)[0]["bidders"]["truthful"]
     assert truthful["share_of_bound"] == pytest.approx(1)
 
 
@@ -123,9 +127,11 @@ def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, monkeypatch
     bidder = Bidder(tmp_path)
     with runs.load(tmp_path) as run:
         env = BiddingEnv(**run.config.env_kwargs)
-        (seen, _), memory, account = env.reset(seed=0), None, env.exchange.accounts[0]
+        (seen, _), memory, account = env.reset(seed=0), None, env.simulator.accounts[0]
         for _ in range(50):
-            bid = bidder.bid(account["pctr"], env.venue.segment_names[int(account["segment"])])
+            bid = bidder.bid(
+                account["pctr"], env.auction_source.segment_names[int(account["segment"])]
+            )
             masks = env.action_masks()[None] if run.learner.uses_masks else None
             action, memory = run.learner.predict(
                 seen[None], greedy=True, masks=masks, memory=memory
@@ -138,15 +144,18 @@ def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, monkeypatch
 
 
 def test_threads_change_no_bidders_ledger(monkeypatch):
-    venue, ledgers = contest.Contest({"auctions": 200}, 0).venue, []
-    rule = rules.Rule(rules.PID, 0.5, (1.0, 0.5, 0.1))
+    auction_source, episode_totals = (
+        comparison.BidderComparison({"auctions": 200}, 0).auction_source,
+        [],
+    )
+    rule = rules.BiddingRule(rules.PID, 0.5, (1.0, 0.5, 0.1))
     monkeypatch.setattr(rules, "_WORTH_A_THREAD", 1)
     for threads in (1, 3):
         config = SimpleNamespace(NUMBA_NUM_THREADS=threads)
         monkeypatch.setattr(rules, "numba", SimpleNamespace(config=config))
-        ledgers.append(contest.play_rule(rule, venue, 20, 0).ledgers)
-    np.testing.assert_equal(*ledgers)
-    assert ledgers[0]["impressions"].all()
+        episode_totals.append(comparison.play_rule(rule, auction_source, 20, 0).episode_totals)
+    np.testing.assert_equal(*episode_totals)
+    assert episode_totals[0]["impressions"].all()
 
 
 TINY = merge(QUICK, {"steps": 256, "n_envs": 32, "env_kwargs": {"auctions": 50}})

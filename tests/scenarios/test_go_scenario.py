@@ -13,7 +13,7 @@ from rlsuite.envs.go.game import Go
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.go import matches, players, scenario
 from rlsuite.scenarios.go.gtp import Engine
-from rlsuite.scenarios.go.table import Table
+from rlsuite.scenarios.go.interactive_game import InteractiveGame
 
 SMALL = {
     "env": "rlsuite/Go-v0",
@@ -107,14 +107,14 @@ def test_a_match_varies_only_the_opponents_first_move_and_search_beats_chance():
     ],
 )
 def test_gtp_answers_and_keeps_its_board(loaded, line, response):
-    engine = Engine(Table(loaded))
+    engine = Engine(InteractiveGame(loaded))
     assert engine.respond("play black C3") == "= \n\n"
     assert engine.respond(line) == response + "\n\n"
     assert engine.respond("final_score") == "= B+17.5\n\n"
 
 
 def test_gtp_sets_up_positions_undoes_and_plays_on_after_passes(loaded, tmp_path):
-    engine = Engine(Table(loaded, folder=tmp_path))
+    engine = Engine(InteractiveGame(loaded, folder=tmp_path))
     assert engine.respond("undo") == "? cannot undo\n\n"
     assert engine.respond("  # nothing") == ""
     moves = ["w A1", "b A2", "b pass", "w pass", "b B1"]
@@ -155,7 +155,7 @@ def test_a_model_free_learner_plays_too(tmp_path, monkeypatch):
     runs.train(settings | checks, out=tmp_path)
     with runs.load(tmp_path) as loaded:
         assert loaded.curve[-1].value > max(loaded.curve[0].value, 0.6)
-        assert Table(loaded).generate(1) in np.arange(26)
+        assert InteractiveGame(loaded).generate(1) in np.arange(26)
 
 
 def test_alphazero_refuses_another_env():

@@ -284,7 +284,9 @@ class Dialogue(Probe):
 
     def held(self):
         learner = self.learner
-        scales = {name: [*map(float, each)] for name, each in learner.room.judge.scales.items()}
+        is_old = hasattr(learner, "room")  # as 0.3.0 names them
+        rewards = learner.room.judge if is_old else learner.simulator.reward_model
+        scales = {name: [*map(float, each)] for name, each in rewards.scales.items()}
         return scales | {"stage": learner.stage, "recent": np.concatenate(learner._recent)}
 
     def outputs(self):

@@ -9,7 +9,6 @@ from rlsuite.core.documents import read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config, merge
 from rlsuite.training.unused_settings import unused_settings
-from rlsuite.tuning.ledger import Ledger
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, new_record
 from rlsuite.tuning.retest import Retest
@@ -17,6 +16,7 @@ from rlsuite.tuning.search import PICK, SEARCH, TEST, propose, stage_seeds
 from rlsuite.tuning.space import Space, shipped_search
 from rlsuite.tuning.storage import Store
 from rlsuite.tuning.studies import shipped_studies
+from rlsuite.tuning.study_log import StudyLog
 from rlsuite.tuning.trial import Score
 
 CARTPOLE = {"env": "CartPole-v1", "steps": 4096}
@@ -25,16 +25,18 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
 
-def ledger_for(settings, search, **options):
+def study_log_for(settings, search, **options):
     record = new_record(settings, None, search, options := Options(**options), ())
-    return Ledger(Store(optuna.storages.InMemoryStorage(), "study", ""), record, options)
+    return StudyLog(Store(optuna.storages.InMemoryStorage(), "study", ""), record, options)
 
 
-def sampled(ledger, count, value=lambda config: 0.0):
+def sampled(study_log, count, value=lambda config: 0.0):
     configs = []
-    while len(configs) < count and (params := propose(ledger)) is not None:
-        configs.append(config := ledger.plan.config(params))
-        ledger.finish(ledger.add(params, config).number, Score("complete", value(config), 1.0))
+    while len(configs) < count and (params := propose(study_log)) is not None:
+        configs.append(config := study_log.plan.config(params))
+        study_log.finish(
+            study_log.add(params, config).number, Score("complete", value(config), 1.0)
+        )
     return configs
 
 
@@ -59,14 +61,14 @@ def test_every_kind_of_dimension_reaches_the_config_and_the_current_point_comes_
         "policy_kwargs.net_arch": [[8], [16, 16]],
         "normalize.observations": [False, True],
     }
-    ledger = ledger_for(CARTPOLE, search, sampler="random")
-    assert ledger.plan.space.values(ledger.plan.space.current_params()) == {
+    study_log = study_log_for(CARTPOLE, search, sampler="random")
+    assert study_log.plan.space.values(study_log.plan.space.current_params()) == {
         "hyperparameters.learning_rate": 1e-3,
         "hyperparameters.gamma": 0.98,
         "hyperparameters.n_steps": 32,
         "normalize.observations": False,
     }
-    found = [each.hyperparameters for each in sampled(ledger, 60)]
+    found = [each.hyperparameters for each in sampled(study_log, 60)]
     assert {each["learning_rate"]["end"] for each in found} == {0}
     assert 0.99 < np.median([each["gamma"] for each in found]) < 0.999
     assert {each["n_steps"] for each in found} == {32, 64}, "16 steps of 8 envs fill no batch"
@@ -79,7 +81,7 @@ def test_an_algorithm_brings_its_own_shipped_settings_and_keys():
         "algo": ["ppo", "dqn"],
         "double_q": {"choices": [False, True], "when": {"algo": "dqn"}},
     }
-    found = sampled(ledger_for(CARTPOLE, search), 10)
+    found = sampled(study_log_for(CARTPOLE, search), 10)
     keys = {(c.algo, c.n_envs, c.hyperparameters.get("double_q")) for c in found}
     assert len(found) == 3, "no point is tried twice"
     assert keys == {("ppo", 8, None), ("dqn", 1, False), ("dqn", 1, True)}
@@ -87,14 +89,14 @@ def test_an_algorithm_brings_its_own_shipped_settings_and_keys():
 
 def test_the_dialogue_agents_own_rules_are_kept():
     shares = {key: {"low": 0.1, "high": 0.7} for key in ("supervised_share", "backward_share")}
-    for config in sampled(ledger_for(TINY_DIALOGUE, shares), 20):
+    for config in sampled(study_log_for(TINY_DIALOGUE, shares), 20):
         assert sum(config.hyperparameters[key] for key in shares) < 1
 
 
 @pytest.mark.parametrize(("sampler", "of", "near"), [("tpe", np.median, 1), ("gp", min, 0.02)])
 def test_a_guided_sampler_closes_in(sampler, of, near):
-    ledger = ledger_for(CARTPOLE, {"vf_coef": {"low": 0, "high": 10}}, sampler=sampler)
-    found = sampled(ledger, 18, lambda config: -((config.hyperparameters["vf_coef"] - 7) ** 2))
+    study_log = study_log_for(CARTPOLE, {"vf_coef": {"low": 0, "high": 10}}, sampler=sampler)
+    found = sampled(study_log, 18, lambda config: -((config.hyperparameters["vf_coef"] - 7) ** 2))
     assert of([abs(each.hyperparameters["vf_coef"] - 7) for each in found[10:]]) < near
 
 
@@ -114,7 +116,9 @@ def test_each_shipped_study_can_propose_a_trial(name, monkeypatch):
     monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     document = read_mapping(shipped_studies()[name])
     settings = merge(document, TINY_DIALOGUE if name == "dialogue" else {})
-    assert len(sampled(ledger_for(settings, document.get("search"), **document["study"]), 2)) == 2
+    assert (
+        len(sampled(study_log_for(settings, document.get("search"), **document["study"]), 2)) == 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ def test_each_shipped_study_can_propose_a_trial(name, monkeypatch):
 )
 def test_a_bad_space_is_explained(search, message):
     with pytest.raises(InputError, match=message):
-        propose(ledger_for(CARTPOLE, search))
+        propose(study_log_for(CARTPOLE, search))
 
 
 ALPHA = {"low": 0.2, "high": 0.9}
@@ -149,13 +153,13 @@ ALPHA = {"low": 0.2, "high": 0.9}
 )
 def test_a_key_with_no_effect_in_part_of_the_space_is_refused(settings, search):
     with pytest.raises(InputError, match=r"search: .*(priority_alpha|normalize).*use `when`"):
-        ledger_for(CARTPOLE | settings, search)
+        study_log_for(CARTPOLE | settings, search)
 
 
 def test_when_confines_a_key_to_where_it_has_an_effect():
     alpha = ALPHA | {"when": {"prioritized_replay": True}}
     search = {"priority_alpha": alpha, "prioritized_replay": [True, False]}
-    found = sampled(ledger_for(CARTPOLE | {"algo": "dqn"}, search), 8)
+    found = sampled(study_log_for(CARTPOLE | {"algo": "dqn"}, search), 8)
     assert {each.hyperparameters["prioritized_replay"] for each in found} == {False, True}
 
 
@@ -165,16 +169,18 @@ def test_a_study_that_began_with_unused_settings_goes_on():
     with pytest.raises(InputError, match="priority_beta has an effect only"):
         new_record(settings, None, search, Options(), ())
     asked = new_record(settings, None, search, Options(), (), has_begun=lambda _: True)
-    Ledger(store, {key: asked[key] for key in asked if key != "avoids_unused"}, Options())
-    assert len(sampled(Ledger(store, asked, Options()), 3)) == 3
+    StudyLog(store, {key: asked[key] for key in asked if key != "avoids_unused"}, Options())
+    assert len(sampled(StudyLog(store, asked, Options()), 3)) == 3
 
 
 def test_no_stage_shares_a_seed_and_a_grown_study_gets_new_ones():
-    ledger = ledger_for(CARTPOLE, None)
+    study_log = study_log_for(CARTPOLE, None)
     stages = [(SEARCH, 0), (PICK, 10), (TEST, 10), (PICK, 20), (TEST, 20)]
-    seeds = [seed for stage, trials in stages for seed in stage_seeds(ledger, stage, 100, trials)]
-    assert len({*seeds, ledger.plan.base.seed}) == 501
-    assert Plan(ledger.plan.record).base == ledger.plan.base
+    seeds = [
+        seed for stage, trials in stages for seed in stage_seeds(study_log, stage, 100, trials)
+    ]
+    assert len({*seeds, study_log.plan.base.seed}) == 501
+    assert Plan(study_log.plan.record).base == study_log.plan.base
 
 
 @pytest.mark.parametrize(

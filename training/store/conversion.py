@@ -72,10 +72,13 @@ def _env(old: State, experiment: Experiment) -> State:
         names = "states", "elapsed", "actions", "seen", "beliefs", "streams"
         native = _named(names, native["parts"])
     elif isinstance(env, BiddingVectorEnv):
-        exchange = {name.removesuffix("/"): each for name, each in native["exchange"].items()}
+        columns = {
+            name.removesuffix("/").replace("ledgers/", "episode_totals/"): each
+            for name, each in native["exchange"].items()
+        }
         beliefs = native["beliefs"] or []
         filtered = _named(("beliefs", "expected", "pctr", "winning"), beliefs) if beliefs else {}
-        native = {"exchange": exchange, "filter": filtered}
+        native = {"simulator": columns, "filter": filtered}
     frames = _named(stacks, old.get("frames", ()))
     return {"native": native, "frames": frames} | {key: old[key] for key in ("returns", "lengths")}
 

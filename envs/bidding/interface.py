@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding import account
+from rlsuite.envs.bidding.auction_source import AuctionSource, SourceOptions
 from rlsuite.envs.bidding.belief import RegimeFilter
 from rlsuite.envs.bidding.market import Positive
 from rlsuite.envs.bidding.text import Describer
-from rlsuite.envs.bidding.venue import Venue, VenueOptions
 
 _PACING = np.array(
     [
@@ -22,7 +22,7 @@ _PACING = np.array(
 )
 
 
-class Options(VenueOptions):
+class Options(SourceOptions):
     """All the arguments of `BiddingEnv`."""
 
     observation: Literal["numeric", "pacing", "belief", "text", "characters"] = "numeric"
@@ -43,31 +43,33 @@ class Options(VenueOptions):
         return self
 
 
-class Desk:
+class BidderInterface:
     """Reads `accounts` [N], which someone else keeps, and nothing hidden."""
 
-    def __init__(self, options: Options, venue: Venue, accounts: Array) -> None:
-        self._options, self._campaign, self._accounts = options, venue.campaign, accounts
+    def __init__(self, options: Options, auction_source: AuctionSource, accounts: Array) -> None:
+        self._options, self._campaign, self._accounts = options, auction_source.campaign, accounts
         self.per_value = options.action == "multiplier"
-        price = venue.campaign.price
+        price = auction_source.campaign.price
         usual = (0.05, 2.0) if self.per_value else (price / 8, price * 5)
         low, high = options.action_range or usual
         self._middle, self._reach = np.log(high * low) / 2, np.log(high / low) / 2
         # Rounded, so that a level between 10 and 40 is 20, and not a hair above or below.
         levels = np.geomspace(low, high, options.levels - 1)
         self.levels = np.array([-1, *(float(f"{level:.13g}") for level in levels)])
-        self._affordable_from = self.levels - account.budget_error(venue.campaign)
+        self._affordable_from = self.levels - account.budget_error(auction_source.campaign)
         self.action_space: spaces.Space[Any] = (
             spaces.Discrete(options.levels)
             if options.action == "levels"
             else spaces.Box(-1, 1, (1,))
         )
-        self.describer = Describer(venue.campaign, venue.segment_names, options.hold)
-        self.filter = (
-            RegimeFilter(venue, len(accounts)) if options.observation == "belief" else None
+        self.describer = Describer(
+            auction_source.campaign, auction_source.segment_names, options.hold
         )
-        self._width = len(account.FEATURES) + len(venue.segment_names)
-        self._width += 1 + len(venue.traffic.regimes) if self.filter else 0
+        self.filter = (
+            RegimeFilter(auction_source, len(accounts)) if options.observation == "belief" else None
+        )
+        self._width = len(account.FEATURES) + len(auction_source.segment_names)
+        self._width += 1 + len(auction_source.traffic.regimes) if self.filter else 0
         length = self.describer.length
         self.observation_space: spaces.Space[Any] = {
             "text": spaces.Text(length, min_length=length, charset=string.printable[:95]),

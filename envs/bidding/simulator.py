@@ -10,24 +10,27 @@ from rlsuite.core.kernels import Array
 from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.bidding import auctions
 from rlsuite.envs.bidding.account import ACCOUNT
-from rlsuite.envs.bidding.venue import Venue
+from rlsuite.envs.bidding.auction_source import AuctionSource
 
 
-class Exchange:
+class AuctionSimulator:
     """`books.accounts` is what the bidders know. The rest of `books` is hidden from them."""
 
-    def __init__(self, venue: Venue, copies: int, seed: int) -> None:
-        self.venue = venue
-        longest_delay = min(8 * venue.traffic.terms[0]["conversion_delay"], venue.campaign.auctions)
+    def __init__(self, auction_source: AuctionSource, copies: int, seed: int) -> None:
+        self.auction_source = auction_source
+        longest_delay = min(
+            8 * auction_source.traffic.terms[0]["conversion_delay"],
+            auction_source.campaign.auctions,
+        )
         self.books = auctions.Books(
             np.zeros(copies, ACCOUNT),
             np.zeros(copies, auctions.HIDDEN),
-            np.zeros((copies, venue.rivals), auctions.RIVAL),
-            np.zeros(copies, auctions.LEDGER),
+            np.zeros((copies, auction_source.rivals), auctions.RIVAL),
+            np.zeros(copies, auctions.TOTALS),
             np.zeros((copies, 1 << int(longest_delay).bit_length()), np.int32),
             np.zeros(copies, np.uint64),
         )
-        self.accounts, self.ledgers = self.books.accounts, self.books.ledgers
+        self.accounts, self.episode_totals = self.books.accounts, self.books.episode_totals
         for copy in range(copies):
             self.seed(copy, seed + copy)
 
@@ -37,8 +40,10 @@ class Exchange:
 
     def begin(self, copies: Iterable[int]) -> None:
         for copy in copies:
-            self.ledgers[copy] = 0
-            auctions.begin(self.venue.traffic, self.venue.campaign, self.books, copy)
+            self.episode_totals[copy] = 0
+            auctions.begin(
+                self.auction_source.traffic, self.auction_source.campaign, self.books, copy
+            )
 
     def shorten(self, shares: Array) -> None:
         """Keep only the last `shares` [N] of episodes just begun, and of everyone's budgets."""
@@ -46,13 +51,15 @@ class Exchange:
         self.accounts["budget_left"] *= shares
         rivals = self.books.rivals
         rivals["budget_left"] *= shares[:, None]
-        if self.venue.market:
+        if self.auction_source.market:
             rivals["bid"] = np.minimum(rivals["bid"], rivals["budget_left"])
 
     def step(self, offers: Array, per_value: bool = False, hold: int = 1) -> None:
         """`offers` [N] are bids, or multipliers on the value. A negative one stays out."""
-        venue = self.venue
-        auctions.step_all(venue.traffic, venue.campaign, self.books, offers, per_value, hold)
+        auction_source = self.auction_source
+        auctions.step_all(
+            auction_source.traffic, auction_source.campaign, self.books, offers, per_value, hold
+        )
 
     @property
     def over(self) -> Array:
@@ -60,7 +67,7 @@ class Exchange:
 
     def slot_prices(self) -> Array:
         """[N, slots], hidden: the bid that would just win each slot of the request on offer."""
-        traffic = self.venue.traffic
+        traffic = self.auction_source.traffic
         bids = np.pad(self.books.rivals["bid"], [(0, 0), (0, len(traffic.slots))])
         highest = -np.sort(-bids, axis=1)[:, : len(traffic.slots)]
         return np.asarray(np.maximum(highest, traffic.terms[0]["reserve"]))
@@ -79,7 +86,7 @@ class Exchange:
     def set_state(self, saved: dict[str, Any]) -> None:
         for name, column in self._columns().items():
             column[...] = saved[name]
-        traffic, hidden = self.venue.traffic, self.books.hidden
+        traffic, hidden = self.auction_source.traffic, self.books.hidden
         limits = [
             (hidden["regime"], len(traffic.regimes)),
             (hidden["row"], max(len(traffic.log_price), 1)),

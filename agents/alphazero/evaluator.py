@@ -10,7 +10,7 @@ from rlsuite.envs.go.game import Go
 _BATCH_STEP = 8  # The convolution is compiled anew for each batch size, so there are few of them.
 
 
-class Judge:
+class PositionEvaluator:
     """It asks the network about each position once, so it lasts only until the weights change.
 
     Successive searches, and games in the same opening, meet many of the same positions.

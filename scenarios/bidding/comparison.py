@@ -11,9 +11,9 @@ from rlsuite.agents.bidding.baselines import Baselines, fit_baselines
 from rlsuite.agents.bidding.hindsight import hindsight_bound
 from rlsuite.core.documents import validate
 from rlsuite.core.kernels import Array
-from rlsuite.envs.bidding.desk import Options
-from rlsuite.envs.bidding.exchange import Exchange
-from rlsuite.envs.bidding.venue import Venue, open_venue
+from rlsuite.envs.bidding.auction_source import AuctionSource, open_auction_source
+from rlsuite.envs.bidding.interface import Options
+from rlsuite.envs.bidding.simulator import AuctionSimulator
 from rlsuite.training.report.results import Result, interval, number
 
 MARKS = 50
@@ -35,92 +35,109 @@ REPLAY_LIMITS = (
 
 
 class Entry(NamedTuple):
-    """One bidder's ledgers [episodes], and its mean spend after so many auctions [marks, 2]."""
+    """One bidder's totals [episodes], and its mean spend after so many auctions [marks, 2]."""
 
-    ledgers: Array
+    episode_totals: Array
     spend: Array
 
 
-def follow(exchange: Exchange, advance: Callable[[int], None]) -> Entry:
+def follow(simulator: AuctionSimulator, advance: Callable[[int], None]) -> Entry:
     """Play every copy's episode to its end. `advance(n)` plays about n more auctions."""
-    stride, spend = int(-(-exchange.venue.campaign.auctions // MARKS)), [(0.0, 0.0)]
-    while not exchange.over.all():
+    stride, spend = int(-(-simulator.auction_source.campaign.auctions // MARKS)), [(0.0, 0.0)]
+    while not simulator.over.all():
         advance(stride)
-        spend.append((exchange.ledgers["auctions"].max(), exchange.ledgers["cost"].mean()))
-    return Entry(exchange.ledgers.copy(), np.array(spend))
+        spend.append(
+            (simulator.episode_totals["auctions"].max(), simulator.episode_totals["cost"].mean())
+        )
+    return Entry(simulator.episode_totals.copy(), np.array(spend))
 
 
-def play_rule(rule: rules.Rule, venue: Venue, episodes: int, seed: int) -> Entry:
-    exchange, memories = Exchange(venue, episodes, seed), np.zeros(episodes, rules.MEMORY)
-    exchange.begin(range(episodes))
-    arguments = rule, venue.traffic, venue.campaign, exchange.books, memories
-    return follow(exchange, lambda auctions: rules.play(*arguments, auctions))
+def play_rule(
+    rule: rules.BiddingRule, auction_source: AuctionSource, episodes: int, seed: int
+) -> Entry:
+    simulator, memories = (
+        AuctionSimulator(auction_source, episodes, seed),
+        np.zeros(episodes, rules.MEMORY),
+    )
+    simulator.begin(range(episodes))
+    arguments = rule, auction_source.traffic, auction_source.campaign, simulator.books, memories
+    return follow(simulator, lambda auctions: rules.play(*arguments, auctions))
 
 
-class Contest:
-    """The venue that `env_kwargs` describe: a log's test part, or fresh days of a market."""
+class BidderComparison:
+    """The auctions that `env_kwargs` describe: a log's test part, or fresh days of a market."""
 
     def __init__(
         self, env_kwargs: Mapping[str, Any], tuning_seed: int, b0: float | None = None
     ) -> None:
         options = validate(Options, dict(env_kwargs), "Bidding")
-        self.venue = open_venue(options.model_copy(update={"part": "test"}))
-        campaign, self._seed, self._b0 = self.venue.campaign, tuning_seed, b0
+        self.auction_source = open_auction_source(options.model_copy(update={"part": "test"}))
+        campaign, self._seed, self._b0 = self.auction_source.campaign, tuning_seed, b0
         self._options = options.replace(
             "Bidding", budget=campaign.budget, auctions=int(campaign.auctions)
         )
 
-    def part(self, name: str, **changes: Any) -> Venue:
+    def part(self, name: str, **changes: Any) -> AuctionSource:
         """The same campaign on another part of the log."""
-        return open_venue(self._options.model_copy(update={"part": name, **changes}))
+        return open_auction_source(self._options.model_copy(update={"part": name, **changes}))
 
     @property
     def has_training_rows(self) -> bool:
-        return not self.venue.history or len(self.venue.history.training.price) > 0
+        return (
+            not self.auction_source.history or len(self.auction_source.history.training.price) > 0
+        )
 
     @cached_property
     def baselines(self) -> Baselines:
         training = self.part("tuning") if self.has_training_rows else None
-        return fit_baselines(self.venue, training, self._seed, self._b0)
+        return fit_baselines(self.auction_source, training, self._seed, self._b0)
 
     def hold(
         self, episodes: int, seed: int, agent: Entry | None = None, test_episodes: int | None = None
     ) -> tuple[Result, dict[str, Entry]]:
         """A market plays `episodes` days from `seed`; a log plays its test, or the first
         `test_episodes` of it."""
-        venue = self.part("test", test_episodes=test_episodes) if test_episodes else self.venue
-        episodes = venue.episodes or episodes
+        auction_source = (
+            self.part("test", test_episodes=test_episodes) if test_episodes else self.auction_source
+        )
+        episodes = auction_source.episodes or episodes
         entries = {
-            name: play_rule(rule, venue, episodes, seed)
+            name: play_rule(rule, auction_source, episodes, seed)
             for name, rule in self.baselines.rules.items()
         }
-        best = max(entries, key=lambda name: entries[name].ledgers[venue.objective].sum())
+        best = max(
+            entries, key=lambda name: entries[name].episode_totals[auction_source.objective].sum()
+        )
         entries |= {"agent": agent} if agent else {}
-        bound = hindsight_bound(venue, episodes, seed)
-        samples = {name: _samples(each, venue.objective, bound) for name, each in entries.items()}
+        bound = hindsight_bound(auction_source, episodes, seed)
+        samples = {
+            name: _samples(each, auction_source.objective, bound) for name, each in entries.items()
+        }
         result = {
-            "objective": venue.objective,
+            "objective": auction_source.objective,
             "episodes": episodes,
-            "auctions": int(entries[best].ledgers["auctions"].sum()),
-            "budget": venue.campaign.budget,
+            "auctions": int(entries[best].episode_totals["auctions"].sum()),
+            "budget": auction_source.campaign.budget,
             "best_baseline": best,
             "hindsight_bound": float(bound.sum()),
             "bidders": {name: _totals(each, samples[best]) for name, each in samples.items()},
             "skipped": self.baselines.skipped,
         }
-        if venue.history:
-            result["click_prediction"] = venue.history.prediction
-            result["click_value"] = float(venue.traffic.terms[0]["click_revenue"])
+        if auction_source.history:
+            result["click_prediction"] = auction_source.history.prediction
+            result["click_value"] = float(auction_source.traffic.terms[0]["click_revenue"])
         return result, entries
 
 
 def _samples(entry: Entry, objective: str, bound: Array) -> dict[str, Array]:
     """Each metric by episode. The two ratios are scaled so that their means are those of totals."""
-    ledgers = entry.ledgers
+    episode_totals = entry.episode_totals
     names = ("impressions", "clicks", "expected_clicks", "cost", "profit", "expected_profit")
-    samples = {name: ledgers[name] for name in (*names, "conversions", "expected_conversions")}
-    samples["win_rate"] = ledgers["impressions"] / ledgers["auctions"].mean()
-    samples["share_of_bound"] = ledgers[objective] / (bound.mean() or np.nan)
+    samples = {
+        name: episode_totals[name] for name in (*names, "conversions", "expected_conversions")
+    }
+    samples["win_rate"] = episode_totals["impressions"] / episode_totals["auctions"].mean()
+    samples["share_of_bound"] = episode_totals[objective] / (bound.mean() or np.nan)
     return samples
 
 

@@ -17,7 +17,7 @@ from rlsuite.training.store.storage import write_text
 MAX_MOVES = 2000
 
 
-class Table:
+class InteractiveGame:
     """Either colour may move at any time. With a `folder`, the game is saved after every move."""
 
     def __init__(

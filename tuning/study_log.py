@@ -48,7 +48,7 @@ def score_of(trial: FrozenTrial) -> Score:
     return _as_score(trial.user_attrs["score"])
 
 
-class Ledger:
+class StudyLog:
     """Each method that writes leaves the study in a state that can be continued."""
 
     def __init__(self, store: Store, asked: Record, options: Options) -> None:

@@ -35,7 +35,7 @@ _LOG_ONLY = (
 )
 
 
-class VenueOptions(Schema):
+class SourceOptions(Schema):
     """The arguments of `BiddingEnv` that say what is auctioned, and what is wanted of it."""
 
     market: str | Path | None = None
@@ -80,8 +80,8 @@ class VenueOptions(Schema):
 
 
 @dataclass(frozen=True)
-class Venue:
-    """Exactly one of `market` and `history` is set. `reward` names a field of the ledger."""
+class AuctionSource:
+    """Exactly one of `market` and `history` is set. `reward` names one of an episode's totals."""
 
     traffic: Traffic
     campaign: Campaign
@@ -117,7 +117,7 @@ class Venue:
         return math.ceil(len(self.traffic.log_price) / self.campaign.auctions)
 
 
-def open_venue(options: VenueOptions) -> Venue:
+def open_auction_source(options: SourceOptions) -> AuctionSource:
     return _from_market(options) if options.log is None else _from_log(options)
 
 
@@ -135,7 +135,7 @@ def _frozen(column: Any) -> Array:
     return view
 
 
-def _from_market(options: VenueOptions) -> Venue:
+def _from_market(options: SourceOptions) -> AuctionSource:
     market, reward = load_market(options.market or DEFAULT_MARKET), options.reward or "profit"
     length, rivals = options.auctions or market.auctions, market.rivals
     days = length / market.auctions  # budgets are for the market's own length
@@ -179,10 +179,12 @@ def _from_market(options: VenueOptions) -> Venue:
     )
     budget = options.budget or market.budget * days
     campaign = Campaign(*map(float, (length, budget, share @ price, share @ click_rate)))
-    return Venue(traffic, campaign, reward, tuple(market.segments), rivals.count, market=market)
+    return AuctionSource(
+        traffic, campaign, reward, tuple(market.segments), rivals.count, market=market
+    )
 
 
-def _from_log(options: VenueOptions) -> Venue:
+def _from_log(options: SourceOptions) -> AuctionSource:
     from rlsuite.envs.bidding.history import load_history  # loads Polars
     from rlsuite.envs.bidding.logs import Columns
 
@@ -218,6 +220,6 @@ def _from_log(options: VenueOptions) -> Venue:
     )
     traffic = Traffic(terms, segments, regimes, np.ones(1), _NORMAL_QUANTILES, *map(_frozen, rows))
     campaign = Campaign(*map(float, (length, budget, price, pctr)))
-    return Venue(
+    return AuctionSource(
         traffic, campaign, options.reward or "expected_clicks", ("request",), 1, None, history
     )
