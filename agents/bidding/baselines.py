@@ -134,7 +134,7 @@ def _tuned_rules(tuner: Tuner, cost_weight: float) -> Iterator[tuple[str, Biddin
 def fit_baselines(
     auction_source: AuctionSource, training: AuctionSource | None, seed: int, b0: float | None
 ) -> Baselines:
-    """Bidders for `auction_source`'s campaign, tuned on `training` if there is any. `b0` fixes `linear`."""
+    """Bidders for the source's campaign, tuned on any `training`. `b0` fixes `linear`."""
     tuner = Tuner(training, seed) if training else None
     known = (
         auction_source.history.statistics

@@ -81,8 +81,8 @@ def plan(rule: UpdateRule, memory: Memory, experience: Experience) -> None:
 
 @leaf_kernel
 def learn(
-    rule: UpdateRule, memory: Memory, experience: Experience, s: int, a: int, reward: float, after: int,
-    terminated: bool, truncated: bool,
+    rule: UpdateRule, memory: Memory, experience: Experience, s: int, a: int, reward: float,
+    after: int, terminated: bool, truncated: bool,
 ) -> None:  # fmt: skip
     """An episode cut short by the clock would have gone on: its last state keeps its value."""
     q, other, v, visits, stream, counters, states, rewards, alphas = memory
