@@ -4,8 +4,11 @@ Numba invalidates a cached kernel only when its own file changes. After editing 
 another file's kernels call, delete the `__pycache__` folders.
 """
 
+import functools
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,10 +22,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTOR_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 
 
+@functools.cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
+
+
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
 
     def compiler(function: Function) -> Function:
+        # Numba names a kernel's cache after it, and unpickles that before seeing that it is stale.
+        # One left by an earlier release would fail on any class that has been renamed since.
+        function.__qualname__ += f"_{_checksum(function.__code__.co_filename):08x}"
         try:
             return cast("Function", numba.njit(function, cache=True, **options))
         except RuntimeError:  # neither the install nor the user's cache folder can be written
