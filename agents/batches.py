@@ -1,46 +1,51 @@
 """Batches of observations, which are arrays or dicts of arrays, and of action masks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
+Observations = Array | dict[str, Array]
+
 NO_MASKS = np.empty((0, 0), bool)
 """Every action is legal."""
 
 
-def take_rows(observations: Any, rows: Array) -> Any:
+def take_rows(observations: Observations, rows: Array) -> Observations:
     if isinstance(observations, dict):
         return {key: part.take(rows, axis=0) for key, part in observations.items()}
     return observations.take(rows, axis=0)
 
 
-def length_of(batch: Any) -> int:
+def length_of(batch: Observations) -> int:
     return len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
 
 
-def any_legal(masks: Array, random: Any) -> Array:
+def any_legal(masks: Array, random: np.random.Generator) -> Array:
     """[N]: one of each row's legal choices, all equally likely."""
     return np.asarray((random.random(masks.shape) * masks).argmax(axis=1))
 
 
-def row_of(batch: Any, index: int) -> Any:
+def row_of(batch: Any, index: int | slice) -> Any:
     if isinstance(batch, dict):
         return {key: row_of(part, index) for key, part in batch.items()}
     return batch[index]
 
 
-def stack(observations: list[Any]) -> Any:
+def stack(observations: Sequence[Any]) -> Observations:
     """Single observations as one batch."""
     if isinstance(observations[0], dict):
         return {key: np.array([each[key] for each in observations]) for key in observations[0]}
     return np.array(observations)
 
 
-def as_masks(masks: Any, rows: int, actions: int) -> Array:
+def as_masks(masks: ArrayLike | None, rows: int, actions: int) -> Array:
     """Users' masks as a new boolean [rows, actions], or `NO_MASKS` for None."""
     if masks is None:
         return NO_MASKS
@@ -50,15 +55,18 @@ def as_masks(masks: Any, rows: int, actions: int) -> Array:
     return np.asarray(masks.reshape(rows, actions))
 
 
-def mask_width(space: Any) -> int:
+def mask_width(space: spaces.Space[Any]) -> int:
     """A mask has an entry for each choice of each part of an action, as in sb3-contrib."""
     return int(np.sum(choice_sizes(space)))
 
 
-def choice_sizes(space: Any) -> list[int]:
+def choice_sizes(space: spaces.Space[Any]) -> list[int]:
     """How many values each part of a discrete action has."""
-    sizes = getattr(space, "nvec", np.full(space.shape, 2)) if space.shape else space.n
-    return [int(each) for each in np.ravel(sizes)]
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return [int(each) for each in space.nvec.flat]
+    return [2] * spaces.flatdim(space)
 
 
 def read_masks(env: VecEnv) -> Array:

@@ -107,9 +107,7 @@ def check_settings(name: str, given: dict[str, Any], observation_space: Any) -> 
 def make_learner(name: str, env: Any, setup: Setup) -> Learner:
     """The learner called `name`, on an SB3 `VecEnv`."""
     from rlsuite.agents.sb3.learner import SB3Learner
-    from rlsuite.agents.torch_state import spare_the_compiler
 
-    spare_the_compiler()
     setup = replace(setup, hyperparameters=_without_settled_masks(name, setup.hyperparameters))
     if _is_sb3s(kind := _kind(name)):
         return SB3Learner(name, kind, env, setup)

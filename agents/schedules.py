@@ -1,6 +1,6 @@
 """Hyperparameters that may change over a run."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
@@ -31,7 +31,7 @@ def value_at(schedule: float | Linear, progress: float) -> float:
     return float(schedule)
 
 
-def _at_most_one(schedule: Any) -> Any:
+def _at_most_one(schedule: float | Linear) -> float | Linear:
     if max(value_at(schedule, 0), value_at(schedule, 1)) > 1:
         raise ValueError("expected a number from 0 to 1.")
     return schedule

@@ -1,10 +1,7 @@
 """Torch's state: tensors as a checkpoint holds them, its seed and its threads."""
 
-import functools
-import inspect
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -16,6 +13,7 @@ from torch.optim import Optimizer
 from rlsuite.core.kernels import Array
 
 Weights = Mapping[str, torch.Tensor]
+Moments = dict[str, Array]
 
 
 def to_arrays(value: Any) -> Any:
@@ -43,13 +41,13 @@ def load_weights(weights: Weights, saved: Mapping[str, Array | torch.Tensor]) ->
         weight.copy_(torch.as_tensor(saved[name]).reshape(weight.shape))
 
 
-def moments_of(optimizer: Optimizer, weights: Weights) -> dict[str, dict[str, Array]]:
+def moments_of(optimizer: Optimizer, weights: Weights) -> dict[str, Moments]:
     """Views of the optimizer's state, by the name of each weight that has any."""
     state = optimizer.state
     return {name: to_arrays(state[weight]) for name, weight in weights.items() if weight in state}
 
 
-def load_moments(optimizer: Optimizer, weights: Weights, saved: Mapping[str, Any]) -> None:
+def load_moments(optimizer: Optimizer, weights: Weights, saved: Mapping[str, Moments]) -> None:
     """Fused optimizers need each moment laid out in memory as its weight is."""
     for key, moments in saved.items():
         weight = weights[key]
@@ -89,21 +87,3 @@ def check_finite(weights: Weights, metrics: Mapping[str, float] | None = None) -
     )
     if found := [*islice(bad_losses, 1), *islice(bad_weights, 1)]:
         raise FloatingPointError(f"First {', and then '.join(found)}.")
-
-
-def _guarded_if_compiling(guarded: Callable[..., Any]) -> Callable[..., Any]:
-    plain = inspect.unwrap(guarded)
-
-    @functools.wraps(plain)
-    def method(*arguments: Any, **keywords: Any) -> Any:
-        return (guarded if "torch._dynamo" in sys.modules else plain)(*arguments, **keywords)
-
-    return method
-
-
-@functools.cache
-def spare_the_compiler() -> None:
-    """Torch's optimizers guard some methods against `torch.compile`, and the guard imports that
-    compiler: a second. From now on they use the guard only once the compiler has been loaded."""
-    for name in ("add_param_group", "load_state_dict", "state_dict", "zero_grad"):
-        setattr(Optimizer, name, _guarded_if_compiling(getattr(Optimizer, name)))

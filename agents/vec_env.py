@@ -65,7 +65,8 @@ class GymnasiumVecEnv(VecEnv):
 
     def step_wait(self) -> Step:
         observations, rewards, terminated, truncated, batched = self.env.step(self._actions)
-        observations, batched = _copy(observations), dict(batched)
+        observations = _copy(observations)
+        batched = dict(batched)
         finals = batched.pop("final_obs", observations)
         final_infos = batched.pop("final_info", {})
         if any(key[0] != "_" for key in batched):
@@ -150,7 +151,7 @@ def _all_within(rows: Array, low: Array, high: Array) -> bool:
     return True
 
 
-def as_members(actions: Array, space: Any) -> Array:
+def as_members(actions: Array, space: gym.Space[Any]) -> Array:
     """A batch of a learner's actions, in the dtype and within the bounds of their `space`."""
     if isinstance(space, gym.spaces.Box):
         actions = np.asarray(actions)
@@ -179,7 +180,8 @@ class EpisodeMonitor(VecEnvWrapper):
 
     def __init__(self, venv: VecEnv, reward_scale: float = 1.0) -> None:
         super().__init__(venv)
-        self.reward_scale, self._began = reward_scale, time.time()
+        self.reward_scale = reward_scale
+        self._began = time.time()
         self.returns, self.lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self.exact_rewards: Array = np.zeros(self.num_envs)
         """Those of the last step, as the env gave them."""
@@ -211,7 +213,7 @@ class EpisodeMonitor(VecEnvWrapper):
             rewards = rewards * np.float32(self.reward_scale)
         return observations, rewards, dones, infos
 
-    def _check(self, values: Any, copy: int | None = None, name: str = "observation") -> None:
+    def _check(self, values: object, copy: int | None = None, name: str = "observation") -> None:
         """`values` has a row for each copy, or belongs to `copy`."""
         if isinstance(values, dict):
             for key, part in values.items():
@@ -220,7 +222,7 @@ class EpisodeMonitor(VecEnvWrapper):
             rows = (values, range(self.num_envs)) if copy is None else ([values], [copy])
             self._refuse(name, *rows)
 
-    def _refuse(self, name: str, rows: Iterable[Any], copies: Iterable[int]) -> None:
+    def _refuse(self, name: str, rows: Iterable[Array], copies: Iterable[int]) -> None:
         for values, copy in zip(rows, copies, strict=True):
             for place in np.flatnonzero(~np.isfinite(values)):
                 value = str(np.ravel(values)[place]).replace("nan", "NaN")

@@ -1,35 +1,54 @@
-"""Networks turn an error δ at their output into weight updates.
+"""Networks turn an error δ at their output into gradients, and optimizers descend those.
 
 An algorithm computes δ = ∂loss/∂output in a pure function, and never sees which kind of network it
 has: `compiled.network.CompiledNetwork`, or `autograd.TorchNetwork` for any torch module.
 """
 
-from typing import Any, Protocol
+from math import inf
+from typing import Any, Protocol, TypeAlias
 
 from rlsuite.core.kernels import Array
 
+Inputs: TypeAlias = Array | dict[str, Array]
+"""A batch, with a row for each of N examples."""
+
+Tape: TypeAlias = Any
+"""What one `forward` leaves for one `backward`. Only the network that made it looks inside."""
+
 
 class Network(Protocol):
-    def infer(self, observations: Any) -> Array:
-        """The outputs [N, K] for a batch of observations."""
+    """Networks chain: the δ at one's input is the δ at the output of the trunk that fed it."""
 
-    def forward(self, observations: Any) -> Array:
-        """As `infer`, remembering what `update` needs."""
+    def infer(self, batch: Inputs, /) -> Array:
+        """The outputs [N, K]."""
 
-    def update(self, delta: Array, max_grad_norm: float) -> None:
-        """Send `delta` [N, K] back through the last `forward`, and take one optimizer step."""
+    def forward(self, batch: Inputs, /) -> tuple[Array, Tape]:
+        """The outputs, and their tape. Several tapes may be held at once."""
 
-    def follow(self, leader: Any, tau: float) -> None:
-        """θ ← (1 − τ)·θ + τ·θ_leader, for a network of the same kind and shape."""
+    def backward(
+        self, tape: Tape, delta: Array, /, *, weights: bool = True, inputs: bool = False
+    ) -> Array:
+        """Send `delta` [N, K] back. With `weights`, leave their gradients for an optimizer.
 
-    def show_gradients(self) -> None:
-        """Put the gradients of the last `update`, clipped, in the torch parameters' `.grad`."""
+        With `inputs`, return ∂loss/∂input, and otherwise an empty array.
+        """
 
-    def has_same_weights(self) -> bool:
-        """Whether `infer` still reads the torch parameters' memory."""
 
-    def is_current(self) -> bool:
-        """Whether it still works on the torch parameters and optimizer it was built from."""
+class Optimizer(Protocol):
+    """Between `zero_grad` and `step`, each layer may get its gradient from one `backward`."""
+
+    def zero_grad(self) -> None: ...
+
+    def step(self, max_grad_norm: float = inf) -> None: ...
+
+
+def update(
+    network: Network, optimizer: Optimizer, tape: Tape, delta: Array, max_grad_norm: float = inf
+) -> None:
+    """One step down the gradient that `delta` gives."""
+    optimizer.zero_grad()
+    network.backward(tape, delta)
+    optimizer.step(max_grad_norm)
 
 
 class NotCompilableError(Exception):

@@ -1,54 +1,71 @@
-"""Any torch module as a `Network`."""
+"""Any torch module as a `Network`, and any torch optimizer as an `Optimizer`."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from math import inf
 
+import numpy as np
 import torch
-from stable_baselines3.common.policies import BaseModel
-from stable_baselines3.common.utils import get_parameters_by_name, obs_as_tensor, polyak_update
+from torch import Tensor, nn
 
 from rlsuite.core.kernels import Array
+from rlsuite.networks import Inputs
+
+Tensors = Tensor | dict[str, Tensor]
 
 
+@dataclass(frozen=True)
 class TorchNetwork:
-    """`outputs`, a function of `module`, trained by the optimizer of `trainer`."""
+    """`outputs` is a function of `module`, and `set_training` switches the module's mode."""
 
-    def __init__(
-        self, module: BaseModel, outputs: Callable[[Any], torch.Tensor], trainer: BaseModel
-    ) -> None:
-        self._module, self._outputs, self._trainer = module, outputs, trainer
+    module: nn.Module
+    outputs: Callable[..., Tensor]
+    set_training: Callable[[bool], object]
+    tracks_inputs: bool = False
+    """Whether `backward` may be asked for δ at the input."""
 
-    def _run(self, observations: Any, training: bool) -> torch.Tensor:
-        if self._module.training != training:
-            self._module.set_training_mode(training)
+    def _run(self, batch: Inputs, training: bool) -> tuple[Tensors, Tensor]:
+        if self.module.training != training:
+            self.set_training(training)
+        device = next(self.module.parameters()).device
+        given: Tensors
+        if isinstance(batch, dict):
+            given = {key: torch.as_tensor(part, device=device) for key, part in batch.items()}
+        else:
+            given = torch.as_tensor(batch, device=device).requires_grad_(self.tracks_inputs)
         with torch.set_grad_enabled(training):
-            return self._outputs(obs_as_tensor(observations, self._module.device))
+            return given, self.outputs(given)
 
-    def infer(self, observations: Any) -> Array:
-        return self._run(observations, training=False).cpu().numpy()
+    def infer(self, batch: Inputs) -> Array:
+        _, outputs = self._run(batch, training=False)
+        return outputs.cpu().numpy()
 
-    def forward(self, observations: Any) -> Array:
-        self._output = self._run(observations, training=True)
-        return self._output.detach().cpu().numpy()
+    def forward(self, batch: Inputs) -> tuple[Array, tuple[Tensors, Tensor]]:
+        given, outputs = self._run(batch, training=True)
+        return outputs.detach().cpu().numpy(), (given, outputs)
 
-    def update(self, delta: Array, max_grad_norm: float) -> None:
-        self._trainer.optimizer.zero_grad()
-        self._output.backward(torch.as_tensor(delta, device=self._output.device))
-        del self._output
-        torch.nn.utils.clip_grad_norm_(self._module.parameters(), max_grad_norm)
-        self._trainer.optimizer.step()
+    def backward(
+        self, tape: tuple[Tensor, Tensor], delta: Array, weights: bool = True, inputs: bool = False
+    ) -> Array:
+        given, outputs = tape
+        at_output = torch.as_tensor(delta, device=outputs.device)
+        outputs.backward(at_output, inputs=None if weights else [given])
+        if not inputs:
+            return np.empty((0, 0), np.float32)
+        assert given.grad is not None, "δ at the input needs tracks_inputs."
+        return given.grad.cpu().numpy()
 
-    def follow(self, leader: "TorchNetwork", tau: float) -> None:
-        modules = leader._module, self._module
-        polyak_update(modules[0].parameters(), modules[1].parameters(), tau)
-        source, target = (get_parameters_by_name(module, ["running_"]) for module in modules)
-        polyak_update(source, target, 1.0)
 
-    def show_gradients(self) -> None:
-        """Autograd has left them there."""
+@dataclass(frozen=True)
+class TorchOptimizer:
+    """The gradient that is clipped is that of `module`."""
 
-    def has_same_weights(self) -> bool:
-        return True
+    optimizer: torch.optim.Optimizer
+    module: nn.Module
 
-    def is_current(self) -> bool:
-        return True
+    def zero_grad(self) -> None:
+        self.optimizer.zero_grad()
+
+    def step(self, max_grad_norm: float = inf) -> None:
+        nn.utils.clip_grad_norm_(self.module.parameters(), max_grad_norm)
+        self.optimizer.step()

@@ -11,18 +11,16 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.classical import base
-from rlsuite.agents.classical.returns import discounted_returns
 from rlsuite.agents.classical.workers import Workers, can_fork
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule
-from rlsuite.agents.torch_state import spare_the_compiler
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
@@ -74,12 +72,13 @@ class A3C(base.PolicyLearner):
     def update(self, progress: float) -> int:
         """A = r + γ·r′ + … + γⁿ·V(sₙ) − V(s), over the next n steps. Returns the steps taken."""
         steps = [self.step() for _ in range(self.settings.n_steps)]
-        inputs, actions, outputs, _, after, terminated, _ = map(
+        inputs, actions, outputs, rewards, after, terminated, dones = map(
             np.concatenate, zip(*steps, strict=True)
         )
         tails = self.policy.network.infer(after)[:, -1] * ~terminated
-        returns = discounted_returns(
-            steps, tails.reshape(len(steps), -1), self.settings.gamma
+        rows = len(steps), -1
+        returns = base.discounted_returns(
+            rewards.reshape(rows), dones.reshape(rows), tails.reshape(rows), self.settings.gamma
         ).ravel()
         self.improve(inputs, actions, returns - outputs[:, -1], returns, progress)
         return len(returns)
@@ -90,7 +89,7 @@ class A3C(base.PolicyLearner):
         self.random = np.random.default_rng([self.setup.seed, self.steps, index])
         self.env.seed(self.setup.seed + int(self.random.integers(2**27)))
         self.restart()
-        optimizer: Any = self.policy.network.optimizer
+        optimizer = self.policy.flat_optimizer
         local = optimizer.values
         optimizer.values, optimizer.moments, optimizer.steps = shared.learned
         while (done := self.steps + shared.counts.sum()) < total:
@@ -113,7 +112,7 @@ class A3C(base.PolicyLearner):
             workers.fork(partial(self._work_as_fork, folder, total))
             return
         env = None if self.setup.make_env else self.env
-        job = partial(_work_afresh, self.setup, env, self.code.scale, self.steps, folder, total)
+        job = partial(_work_afresh, self.setup, env, self.encoder.scale, self.steps, folder, total)
         workers.spawn(job, self.env)
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
@@ -157,8 +156,7 @@ def _work_afresh(
     """A spawned worker inherits nothing, so it builds a learner like its parent's."""
     own_env = setup.make_env() if setup.make_env else env
     assert own_env is not None
-    spare_the_compiler()
     learner = A3C(own_env, dataclasses.replace(setup, normalize_observations=False))
-    learner.code.scale = scale
+    learner.encoder.scale = scale
     learner.steps = steps
     learner.work(folder, total, index)

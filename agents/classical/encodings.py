@@ -1,15 +1,21 @@
 """Any observation as a network's input, and a network's choice as any action."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
 from rlsuite.agents import graphs
+from rlsuite.agents.batches import NO_MASKS
 from rlsuite.agents.deep.features import Features
+from rlsuite.agents.losses import categorical, gaussian
+from rlsuite.agents.losses.distributions import Categorical, Distribution, Gaussian
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
@@ -18,32 +24,34 @@ MAX_CHOICES = 4096
 _SAMPLE_STEPS = 2000
 
 
-class Observations:
+class ObservationEncoder:
     """Flat, with discrete parts one-hot. A lone `Discrete` stays an index, for `features`."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
-        self._space, self._flatten = space, Features(space)
+        self._space = space
+        self._flatten = Features(space)
         self.width = self._flatten.width
         self.features = self._flatten if isinstance(space, spaces.Discrete) else None
         self.scale = np.empty((2, 0), np.float32)
         """The mean and the standard deviation of each input, if they have been fitted."""
 
-    def __call__(self, observations: Any) -> Array:
+    def __call__(self, observations: VecEnvObs) -> Array:
         if self.features:
             return np.asarray(observations, np.int64)
         flat = self._flatten(observations)
         return ((flat - self.scale[0]) / self.scale[1]).clip(-10, 10) if self.scale.size else flat
 
-    def as_tensor(self, observations: Any) -> torch.Tensor:
+    def as_tensor(self, observations: PyTorchObs) -> torch.Tensor:
         """The same, always flat, in operations that can be exported."""
-        coded: Any = preprocess_obs(observations, self._space)
-        parts = (
-            [coded[key] for key in self._space] if isinstance(self._space, spaces.Dict) else [coded]
-        )
+        prepared = preprocess_obs(observations, self._space)
+        if isinstance(prepared, dict):
+            parts = [prepared[key] for key in self._flatten.parts]
+        else:
+            parts = [prepared]
         flat = torch.cat([part.reshape(part.shape[0], -1) for part in parts], dim=1)
-        return (
-            graphs.standardized(flat, self.scale[0], self.scale[1], 10) if self.scale.size else flat
-        )
+        if not self.scale.size:
+            return flat
+        return graphs.standardized(flat, self.scale[0], self.scale[1], 10)
 
     def fit(self, env: VecEnv, seed: int) -> None:
         """Normalise by what random actions meet. Fixed statistics need no sharing among workers."""
@@ -57,11 +65,12 @@ class Observations:
             self.scale = np.array([mean, np.where(spread > 1e-6, spread, 1)], np.float32)
 
 
-class Actions:
+class ActionDecoder:
     """A Gaussian for a `Box`. Otherwise one choice among all the combinations."""
 
     def __init__(self, space: Any) -> None:
-        self._space, self.is_gaussian = space, isinstance(space, spaces.Box)
+        self._space = space
+        self.is_gaussian = isinstance(space, spaces.Box)
         self._sizes = getattr(space, "nvec", np.full(space.shape or (), 2)).ravel()
         if self.is_gaussian:
             self.width = int(np.prod(space.shape))
@@ -71,6 +80,19 @@ class Actions:
             self.width = int(count)
         else:
             raise InputError(f"{space} is no Box, and no choice of up to {MAX_CHOICES:,}. Use ppo.")
+        self.distribution: Distribution = (
+            Gaussian(space) if self.is_gaussian else Categorical([self.width])
+        )
+
+    def probabilities(self, outputs: Array) -> Array:
+        """[N, choices], in the dtype of `outputs`."""
+        return categorical.softmax(outputs[:, :-1], NO_MASKS)
+
+    def sample(self, outputs: Array, random: np.random.Generator | ModuleType) -> Array:
+        """From NumPy's numbers, where `distribution` would take torch's."""
+        if self.is_gaussian:
+            return gaussian.sample(outputs, random.standard_normal((len(outputs), self.width)))[0]
+        return categorical.draw(self.probabilities(outputs), random.random(len(outputs)))
 
     def for_env(self, actions: Array) -> Array:
         space = self._space

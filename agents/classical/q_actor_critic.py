@@ -8,7 +8,6 @@ the expected update as it is, and removes most of its noise.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from pydantic import Field
 from rlsuite.agents.classical import base
 from rlsuite.agents.schedules import Linear, Schedule
 from rlsuite.core.kernels import Array
+from rlsuite.networks.compiled.network import Tower
 
 
 class Settings(base.Settings):
@@ -31,21 +31,21 @@ class QActorCritic(base.PolicyLearner):
 
     Settings = Settings
 
-    def _value_tower(self) -> Any:
+    def _value_tower(self) -> Tower:
         return torch.nn.Parameter(torch.zeros(1))
 
-    def _build(self) -> dict[str, base.Trained]:
-        inputs, outputs = self.code.width, self.actions.width
+    def _build(self) -> dict[str, base.TrainableNetwork]:
+        inputs, outputs = self.encoder.width, self.actions.width
         if self.actions.is_gaussian:
             inputs, outputs = inputs + outputs, 1
         critic = base.perceptron([inputs, *self.settings.net_arch, outputs])
-        features = None if self.actions.is_gaussian else self.code.features
-        return super()._build() | {"critic": base.Trained({"q": critic}, features)}
+        features = None if self.actions.is_gaussian else self.encoder.features
+        return super()._build() | {"critic": base.TrainableNetwork({"q": critic}, features)}
 
     def _with_actions(self, inputs: Array, actions: Array) -> Array:
         if not self.actions.is_gaussian:
             return inputs
-        flat = self.code.features(inputs) if self.code.features else inputs
+        flat = self.encoder.features(inputs) if self.encoder.features else inputs
         taken = self.actions.for_env(actions).reshape(len(flat), -1)
         return np.hstack([flat, taken], dtype=np.float32)
 
@@ -53,21 +53,24 @@ class QActorCritic(base.PolicyLearner):
         """Q̄, where the policy's network gives `outputs`."""
         own = outputs[:, : self.actions.width]
         q = self.parts["critic"].network.infer(self._with_actions(inputs, own))
-        weights = np.ones_like(q) if self.actions.is_gaussian else np.exp(own - own.max(1)[:, None])
-        return np.asarray((weights * q).sum(axis=1) / weights.sum(axis=1))
+        if self.actions.is_gaussian:
+            return q[:, 0]
+        return np.asarray((self.actions.probabilities(outputs) * q).sum(axis=1))
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
-        critic, rows = self.parts["critic"], np.arange(self.env.num_envs)
+        critic = self.parts["critic"]
+        rows = np.arange(self.env.num_envs)
         while self.steps < total_steps:
             between_updates()
-            step, progress = self.step(), self.steps / total_steps
+            step = self.step()
+            progress = self.steps / total_steps
             ahead = self._expected_q(step.after, self.policy.network.infer(step.after))
             targets = step.rewards + self.settings.gamma * ahead * ~step.terminated
-            q = critic.network.forward(self._with_actions(step.inputs, step.actions))
+            q, tape = critic.network.forward(self._with_actions(step.inputs, step.actions))
             taken = rows, 0 if self.actions.is_gaussian else step.actions
             advantages = q[taken] - self._expected_q(step.inputs, step.outputs)
             delta = np.zeros_like(q)
             delta[taken] = (q[taken] - targets) / len(rows)
-            self.descend(critic, delta, progress, self.settings.critic_speed)
+            self.descend(critic, tape, delta, progress, self.settings.critic_speed)
             self.improve(step.inputs, step.actions, advantages, None, progress)
             self.steps += len(rows)

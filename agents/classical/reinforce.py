@@ -1,14 +1,14 @@
 """REINFORCE (Williams 1992): θ += α·(G − b(s))·∇ log π(a | s), from whole episodes."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from pydantic import Field
 
 from rlsuite.agents.classical import base
-from rlsuite.agents.classical.returns import discounted_returns
+from rlsuite.core.kernels import Array
+from rlsuite.networks.compiled.network import Tower
 
 
 class Settings(base.Settings):
@@ -23,12 +23,12 @@ class Reinforce(base.PolicyLearner):
 
     Settings = Settings
 
-    def _value_tower(self) -> Any:
+    def _value_tower(self) -> Tower:
         zero = torch.nn.Parameter(torch.zeros(1))
         return super()._value_tower() if self.settings.baseline else zero
 
-    def _episodes(self) -> tuple[list[base.Step], Any]:
-        """The steps, and which of them [T, N] belong to each copy's first episode."""
+    def _episodes(self) -> tuple[base.Step, Array]:
+        """The steps, in arrays [T, N, ...], and which belong to each copy's first episode."""
         steps: list[base.Step] = []
         live = [np.ones(self.env.num_envs, bool)]
         while live[-1].any() and len(steps) < self.settings.longest_episode:
@@ -36,20 +36,17 @@ class Reinforce(base.PolicyLearner):
             live.append(live[-1] & ~steps[-1].dones)
         if not steps[-1].dones.all():
             self.restart()
-        return steps, np.array(live[:-1])
+        return base.Step._make(map(np.array, zip(*steps, strict=True))), np.array(live[:-1])
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
         while self.steps < total_steps:
             between_updates()
             steps, live = self._episodes()
-            returns = discounted_returns(
-                steps, np.zeros(live.shape, np.float32), self.settings.gamma
-            )[live]
-            inputs, actions, outputs = (
-                np.array(each)[live] for each in [*zip(*steps, strict=True)][:3]
-            )
+            tails = np.zeros(live.shape, np.float32)
+            gamma = self.settings.gamma
+            returns = base.discounted_returns(steps.rewards, steps.dones, tails, gamma)[live]
+            advantages = returns - steps.outputs[live, -1]
             targets = returns if self.settings.baseline else None
-            self.improve(
-                inputs, actions, returns - outputs[:, -1], targets, self.steps / total_steps
-            )
+            progress = self.steps / total_steps
+            self.improve(steps.inputs[live], steps.actions[live], advantages, targets, progress)
             self.steps += len(returns)

@@ -7,6 +7,7 @@ import stable_baselines3 as sb3
 from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.on_policy import ActorCritic
 from rlsuite.agents.losses.policy_gradient import OFF, actor_critic_delta
+from rlsuite.networks import update
 
 
 class A2C(ActorCritic, sb3.A2C):
@@ -25,22 +26,21 @@ class A2C(ActorCritic, sb3.A2C):
         if (networks := self._networks()) is None:
             super().train()
             return
-        (network,), rollout = networks, self._rollout()
+        network, optimizer = networks
         self._update_learning_rate(self.policy.optimizer)
+        rollout = self._rollout()
+        outputs, tape = network.forward(rollout.observations)
         delta, (policy_loss, value_loss, entropy_loss, _, _) = actor_critic_delta(
-            network.forward(rollout.observations),
-            rollout.actions,
-            rollout.masks,
+            outputs,
+            self._distribution.evaluate(outputs, rollout.masks, rollout.actions),
             rollout.targets,
-            self._head.is_gaussian,
             bool(self.normalize_advantage),
             OFF,
             OFF,
             float(self.ent_coef),
             float(self.vf_coef),
-            self._head.bounds,
         )
-        network.update(delta, self.max_grad_norm)
+        update(network, optimizer, tape, delta, self.max_grad_norm)
         self._n_updates += 1
         self._finish_update(
             rollout, policy_loss=policy_loss, value_loss=value_loss, entropy_loss=entropy_loss

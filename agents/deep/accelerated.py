@@ -3,27 +3,32 @@
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
-from operator import methodcaller
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.utils import is_vectorized_observation
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from rlsuite.agents.batches import Observations
 from rlsuite.agents.deep import stock
 from rlsuite.agents.deep.snapshot import Snapshot
-from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES
+from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES, Infos
+from rlsuite.agents.torch_state import to_arrays
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.networks import Network, NotCompilableError
-from rlsuite.networks.compiled.lanes import both_cores
+from rlsuite.networks.compiled.network import CompiledNetwork
+from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
+from rlsuite.networks.compiled.threads import both_cores
 
-Networks = TypeVar("Networks", bound=tuple[Network, ...])
-Method = TypeVar("Method", bound=Callable[..., Any])
+Networks = TypeVar("Networks", bound=tuple[Any, ...])
+"""An algorithm's networks and their optimizers. The first is the network that acts."""
+Method = TypeVar("Method", bound=Callable[..., object])
 
 # Where only the env could alter the model, updates a few steps apart share one look at it.
 _STEPS_BETWEEN_CHECKS = 64
@@ -43,7 +48,7 @@ _FREE_TO_OVERRIDE = frozenset(
 )
 
 
-def extends(original: Callable[..., Any]) -> Callable[[Method], Method]:
+def extends(original: Callable[..., object]) -> Callable[[Method], Method]:
     """Give `def method(self, *args, ours=…, **kwargs)` the signature of `original`, plus ours."""
 
     def decorate(method: Method) -> Method:
@@ -64,19 +69,37 @@ def _may_call_ours(name: str, override: object) -> bool:
     return name in function.__code__.co_names or function.__closure__ is not None
 
 
-_has_same_weights = methodcaller("has_same_weights")
-
-
-class Binding(NamedTuple):
+class Binding(Generic[Networks]):
     """A choice of path, with its networks, and the model as it was when the choice was made."""
 
-    networks: Any
-    path: str
-    is_compiled: bool
-    snapshot: Snapshot
+    def __init__(self, networks: Networks | None, path: str, snapshot: Snapshot) -> None:
+        self.networks = networks
+        self.path = path
+        self.snapshot = snapshot
+        self.is_compiled = path == "compiled"
+        self.actor: Network | None = networks[0] if networks else None
+        self.weights = _weights_of(networks or ())
+        self.optimizers = [each for each in networks or () if isinstance(each, FlatOptimizer)]
+
+    def can_act(self) -> bool:
+        """Whether the actor still computes what the model's own would."""
+        same_weights = not self.weights or self.weights[0].is_current()
+        return same_weights and self.snapshot.same_structure()
 
     def has_same_weights(self) -> bool:
-        return all(map(_has_same_weights, self.networks or ()))
+        return all(map(FlatParameters.is_current, self.weights))
+
+    def can_learn(self) -> bool:
+        return (
+            self.snapshot.same_structure()
+            and self.snapshot.same_frozen()
+            and self.has_same_weights()
+            and all(map(FlatOptimizer.is_current, self.optimizers))
+        )
+
+
+def _weights_of(networks: tuple[object, ...]) -> list[FlatParameters]:
+    return [each.parameters for each in networks if isinstance(each, CompiledNetwork)]
 
 
 class Accelerated(BaseAlgorithm, Generic[Networks]):
@@ -89,11 +112,12 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
     """
 
     use_masks = False
-    _binding: Binding | None = None
+    _binding: Binding[Networks] | None = None
     _unobserved = False
     """True while `learn` runs with no callback of a user's, which could read or alter the model."""
 
     _next_check = 0
+    _unsaved: tuple[str, ...] = ("_binding", "_unobserved", "_next_check")
 
     def _compile(self) -> Networks:
         """The compiled networks, or a `NotCompilableError`."""
@@ -129,7 +153,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         try:
             compiled = self._compile()
             self._require_stock()
-            if not all(network.is_current() for network in compiled):
+            if not all(each.is_current() for each in _weights_of(compiled)):
                 raise NotCompilableError("its networks share parameters")
         except NotCompilableError as reason:
             networks = self._wrap_torch()
@@ -152,37 +176,27 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         trained = [tensor for group in groups for tensor in group["params"]]
         return Snapshot([part for part in parts if hasattr(part, "__dict__")], trained)
 
-    def _bind(self, acting_only: bool = False) -> Binding:
+    def _bind(self, acting_only: bool = False) -> Binding[Networks]:
         """Choose the path, again if the model has changed since."""
         binding = self._binding
-        if binding and binding.snapshot.same_structure():
-            networks = binding.networks or ()
-            if acting_only:
-                if not networks or networks[0].has_same_weights():
-                    return binding
-            elif binding.snapshot.same_frozen() and all(each.is_current() for each in networks):
-                return binding
+        if binding and (binding.can_act() if acting_only else binding.can_learn()):
+            return binding
         self._binding = None
         self._next_check = 0
         networks, path = self._choose_path()
-        self._binding = Binding(networks, path, path == "compiled", self._take_snapshot())
+        self._binding = Binding(networks, path, self._take_snapshot())
         return self._binding
 
-    def _recent_binding(self) -> Binding:
+    def _recent_binding(self) -> Binding[Networks]:
         """For rollouts. Without a callback of a user's, the checks before updates suffice."""
         binding = self._binding if self._unobserved else None
         return binding or self._bind(acting_only=True)
 
-    def _acting_network(self) -> Network | None:
-        """The first network, without the checks that matter only to an update."""
-        networks = self._bind(acting_only=True).networks
-        return networks[0] if networks else None
-
     def _show_gradients(self) -> None:
         """Leave the last update's gradients in `.grad`, as autograd would have."""
         if self._binding:
-            for network in self._binding.networks or ():
-                network.show_gradients()
+            for optimizer in self._binding.optimizers:
+                optimizer.show_gradients()
 
     def _end_training(self) -> None:
         if not self._unobserved:
@@ -195,8 +209,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         if not (binding and is_recent and binding.has_same_weights()):
             binding = self._bind()
             self._next_check = self.num_timesteps + _STEPS_BETWEEN_CHECKS
-        networks: Networks | None = binding.networks
-        return networks
+        return binding.networks
 
     @property
     def path(self) -> str:
@@ -215,7 +228,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
             self._unobserved = False
             self._show_gradients()
 
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         total_timesteps, callback = super()._setup_learn(*args, **kwargs)
         self._next_check = 0
         self._unobserved = self._bind().is_compiled and not stock.runs_users_code(callback)
@@ -224,18 +237,12 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         return total_timesteps, callback
 
     def _excluded_save_params(self) -> list[str]:
-        return [
-            *super()._excluded_save_params(),
-            "_binding",
-            "_replay",
-            "_unobserved",
-            "_next_check",
-        ]
+        return [*super()._excluded_save_params(), *self._unsaved]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_binding": None, "_replay": None, "_unobserved": False}
 
-    def _record_episodes(self, infos: list[dict[str, Any]], dones: Array, any_ended: bool) -> None:
+    def _record_episodes(self, infos: Infos, dones: Array, any_ended: bool) -> None:
         """`_update_info_buffer`, at the steps where it has something to record."""
         # A monitor below a wrapper that resets by itself reports episodes where nothing is done.
         if not any_ended:
@@ -246,7 +253,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
                 return
         self._update_info_buffer(infos, dones)
 
-    def _as_batch(self, observation: Any) -> tuple[Any, bool]:
+    def _as_batch(self, observation: Observations) -> tuple[Observations, bool]:
         """What `predict` was given, as a batch, and whether it was one already."""
         space = self.observation_space
         if type(observation) is np.ndarray and type(space) is spaces.Box:
@@ -254,14 +261,10 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
                 return np.array(observation[None], order="C"), False
         elif isinstance(space, spaces.Dict) or isinstance(observation, dict):
             tensors, vectorized = self.policy.obs_to_tensor(observation)
-            parts: Any = tensors
-            return {key: part.cpu().numpy() for key, part in parts.items()}, vectorized
-        if (
-            isinstance(observation, tuple)
-            and len(observation) == 2
-            and type(observation[1]) is dict
-        ):
-            self.policy.predict(observation)  # type: ignore[arg-type]  # raises SB3's own advice
+            return to_arrays(tensors), vectorized
+        given: object = observation
+        if isinstance(given, tuple) and len(given) == 2 and type(given[1]) is dict:
+            self.policy.predict(observation)  # raises SB3's own advice
         array: Array = np.array(observation, order="C")
         if array.ndim >= 3:
             array = maybe_transpose(array, space)

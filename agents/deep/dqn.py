@@ -1,7 +1,7 @@
 """Deep Q-learning (Mnih et al. 2015), with its later improvements as switches."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -9,7 +9,7 @@ import torch
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.dqn.policies import DQNPolicy, MultiInputPolicy, QNetwork
 
-from rlsuite.agents.batches import as_masks, length_of, read_masks
+from rlsuite.agents.batches import Observations, as_masks, length_of, read_masks
 from rlsuite.agents.deep import exploration, stock
 from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.dueling import CompiledDueling, DuelingHead
@@ -19,30 +19,40 @@ from rlsuite.agents.losses.temporal_difference import epsilon_greedy, q_learning
 from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Batch, Replay
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.networks import Network, NotCompilableError
-from rlsuite.networks.autograd import TorchNetwork
+from rlsuite.networks import Network, NotCompilableError, Optimizer, update
+from rlsuite.networks.autograd import TorchNetwork, TorchOptimizer
 from rlsuite.networks.compiled.network import CompiledNetwork, Tower
-from rlsuite.networks.compiled.parameters import FlatParameters
+from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
 
 _ROWS_AT_ONCE = 512
 _NO_DRAWS = np.empty((0, 2))
 
 
-def _compile_q(network: QNetwork, trainer: DQNPolicy | None) -> CompiledNetwork:
+class _Networks(NamedTuple):
+    online: Network
+    target: Network
+    optimizer: Optimizer
+
+
+def _torch_q(network: QNetwork) -> Network:
+    return TorchNetwork(network, network, network.set_training_mode)
+
+
+def _compile_q(network: QNetwork) -> CompiledNetwork:
     stock.require_exactly(network, QNetwork)
     features = Features.of(network)
     head: torch.nn.Module = network.q_net
     actions = int(network.action_space.n)
     if type(head) is DuelingHead:
-        dueling = CompiledDueling(head, FlatParameters(network), features, trainer)
+        dueling = CompiledDueling(head, FlatParameters(network), features)
         dueling.require_shape(features.width, actions + 1)
         return dueling
-    compiled = CompiledNetwork(FlatParameters(network), [cast("Tower", head)], features, trainer)
+    compiled = CompiledNetwork(FlatParameters(network), [cast("Tower", head)], features)
     compiled.require_shape(features.width, actions)
     return compiled
 
 
-class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
+class DQN(ReplayLearner[_Networks], sb3.DQN):
     """SB3's DQN, compiled for MLP policies on a CPU. SB3's `n_steps` works with every switch.
 
     Args:
@@ -74,10 +84,14 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             raise InputError(f"loss: expected 'huber' or 'mse', not {loss!r}.")
         if not (0 <= priority_alpha <= 1 and 0 <= priority_beta <= 1):
             raise InputError("priority_alpha and priority_beta must be from 0 to 1.")
-        self.double_q, self.dueling, self.loss = double_q, dueling, loss
+        self.double_q = double_q
+        self.dueling = dueling
         self.prioritized_replay = prioritized_replay
-        self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
-        self.use_masks, self.explore_per_env = use_masks, explore_per_env
+        self.priority_alpha = priority_alpha
+        self.priority_beta = priority_beta
+        self.loss = loss
+        self.use_masks = use_masks
+        self.explore_per_env = explore_per_env
         super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
@@ -100,15 +114,15 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
     def _needs_our_update(self) -> bool:
         return self.double_q or self.prioritized_replay or self.use_masks or self.loss != "huber"
 
-    def _compile(self) -> tuple[Network, Network]:
+    def _compile(self) -> _Networks:
         Features.of(self.q_net)  # first, so that the reason names the extractor and not its policy
         stock.require_exactly(self.policy, DQNPolicy, MultiInputPolicy)
         self._require_stock_collection("q_net", "q_net_target")
-        online, target = _compile_q(self.q_net, self.policy), _compile_q(self.q_net_target, None)
+        online, target = _compile_q(self.q_net), _compile_q(self.q_net_target)
         online.parameters.require_layout_of(target.parameters)
-        return online, target
+        return _Networks(online, target, FlatOptimizer(online.parameters, self.policy.optimizer))
 
-    def _wrap_torch(self) -> tuple[Network, Network] | None:
+    def _wrap_torch(self) -> _Networks | None:
         if not self._needs_our_update():
             return None
         try:
@@ -116,11 +130,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             stock.require_no_overrides(self.replay_buffer, ("sample", "_get_samples"))
         except NotCompilableError as reason:
             raise InputError(f"DQN's switches do not work here, because {reason}.") from None
-        target = self.q_net_target
-        return self._torch_q(), TorchNetwork(target, target, self.policy)
-
-    def _torch_q(self) -> Network:
-        return TorchNetwork(self.q_net, self.q_net, self.policy)
+        optimizer = TorchOptimizer(self.policy.optimizer, self.q_net)
+        return _Networks(_torch_q(self.q_net), _torch_q(self.q_net_target), optimizer)
 
     def _new_replay(self) -> Replay:
         masked_actions = int(self.q_net.action_space.n) if self.use_masks else 0
@@ -143,7 +154,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         if not self.use_masks:
             return super()._sample_action(learning_starts, action_noise, n_envs)
         assert self.env is not None
-        masks, warming_up = read_masks(self.env), self.num_timesteps < learning_starts
+        masks = read_masks(self.env)
+        warming_up = self.num_timesteps < learning_starts
         if not warming_up and any(stock.overrides(self, ["predict"])):
             actions = self.predict(self._last_obs, deterministic=False, action_masks=masks)[0]
         else:
@@ -151,7 +163,9 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             actions = self._choose_by_torch(self._last_obs, masks, epsilon, self._rollout_key)
         return actions, actions
 
-    def _choose_by_torch(self, observations: Any, masks: Any, epsilon: float, key: int) -> Array:
+    def _choose_by_torch(
+        self, observations: Observations, masks: Array | None, epsilon: float, key: int
+    ) -> Array:
         """`_choose` for an uncompiled model, whose action space may have its own `sample`."""
         for part in (self.policy, self.q_net):
             for name, _ in stock.overrides(part, ("predict", "_predict")):
@@ -159,7 +173,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
                     f"Masks do not work with this policy, because {type(part).__name__}.{name} "
                     "is overridden."
                 )
-        q = self._torch_q().infer(observations)
+        q = _torch_q(self.q_net).infer(observations)
         masks = as_masks(masks, *q.shape)
         if not any(stock.overrides(self.action_space, ["sample"])):
             return self._choose(q, masks, epsilon, key)
@@ -176,7 +190,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def predict(
         self,
-        observation: Any,
+        observation: Observations,
         state: tuple[Array, ...] | None = None,
         episode_start: Array | None = None,
         deterministic: bool = False,
@@ -189,8 +203,8 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         batch, vectorized = self._as_batch(observation)
         epsilon = 0.0 if deterministic else float(self.exploration_rate)
         key = exploration.new_key() if epsilon else 0
-        if binding.is_compiled:
-            q = binding.networks[0].infer(batch)
+        if binding.is_compiled and binding.actor:
+            q = binding.actor.infer(batch)
             actions = self._choose(q, as_masks(action_masks, *q.shape), epsilon, key)
         else:
             actions = self._choose_by_torch(batch, action_masks, epsilon, key)
@@ -198,7 +212,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
 
     def _predict_by_policy(
         self,
-        observation: Any,
+        observation: Observations,
         state: tuple[Array, ...] | None,
         episode_start: Array | None,
         deterministic: bool,
@@ -212,7 +226,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             actions[row] = self.action_space.sample()
         return actions, state
 
-    def _rows_in(self, observation: Any) -> int:
+    def _rows_in(self, observation: Observations) -> int:
         return length_of(observation) if self.policy.is_vectorized_observation(observation) else 1
 
     def _on_step(self) -> None:
@@ -221,7 +235,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
             return
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
-            online, target = self._binding.networks
+            online, target = self._binding.weights
             target.follow(online, self.tau)
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
@@ -248,13 +262,16 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
         if (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
-        (online, target), replay, gamma = networks, self._current_replay(), self._gamma()
+        online, target, optimizer = networks
+        replay = self._current_replay()
         self._update_learning_rate(self.policy.optimizer)
+        gamma = self._gamma()
         total_loss = 0.0
         for batch, next_q in self._valued_batches(replay, target, gradient_steps, batch_size):
             chooser_q = online.infer(batch.next_observations) if self.double_q else next_q
+            q, tape = online.forward(batch.observations)
             delta, errors, loss = q_learning_delta(
-                online.forward(batch.observations),
+                q,
                 batch.actions,
                 batch.rewards,
                 batch.discounts,
@@ -265,7 +282,7 @@ class DQN(ReplayLearner[tuple[Network, Network]], sb3.DQN):
                 batch.weights,
                 self.loss == "huber",
             )
-            online.update(delta, self.max_grad_norm)
+            update(online, optimizer, tape, delta, self.max_grad_norm)
             replay.reprioritize(batch.indices, errors, self.priority_alpha)
             total_loss += loss
         self._n_updates += gradient_steps

@@ -13,7 +13,9 @@ from stable_baselines3.dqn.policies import QNetwork
 from torch import nn
 
 from rlsuite.core.kernels import Array
-from rlsuite.networks.compiled.network import CompiledNetwork
+from rlsuite.networks.compiled.inputs import Encoder
+from rlsuite.networks.compiled.network import CompiledNetwork, CompiledTape
+from rlsuite.networks.compiled.parameters import FlatParameters
 
 
 class DuelingHead(nn.Module):
@@ -36,22 +38,26 @@ class DuelingHead(nn.Module):
 class CompiledDueling(CompiledNetwork):
     """A compiled `DuelingHead`."""
 
-    def __init__(self, head: DuelingHead, parameters: Any, *arguments: Any) -> None:
-        super().__init__(parameters, [head.advantage, head.value], *arguments)
+    def __init__(self, head: DuelingHead, parameters: FlatParameters, features: Encoder) -> None:
+        super().__init__(parameters, [head.advantage, head.value], features)
         self._mix = head.mix.numpy()
 
-    def _run(self, observations: Any, remember: bool) -> Array:
-        return np.asarray(super()._run(observations, remember) @ self._mix)
+    def _run(self, inputs: Array, states: Array, places: Array | None, tape: Array) -> Array:
+        return np.asarray(super()._run(inputs, states, places, tape) @ self._mix)
 
-    def update(self, delta: Array, max_grad_norm: float = np.inf) -> None:
-        super().update(delta @ self._mix.T, max_grad_norm)
+    def backward(
+        self, tape: CompiledTape, delta: Array, weights: bool = True, inputs: bool = False
+    ) -> Array:
+        return super().backward(tape, delta @ self._mix.T, weights, inputs)
 
 
 @torch.no_grad()
 def without_streams(model: Any) -> Any:
     """A copy of a dueling DQN that stock SB3 can open: one MLP, twice as wide, with the same Q."""
-    plain, widths = copy.copy(model), [2 * width for width in model.q_net.net_arch]
-    plain.dueling, plain.policy_kwargs = False, model.policy_kwargs | {"net_arch": widths}
+    widths = [2 * width for width in model.q_net.net_arch]
+    plain = copy.copy(model)
+    plain.dueling = False
+    plain.policy_kwargs = model.policy_kwargs | {"net_arch": widths}
     spaces = model.observation_space, model.action_space
     plain.policy = model.policy_class(*spaces, model.lr_schedule, **plain.policy_kwargs)
     for name in ("q_net", "q_net_target"):

@@ -5,11 +5,16 @@ rollout draws one key from it, and mixes that with `clock`, the number of steps 
 env seeds torch at every reset, the key repeats, but the clock does not.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
+from rlsuite.agents.losses.distributions import Distribution
 from rlsuite.core.kernels import Array, kernel
 from rlsuite.core.random_streams import scramble, uniform
+
+_NUMBERS_AT_ONCE = 2**20
 
 _key = np.zeros(1, np.int64)
 _key_as_tensor = torch.from_numpy(_key)  # a new tensor for each key would take thrice the time
@@ -31,8 +36,16 @@ def uniforms(shape: tuple[int, ...], key: int, clock: int) -> Array:
     return numbers
 
 
-def generator_for_rollout(seed: int | None, clock: int) -> torch.Generator:
-    """Torch's own, as in SB3, while it runs from the model's `seed`. Otherwise a separate one."""
-    if torch.initial_seed() == seed:
-        return torch.default_generator
-    return torch.Generator().manual_seed(new_key() ^ clock)
+def rollout_noise(
+    distribution: Distribution, steps: int, rows: int, seed: int | None, clock: int
+) -> Iterator[Array]:
+    """The noise of each step, drawn in portions so that many actions take little memory.
+
+    The generator is torch's own, as in SB3, only while that runs from the model's `seed`.
+    """
+    generator = torch.default_generator
+    if generator.initial_seed() != seed:
+        generator = torch.Generator().manual_seed(new_key() ^ clock)
+    at_once = max(1, _NUMBERS_AT_ONCE // (rows * distribution.width))
+    for done in range(0, steps, at_once):
+        yield from distribution.noise(min(at_once, steps - done), rows, generator)

@@ -6,7 +6,7 @@ The paper's layer sizes are not public, so these are ours.
 import copy
 import queue
 import threading
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -20,10 +20,11 @@ from torch import nn
 from rlsuite.agents.batches import NO_MASKS, read_masks
 from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.dqn import DQN
-from rlsuite.agents.deep.off_policy import next_masks
+from rlsuite.agents.deep.stepping import Step
 from rlsuite.agents.losses.temporal_difference import epsilon_greedy
 from rlsuite.agents.replay.buffers import cut_episodes
 from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.networks.autograd import TorchNetwork
 
 _WAIT = 0.05
@@ -45,8 +46,8 @@ class CharacterCNN(BaseFeaturesExtractor):
         places = (space.shape[0] + 3) // 4
         self.mix = nn.Sequential(nn.Linear(places * channels, features_dim), nn.ReLU(inplace=True))
 
-    def forward(self, codes: torch.Tensor) -> torch.Tensor:
-        picture = self.embedding(codes.long()).unsqueeze(1).permute(0, 3, 1, 2)
+    def forward(self, characters: torch.Tensor) -> torch.Tensor:
+        picture = self.embedding(characters.long()).unsqueeze(1).permute(0, 3, 1, 2)
         features: torch.Tensor = self.mix(self.convolutions(picture).permute(0, 2, 3, 1).flatten(1))
         return features
 
@@ -61,27 +62,36 @@ def _clone(env: VecEnv) -> VecEnv:
     return clone
 
 
+class _Played(NamedTuple):
+    before: Array
+    actions: Array
+    outcome: Step
+    next_masks: Array
+
+
 class _Actor(threading.Thread):
     """Plays its own copy of the env with its own copy of the network, and posts what happens."""
 
     def __init__(self, model: "Ladder", seed: int) -> None:
         super().__init__(daemon=True)
         assert model.env is not None
-        self._model, self._random = model, np.random.default_rng(seed)
-        self._env, self._q_net = _clone(model.env), copy.deepcopy(model.q_net)
+        self._model = model
+        self._random = np.random.default_rng(seed)
+        self._env = _clone(model.env)
+        self._q_net = copy.deepcopy(model.q_net)
         self._env.seed(seed)
         self._threads = torch.get_num_threads()
 
     def run(self) -> None:
         torch.set_num_threads(self._threads)  # each thread has its own setting
         try:
-            self._observations = self._env.reset()
+            self._observations = np.asarray(self._env.reset())
             while self._post(self._play()):
                 pass
         except Exception as error:
             self._post(error)
 
-    def _post(self, message: Any) -> bool:
+    def _post(self, message: list[_Played] | Exception) -> bool:
         """Wait for room, which keeps the actors from outrunning the learner. False on a stop."""
         while not self._model._stopping.is_set():
             try:
@@ -91,18 +101,21 @@ class _Actor(threading.Thread):
                 continue
         return False
 
-    def _play(self) -> list[tuple[Any, ...]]:
-        model, env, steps = self._model, self._env, []
+    def _play(self) -> list[_Played]:
+        model, env = self._model, self._env
+        steps = []
         self._q_net.load_state_dict(model._published)
-        network = TorchNetwork(self._q_net, self._q_net, model.policy)
+        network = TorchNetwork(self._q_net, self._q_net, self._q_net.set_training_mode)
         masks = read_masks(env) if model.use_masks else NO_MASKS
         for _ in range(model.train_freq[0]):  # type: ignore[index]
             epsilon = 1.0 if model.num_timesteps < model.learning_starts else model.exploration_rate
-            draws, before = self._random.random((env.num_envs, 2)), self._observations
-            actions = epsilon_greedy(network.infer(before), masks, float(epsilon), draws, True)
-            self._observations, rewards, dones, infos = env.step(actions)
+            draws = self._random.random((env.num_envs, 2))
+            q = network.infer(self._observations)
+            actions = epsilon_greedy(q, masks, float(epsilon), draws, True)
+            outcome: Step = env.step(actions)
             masks = read_masks(env) if model.use_masks else NO_MASKS
-            steps.append((before, actions, self._observations, rewards, dones, infos, masks))
+            steps.append(_Played(self._observations, actions, outcome, masks))
+            self._observations, *_ = outcome
         return steps
 
 
@@ -112,6 +125,8 @@ class Ladder(DQN):
     Args:
         actors: Threads that each play `train_freq` steps at a time, while the learner updates.
     """
+
+    _unsaved = (*DQN._unsaved, "_inbox", "_stopping", "_published", "_threads")
 
     @extends(DQN.__init__)
     def __init__(self, *args: Any, actors: int = 2, **kwargs: Any) -> None:
@@ -132,11 +147,8 @@ class Ladder(DQN):
     def _needs_our_update(self) -> bool:
         return True
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_inbox", "_stopping", "_published", "_threads"]
-
-    def learn(self, *args: Any, **kwargs: Any) -> Any:
-        self._inbox: queue.Queue[Any] = queue.Queue(self.actors)
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        self._inbox: queue.Queue[list[_Played] | Exception] = queue.Queue(self.actors)
         self._stopping = threading.Event()
         self._threads: list[_Actor] = []
         try:
@@ -158,19 +170,18 @@ class Ladder(DQN):
             self._threads[-1].start()
         if isinstance(steps := self._inbox.get(), Exception):
             raise steps
-        replay, episodes = self._current_replay(), 0
-        for before, actions, new_obs, rewards, dones, infos, masks in steps:
+        replay = self._current_replay()
+        episodes = 0
+        for before, actions, outcome, masks in steps:
+            new_obs, rewards, dones, infos = outcome  # for callbacks
             self.num_timesteps += env.num_envs
             callback.update_locals(locals())
             if not callback.on_step():
                 cut_episodes(replay.buffer)
                 return RolloutReturn(0, episodes, False)
-            self._last_obs, ended = before, dones.nonzero()[0].tolist()
-            self._store(replay.buffer, actions, new_obs, rewards, dones, infos, ended)
-            replay.annotate_newest(next_masks(masks, infos, ended))
-            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
-            self._on_step()
-            self._end_episodes(infos, ended, None, kwargs.get("log_interval"))
+            self._last_obs = before
+            ended = self._keep_step(replay.buffer, replay, actions, outcome, masks, is_stock=True)
+            self._count_episodes(ended, None, kwargs.get("log_interval"))
             episodes += len(ended)
         cut_episodes(replay.buffer)  # the next rows may be another actor's
         callback.on_rollout_end()

@@ -16,25 +16,27 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import NO_MASKS, read_masks
+from rlsuite.agents.batches import NO_MASKS, Observations, read_masks
 from rlsuite.agents.deep import exploration
 from rlsuite.agents.deep.accelerated import Accelerated, Networks
-from rlsuite.agents.deep.stepping import step_function, watches_steps
+from rlsuite.agents.deep.stepping import Infos, Step, step_function, watches_steps
 from rlsuite.agents.deep.stock import require_exactly, require_no_overrides
 from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.networks import NotCompilableError
+from rlsuite.networks import Network, NotCompilableError
 
 
 class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
     """Acts with the first of its networks, and learns from a `Replay`."""
 
+    _unsaved = (*Accelerated._unsaved, "_replay", "_rollout_key")
     _replay: Replay | None = None
     _rollout_key = 0
+    _last_obs: Observations
 
     def _explore(
-        self, network: Any, masks: Array, warming_up: bool, noise: ActionNoise | None
+        self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
     ) -> tuple[Array, Array]:
         """The actions for the env, and the same as the buffer stores them."""
         raise NotImplementedError
@@ -77,10 +79,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
             self._replay = self._new_replay()
         return self._replay
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_rollout_key"]
-
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         self._replay = None
         self._rollout_key = 0
         return super()._setup_learn(*args, **kwargs)
@@ -96,21 +95,15 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         log_interval: int | None = None,
     ) -> RolloutReturn:
         if self._recent_binding().networks is None:
-            return super().collect_rollouts(
-                env,
-                callback,
-                train_freq,
-                replay_buffer,
-                action_noise,
-                learning_starts,
-                log_interval,
-            )
+            options = action_noise, learning_starts, log_interval
+            return super().collect_rollouts(env, callback, train_freq, replay_buffer, *options)
         by_episode = train_freq.unit is TrainFrequencyUnit.EPISODE
         assert train_freq.frequency > 0, "train_freq must be at least 1."
         assert env.num_envs == 1 or not by_episode, "Training by episode needs a single env."
         callback.on_rollout_start()
         # Unless the model is compiled, and a callback can end that, SB3's methods act and store.
-        binding, watched = self._recent_binding(), watches_steps(callback)
+        binding = self._recent_binding()
+        watched = watches_steps(callback)
         replay = self._current_replay()
         self._rollout_key = exploration.new_key()
         step = step_function(
@@ -122,17 +115,17 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         while (
             num_collected_episodes if by_episode else num_collected_steps
         ) < train_freq.frequency:
-            if binding.is_compiled:
+            if binding.is_compiled and binding.actor:
                 warming_up = self.num_timesteps < learning_starts
                 actions, buffer_actions = self._explore(
-                    binding.networks[0], action_masks, warming_up, action_noise
+                    binding.actor, action_masks, warming_up, action_noise
                 )
             else:
                 actions, buffer_actions = self._sample_action(
                     learning_starts, action_noise, env.num_envs
                 )
                 _require_legal(actions, action_masks)
-            new_obs, rewards, dones, infos = step(actions)
+            new_obs, rewards, dones, infos = outcome = step(actions)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
             if watched:
@@ -142,21 +135,11 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
                     return RolloutReturn(steps, num_collected_episodes, False)
                 binding = self._recent_binding()
                 idx, done = len(dones) - 1, dones[-1]  # SB3's loop leaves these for callbacks
-            ended = dones.nonzero()[0].tolist()
-            self._record_episodes(infos, dones, bool(ended) or not binding.is_compiled)
-            row = replay_buffer.pos
-            if binding.is_compiled:
-                self._store(replay_buffer, buffer_actions, new_obs, rewards, dones, infos, ended)
-            else:
-                self._store_transition(
-                    replay_buffer, buffer_actions, new_obs, rewards, dones, infos
-                )
             if self.use_masks:
                 action_masks = read_masks(env)
-            if replay.annotates:
-                replay.annotate_since(row, next_masks(action_masks, infos, ended))
-            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
-            self._on_step()
+            ended = self._keep_step(
+                replay_buffer, replay, buffer_actions, outcome, action_masks, binding.is_compiled
+            )
             if ended:
                 num_collected_episodes += len(ended)
                 self._count_episodes(ended, action_noise, log_interval)
@@ -164,26 +147,44 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         steps = num_collected_steps * env.num_envs
         return RolloutReturn(steps, num_collected_episodes, continue_training)
 
-    def _store(
+    def _keep_step(
         self,
         buffer: ReplayBuffer,
+        replay: Replay,
         actions: Array,
-        new_obs: Any,
-        rewards: Array,
-        dones: Array,
-        infos: list[dict[str, Any]],
-        ended: list[int],
-    ) -> None:
-        """`_store_transition`, without its copies where the observations are stored as they are."""
-        if self._vec_normalize_env or isinstance(new_obs, dict) or buffer.optimize_memory_usage:
+        outcome: Step,
+        masks: Array,
+        is_stock: bool,
+    ) -> list[int]:
+        """Store and count a step, after which `masks` hold. Returns the copies that it ended.
+
+        Unless the model `is_stock`, each of SB3's methods for this is called.
+        """
+        new_obs, rewards, dones, infos = outcome
+        ended: list[int] = dones.nonzero()[0].tolist()
+        self._record_episodes(infos, dones, bool(ended) or not is_stock)
+        row = buffer.pos
+        is_plain = not (self._vec_normalize_env or buffer.optimize_memory_usage)
+        if is_stock and is_plain and not isinstance(new_obs, dict):
+            self._store(buffer, actions, outcome, ended)
+        else:
             self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
-            return
-        last: Any = self._last_obs
-        row, shaped = buffer.pos, new_obs.ndim > 1
-        buffer.observations[row] = last if shaped else last[:, None]
-        buffer.next_observations[row] = new_obs if shaped else new_obs[:, None]
+        if replay.annotates:
+            replay.annotate_since(row, _next_masks(masks, infos, ended))
+        self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+        self._on_step()
+        return ended
+
+    def _store(self, buffer: ReplayBuffer, actions: Array, outcome: Step, ended: list[int]) -> None:
+        """`_store_transition` without its copies, for observations that are stored as they are."""
+        new_obs, rewards, dones, infos = outcome
+        last = np.asarray(self._last_obs)
+        row = buffer.pos
+        buffer.observations[row] = last if new_obs.ndim > 1 else last[:, None]
+        buffer.next_observations[row] = new_obs if new_obs.ndim > 1 else new_obs[:, None]
         buffer.actions[row] = actions.reshape(len(actions), -1)
-        buffer.rewards[row], buffer.dones[row] = rewards, dones
+        buffer.rewards[row] = rewards
+        buffer.dones[row] = dones
         buffer.timeouts[row].fill(0)
         for index in ended:
             if (final := infos[index].get("terminal_observation")) is not None:
@@ -194,17 +195,9 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         buffer.full = buffer.full or buffer.pos == 0
         self._last_original_obs, self._last_obs = last, new_obs
 
-    def _end_episodes(
-        self,
-        infos: list[dict[str, Any]],
-        ended: list[int],
-        noise: Any,
-        log_interval: int | None,
+    def _count_episodes(
+        self, ended: list[int], noise: ActionNoise | None, log_interval: int | None
     ) -> None:
-        self._update_info_buffer([infos[index] for index in ended], np.ones(len(ended), bool))
-        self._count_episodes(ended, noise, log_interval)
-
-    def _count_episodes(self, ended: list[int], noise: Any, log_interval: int | None) -> None:
         for index in ended:
             if noise is not None:
                 noise.reset(**({"indices": [index]} if self.n_envs > 1 else {}))
@@ -221,7 +214,7 @@ def _require_legal(actions: Array, masks: Array) -> None:
         )
 
 
-def next_masks(masks: Array, infos: list[dict[str, Any]], ended: list[int]) -> Array:
+def _next_masks(masks: Array, infos: Infos, ended: list[int]) -> Array:
     """The masks of the states reached. Where an episode ended, `masks` has the next one's.
 
     The env may report the lost mask as `info["action_mask"]`. Otherwise no action is marked.

@@ -12,24 +12,25 @@ from stable_baselines3.common.distributions import make_proba_distribution
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 from stable_baselines3.common.torch_layers import MlpExtractor
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import NO_MASKS, as_masks, read_masks, stack
+from rlsuite.agents.batches import NO_MASKS, Observations, as_masks, read_masks, stack
 from rlsuite.agents.deep import stock
 from rlsuite.agents.deep.accelerated import Accelerated
-from rlsuite.agents.deep.action_heads import Head, PairedLogits, head_for, rollout_noise
-from rlsuite.agents.deep.exploration import generator_for_rollout
+from rlsuite.agents.deep.exploration import rollout_noise
 from rlsuite.agents.deep.features import Features
-from rlsuite.agents.deep.stepping import step_function, watches_steps
+from rlsuite.agents.deep.stepping import cut_short, step_function, watches_steps
 from rlsuite.agents.deep.stock import require_exactly
 from rlsuite.agents.losses import policy_gradient
+from rlsuite.agents.losses.distributions import Distribution, distribution_for
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.networks import Network, NotCompilableError
-from rlsuite.networks.autograd import TorchNetwork
+from rlsuite.networks import Network, NotCompilableError, Optimizer
+from rlsuite.networks.autograd import TorchNetwork, TorchOptimizer
 from rlsuite.networks.compiled.network import CompiledNetwork, Tower
-from rlsuite.networks.compiled.parameters import FlatParameters
+from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
 
 # The methods of a policy that a masked distribution of ours takes the place of.
 _MASKING_REPLACES = (
@@ -41,14 +42,14 @@ _MASKING_REPLACES = (
 class Rollout(NamedTuple):
     """A full rollout buffer with a row for each step, in SB3's order: env after env."""
 
-    observations: Any
+    observations: Observations
     actions: Array
     masks: Array
     targets: Array
 
 
-def _logits_and_value(policy: ActorCriticPolicy, observations: Any) -> torch.Tensor:
-    features: Any = policy.extract_features(observations)
+def _logits_and_value(policy: ActorCriticPolicy, observations: PyTorchObs) -> torch.Tensor:
+    features = policy.extract_features(observations)
     if policy.share_features_extractor:
         for_actor, for_critic = policy.mlp_extractor(features)
     else:
@@ -57,22 +58,22 @@ def _logits_and_value(policy: ActorCriticPolicy, observations: Any) -> torch.Ten
     return torch.cat([policy.action_net(for_actor), policy.value_net(for_critic)], dim=1)
 
 
-class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
+class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
     """One network, whose outputs `policy_gradient` describes."""
 
-    _head: Head
+    _unsaved = (*Accelerated._unsaved, "_distribution")
+    _distribution: Distribution
+    _last_obs: Observations
+    _last_episode_starts: Array
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self._head = head_for(self.action_space)
+        self._distribution = distribution_for(self.action_space)
         if self.use_masks:
             self._check_maskable()
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_head"]
-
     def _check_maskable(self) -> None:
-        if self._head.is_gaussian:
+        if isinstance(self.action_space, spaces.Box):
             raise InputError(
                 "Masks need Discrete, MultiDiscrete or MultiBinary actions, "
                 f"not {self.action_space}."
@@ -85,7 +86,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         require_exactly(self.policy.action_dist, type(make_proba_distribution(self.action_space)))
         stock.require_no_overrides(self.policy.action_dist)
 
-    def _compile(self) -> tuple[Network]:
+    def _compile(self) -> tuple[Network, Optimizer]:
         policy = self.policy
         if self.use_sde:
             raise NotCompilableError("it uses gSDE")
@@ -98,14 +99,14 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         require_exactly(hidden.policy_net, torch.nn.Sequential)
         require_exactly(hidden.value_net, torch.nn.Sequential)
         towers: list[Tower] = [[*hidden.policy_net, policy.action_net]]
-        towers += [policy.log_std] if self._head.is_gaussian else []
-        towers += [[*hidden.value_net, policy.value_net]]
-        network = CompiledNetwork(FlatParameters(policy), towers, features, policy)
-        columns = spaces.flatdim(self.action_space) * (2 if self._head.is_gaussian else 1)
-        network.require_shape(features.width, columns + 1)
-        return (self._for_head(network),)
+        if isinstance(self.action_space, spaces.Box):
+            towers.append(policy.log_std)
+        towers.append([*hidden.value_net, policy.value_net])
+        network = CompiledNetwork(FlatParameters(policy), towers, features)
+        network.require_shape(features.width, self._distribution.columns + 1)
+        return network, FlatOptimizer(network.parameters, policy.optimizer)
 
-    def _wrap_torch(self) -> tuple[Network] | None:
+    def _wrap_torch(self) -> tuple[Network, Optimizer] | None:
         if not self.use_masks:
             return None
         if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
@@ -114,7 +115,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
             stock.require_no_overrides(self.rollout_buffer, ("get", "_get_samples"))
         except NotCompilableError as reason:
             raise InputError(f"use_masks does not work here, because {reason}.") from None
-        return (self._maskable_network(),)
+        return self._maskable_network(), TorchOptimizer(self.policy.optimizer, self.policy)
 
     def _maskable_network(self) -> Network:
         self._check_maskable()
@@ -126,36 +127,33 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         except NotCompilableError as reason:
             raise InputError(f"Masks do not work with this policy, because {reason}.") from None
         outputs = partial(_logits_and_value, self.policy)
-        return self._for_head(TorchNetwork(self.policy, outputs, self.policy))
-
-    def _for_head(self, network: Network) -> Network:
-        is_binary = isinstance(self.action_space, spaces.MultiBinary)
-        return PairedLogits(network) if is_binary else network
+        return TorchNetwork(self.policy, outputs, self.policy.set_training_mode)
 
     def predict(
         self,
-        observation: Any,
+        observation: Observations,
         state: tuple[Array, ...] | None = None,
         episode_start: Array | None = None,
         deterministic: bool = False,
         action_masks: Array | None = None,
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in SB3. `action_masks` keeps a discrete choice to the legal actions."""
-        network = self._acting_network()
+        network = self._bind(acting_only=True).actor
         if network is None and action_masks is None:
             return super().predict(observation, state, episode_start, deterministic)
         if action_masks is not None:
             self._check_maskable()
         network = network or self._maskable_network()
         batch, vectorized = self._as_batch(observation)
-        head, outputs = self._head, network.infer(batch)
-        masks = as_masks(action_masks, len(outputs), outputs.shape[1] - 1)
+        distribution = self._distribution
+        outputs = network.infer(batch)
+        masks = as_masks(action_masks, len(outputs), distribution.width)
         if deterministic:
-            actions = head.mode(outputs, masks)
+            actions = distribution.mode(outputs, masks)
         else:
-            noise = head.noise(1, len(outputs), torch.default_generator)[0]
-            actions = head.sample(outputs, masks, noise)[0]
-        actions = head.for_env(actions)
+            [noise] = distribution.noise(1, len(outputs), torch.default_generator)
+            actions, _ = distribution.sample(outputs, masks, noise)
+        actions = distribution.for_env(actions)
         return actions if vectorized else actions.squeeze(axis=0), state
 
     def collect_rollouts(
@@ -168,17 +166,19 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         # A callback can change the model so that it has no network of ours any more. The rest of
         # the rollout then goes through the methods of the policy and the buffer.
         network, is_compiled = self._network_for_rollout()
-        watched, head, action_masks = watches_steps(callback), self._head, NO_MASKS
+        watched = watches_steps(callback)
         step = step_function(env, watched=watched, is_compiled=is_compiled)
+        action_masks = NO_MASKS
         all_masks = []
-        generator = generator_for_rollout(self.seed, self.num_timesteps)
-        noises = rollout_noise(head, n_rollout_steps, env.num_envs, generator)
+        noises = rollout_noise(
+            self._distribution, n_rollout_steps, env.num_envs, self.seed, self.num_timesteps
+        )
         for n_steps, noise in enumerate(noises):
             if self.use_masks:
                 all_masks.append(action_masks := read_masks(env))
             seen = self._last_obs
             actions, values, log_probs = self._act(network, action_masks, noise)
-            clipped_actions = head.for_env(actions)
+            clipped_actions = self._distribution.for_env(actions)
             new_obs, rewards, dones, infos = step(clipped_actions)
             self.num_timesteps += env.num_envs
             if watched:
@@ -190,14 +190,18 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
                 idx, done = len(dones) - 1, dones[-1]  # SB3's loop leaves these for callbacks
             ended = dones.nonzero()[0].tolist()
             self._record_episodes(infos, dones, bool(ended) or not is_compiled)
-            if ended:
-                rewards = self._bootstrap_time_limits(network, rewards, infos, ended)
+            if ended and (cut := cut_short(infos, ended)):
+                rewards = rewards.copy()  # the env may keep its array, or have made it read-only
+                rewards[list(cut)] += self.gamma * self._values(network, stack(list(cut.values())))
             if is_compiled:
                 self._store(rollout_buffer, n_steps, actions, rewards, values, log_probs)
             else:
-                starts, tensors = self._last_episode_starts, map(torch.tensor, (values, log_probs))
-                rollout_buffer.add(self._last_obs, actions, rewards, starts, *tensors)
-            self._last_obs, self._last_episode_starts = new_obs, dones
+                tensors = torch.tensor(values), torch.tensor(log_probs)
+                rollout_buffer.add(
+                    self._last_obs, actions, rewards, self._last_episode_starts, *tensors
+                )
+            self._last_obs = new_obs
+            self._last_episode_starts = dones
 
         values = self._values(network, new_obs)
         if is_compiled:
@@ -218,29 +222,30 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         binding = self._recent_binding()
         if not binding.is_compiled and self.policy.training:
             self.policy.set_training_mode(False)
-        return binding.networks[0] if binding.networks else None, binding.is_compiled
+        return binding.actor, binding.is_compiled
 
     def _act(
         self, network: Network | None, masks: Array, noise: Array
     ) -> tuple[Array, Array, Array]:
         """Actions for the last observations, those observations' values, and log-probabilities."""
-        last: Any = self._last_obs
         if network is not None:
-            outputs = network.infer(last)
-            actions, log_probs = self._head.sample(outputs, masks, noise)
+            outputs = network.infer(self._last_obs)
+            actions, log_probs = self._distribution.sample(outputs, masks, noise)
             return actions, outputs[:, -1], log_probs
         with torch.no_grad():
-            chosen, values, chances = self.policy(obs_as_tensor(last, self.device))
+            chosen, values, chances = self.policy(obs_as_tensor(self._last_obs, self.device))
         return chosen.cpu().numpy(), values.cpu().numpy().ravel(), chances.cpu().numpy()
 
-    def _values(self, network: Network | None, observations: Any) -> Array:
+    def _values(self, network: Network | None, observations: Observations) -> Array:
         if network is not None:
             return network.infer(observations)[:, -1].copy()
         with torch.no_grad():
             values = self.policy.predict_values(obs_as_tensor(observations, self.device))
         return values.cpu().numpy().ravel()
 
-    def _as_tensors(self, observations: Any, values: Array, log_probs: Array) -> dict[str, Any]:
+    def _as_tensors(
+        self, observations: Observations, values: Array, log_probs: Array
+    ) -> dict[str, object]:
         """The local variables that SB3 shows to callbacks as tensors."""
         return {
             "obs_tensor": obs_as_tensor(observations, self.device),
@@ -248,38 +253,25 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
             "log_probs": torch.from_numpy(log_probs),
         }
 
-    def _bootstrap_time_limits(
-        self, network: Network | None, rewards: Array, infos: list[dict[str, Any]], ended: list[int]
-    ) -> Array:
-        """An episode cut short by the clock would have gone on: add the value of where it was."""
-        cut = [
-            index
-            for index in ended
-            if infos[index].get("TimeLimit.truncated")
-            and infos[index].get("terminal_observation") is not None
-        ]
-        if cut:
-            final = stack([infos[index]["terminal_observation"] for index in cut])
-            rewards = rewards.copy()  # the env may keep its array, or have made it read-only
-            rewards[cut] += self.gamma * self._values(network, final)
-        return rewards
-
     def _store(
         self, buffer: Any, row: int, actions: Array, rewards: Array, values: Array, log_probs: Array
     ) -> None:
-        last: Any = self._last_obs
+        last = self._last_obs
         if isinstance(last, dict):
             for key, part in last.items():
                 buffer.observations[key][row] = part.reshape(len(actions), *buffer.obs_shape[key])
         else:
             buffer.observations[row] = last if last.ndim > 1 else last[:, None]
         buffer.actions[row] = actions.reshape(len(actions), -1)
-        buffer.rewards[row], buffer.episode_starts[row] = rewards, self._last_episode_starts
-        buffer.values[row], buffer.log_probs[row] = values, log_probs
-        buffer.pos, buffer.full = row + 1, row + 1 == buffer.buffer_size
+        buffer.rewards[row] = rewards
+        buffer.episode_starts[row] = self._last_episode_starts
+        buffer.values[row] = values
+        buffer.log_probs[row] = log_probs
+        buffer.pos = row + 1
+        buffer.full = buffer.pos == buffer.buffer_size
 
     @staticmethod
-    def _estimate_advantages(buffer: Any, last_values: Array, dones: Array) -> None:
+    def _estimate_advantages(buffer: RolloutBuffer, last_values: Array, dones: Array) -> None:
         buffer.advantages = policy_gradient.generalized_advantages(
             buffer.rewards,
             buffer.values,
@@ -297,9 +289,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
         flatten = (lambda rows: rows) if buffer.generator_ready else buffer.swap_and_flatten
         stored = buffer.observations
         columns = buffer.values, buffer.log_probs, buffer.advantages, buffer.returns
-        targets = np.empty((buffer.rewards.size, len(columns)), np.float32)
-        for index, column in enumerate(columns):
-            targets[:, index] = column.ravel(order="F")
+        targets = np.array(columns, np.float32).T.copy().reshape(-1, len(columns))
         return Rollout(
             {key: flatten(stored[key]) for key in stored}
             if isinstance(stored, dict)
@@ -311,7 +301,7 @@ class ActorCritic(Accelerated[tuple[Network]], OnPolicyAlgorithm):
 
     def _finish_update(self, rollout: Rollout, **losses: float) -> None:
         losses["explained_variance"] = policy_gradient.explained_variance(rollout.targets)
-        if self._head.is_gaussian:
+        if isinstance(self.action_space, spaces.Box):
             losses["std"] = float(np.exp(self.policy.log_std.detach().numpy()).mean())
         for name, value in losses.items():
             self.logger.record(f"train/{name}", value)

@@ -12,7 +12,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from rlsuite.agents.deep.stock import overrides
 from rlsuite.core.kernels import Array
 
-Step = tuple[Any, Array, Array, list[dict[str, Any]]]
+Infos = list[dict[str, Any]]
+Step = tuple[Any, Array, Array, Infos]
+"""The observations, rewards, dones and infos of a vector env."""
 
 LEAN_STEP_REPLACES = ("step", "step_async", "step_wait", "_save_obs", "_obs_from_buf")
 """The methods of `DummyVecEnv` that `lean_step` does not call."""
@@ -45,7 +47,9 @@ def lean_step(env: DummyVecEnv, actions: Array, final_masks: bool = False) -> St
     With `final_masks`, the mask at a time limit goes into `info["action_mask"]` before the reset.
     """
     parts: dict[Any, Array] = env.buf_obs
-    whole, rewards, dones, infos = parts.get(None), env.buf_rews, env.buf_dones, []
+    whole = parts.get(None)
+    rewards, dones = env.buf_rews, env.buf_dones
+    infos = []
     for index, single in enumerate(env.envs):
         observation, rewards[index], terminated, truncated, info = single.step(actions[index])
         dones[index] = done = terminated or truncated
@@ -68,6 +72,19 @@ def lean_step(env: DummyVecEnv, actions: Array, final_masks: bool = False) -> St
         {key: part.copy() for key, part in parts.items()} if whole is None else whole.copy()
     )
     return observations, rewards.copy(), dones.copy(), infos
+
+
+def cut_short(infos: Infos, ended: list[int]) -> dict[int, Any]:
+    """For each of the `ended` copies that a time limit stopped, the observation where it was.
+
+    Such an episode would have gone on, so a learner adds the value of that observation.
+    """
+    return {
+        index: infos[index]["terminal_observation"]
+        for index in ended
+        if infos[index].get("TimeLimit.truncated")
+        and infos[index].get("terminal_observation") is not None
+    }
 
 
 def _uniform_step(env: VecEnv, actions: Array) -> Step:

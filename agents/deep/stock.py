@@ -17,11 +17,7 @@ from rlsuite.networks import NotCompilableError
 
 _LIBRARIES = ("rlsuite", "stable_baselines3", "torch", "gymnasium")
 
-TENSOR_HOOKS = tuple(
-    name
-    for name in ("_backward_hooks", "_post_accumulate_grad_hooks")
-    if hasattr(torch.Tensor, name)
-)
+TENSOR_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 def require_exactly(part: object, *kinds: type) -> None:

@@ -22,6 +22,7 @@ from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
 from rlsuite.envs.dialogue.corpus import ReplyPair
 from rlsuite.envs.dialogue.scorers import Scorers
+from rlsuite.networks import optimizers
 from rlsuite.networks.language.chat_model import ChatModel, load_pretrained
 from rlsuite.networks.language.sampling import Decoding
 from rlsuite.networks.language.template import Template
@@ -73,7 +74,9 @@ class DialogueAgent:
             raise InputError("dialogue: this algorithm is only for rlsuite/Dialogue-v0.")
         self.settings = setup.checked(Settings)
         self.hyperparameters = self.settings.model_dump(mode="json")
-        self.simulator, self.steps, self.stage = simulator, 0, SUPERVISED
+        self.simulator = simulator
+        self.steps = 0
+        self.stage = SUPERVISED
         simulator.prefer_device(setup.device)
         self.policy = _first_model(self.settings, simulator, setup)
         self.supervised, self.backward = self.policy.fork(), self.policy.fork()
@@ -88,10 +91,8 @@ class DialogueAgent:
     def lend_scorers(self, simulator: DialogueSimulator) -> None:
         """Have `simulator` score with this agent's frozen models, unless it names its own."""
         if not (simulator.options.scorer or simulator.options.backward):
-            simulator.reward_model.scorers, simulator.reward_model.scales = (
-                self.scorers,
-                self.simulator.reward_model.scales,
-            )
+            simulator.reward_model.scorers = self.scorers
+            simulator.reward_model.scales = self.simulator.reward_model.scales
 
     @property
     def is_warm(self) -> bool:
@@ -99,17 +100,16 @@ class DialogueAgent:
         return self.stage > BACKWARD
 
     @property
-    def _pupil(self) -> ChatModel:
+    def _in_training(self) -> ChatModel:
         return self.backward if self.stage == BACKWARD else self.policy
 
     def _new_optimizer(self) -> None:
-        self._weights = self._pupil.network.trained()
-        self._optimizer = torch.optim.Adam(self._weights.values(), 0.0, (0.9, 0.99), fused=True)
+        self._weights = self._in_training.network.trained()
+        self._optimizer = optimizers.Adam(self._weights.values(), 0.0, (0.9, 0.99), fused=True)
 
     def _next_stage(self) -> None:
         if self.stage == SUPERVISED:
-            learners = [self.supervised, self.backward][: 1 + (self.settings.backward_share > 0)]
-            for each in learners:
+            for each in self._frozen_models().values():
                 torch_state.load_weights(each.network.trained(), self.policy.network.trained())
         self.stage += 1
         self._new_optimizer()
@@ -133,44 +133,42 @@ class DialogueAgent:
             else:
                 self._imitate(self.steps - begin, end - begin)
 
-    def _exchanges(self, start: int, count: int) -> list[ReplyPair]:
+    def _reply_pairs(self, start: int, count: int) -> list[ReplyPair]:
         """From an endless series of shuffled passes over the training part."""
         reply_pairs = self.simulator.corpus.reply_pairs("train")
         epochs, places = np.divmod(np.arange(start, start + count), len(reply_pairs))
+        size = len(reply_pairs)
         orders = {
-            epoch: np.random.default_rng([self._seed, self.stage, epoch]).permutation(
-                len(reply_pairs)
-            )
+            epoch: np.random.default_rng([self._seed, self.stage, epoch]).permutation(size)
             for epoch in set(epochs.tolist())
         }
         return [reply_pairs[orders[e][place]] for e, place in zip(epochs, places, strict=True)]
 
     def _imitate(self, done: int, total: int) -> None:
         """One step of maximum likelihood, with a rate that warms up and then falls to zero."""
-        reply_pairs = self._exchanges(done, min(self.settings.supervised_batch, total - done))
+        reply_pairs = self._reply_pairs(done, min(self.settings.supervised_batch, total - done))
         if self.stage == BACKWARD:
             reply_pairs = [ReplyPair((reply,), turns[-1]) for turns, reply in reply_pairs]
-        examples = [self._pupil.example(*each) for each in reply_pairs]
-        loss = add_likelihood_gradient(self._pupil.network, examples)
+        examples = [self._in_training.example(*each) for each in reply_pairs]
+        loss = add_likelihood_gradient(self._in_training.network, examples)
         self._metrics = {f"train/{'backward' if self.stage else 'supervised'}_loss": loss}
         rate = min((done + len(examples)) / (_WARM_UP * total), 1 - done / total)
         self._descend(self.settings.supervised_learning_rate * rate, len(examples))
 
     def _reinforce(self, progress: float) -> None:
         settings, count = self.settings, self.settings.conversations
-        game = SelfPlay(
+        self_play = SelfPlay(
             self.policy, self.supervised, self.simulator, settings, self._random, self._recent
         )
         if self.stage == INFORMATION:
-            chats = [Chat(*each.turns) for each in self._exchanges(self.steps, count)]
-            rollout = game.play(chats, 1, only=_SINGLE_TURN_REWARDS)
+            chats = [Chat(*each.turns) for each in self._reply_pairs(self.steps, count)]
+            rollout = self_play.play(chats, 1, only=_SINGLE_TURN_REWARDS)
         else:
-            stairs = settings.last_turns - settings.first_turns + 1
-            turns = settings.first_turns + int(stairs * min(2 * progress, 0.999))
-            rollout = game.play(
-                [self.simulator.begin(self._random) for _ in range(count)], turns, None
-            )
-        game.add_gradient(rollout)
+            lengths = settings.last_turns - settings.first_turns + 1
+            turns = settings.first_turns + int(lengths * min(2 * progress, 0.999))
+            chats = [self.simulator.begin(self._random) for _ in range(count)]
+            rollout = self_play.play(chats, turns, only=None)
+        self_play.add_gradient(rollout)
         self._metrics = {
             f"rollout/{key}": float(np.mean(v)) for key, v in rollout.statistics.items()
         }
@@ -189,29 +187,33 @@ class DialogueAgent:
         self.steps += steps
 
     def metrics(self) -> dict[str, float]:
-        torch_state.check_finite(self._pupil.network.trained())
+        torch_state.check_finite(self._in_training.network.trained())
         return self._metrics
 
     def decoding(self, greedy: bool) -> Decoding:
         temperature = 0 if greedy else self.settings.temperature
         return Decoding(temperature, max_tokens=self.settings.max_reply_tokens)
 
-    def predict(self, observations: Sequence[str], *, greedy: bool, **_: Any) -> tuple[Array, None]:
+    def predict(
+        self, observations: Sequence[str], *, greedy: bool, **_: object
+    ) -> tuple[Array, None]:
         conversations = [each.split("\n") for each in observations]
         random = np.random.default_rng(np.random.randint(2**31))
         replies = self.policy.reply(conversations, self.decoding(greedy), random)
         return np.array(replies, object), None
 
-    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+    def action_probabilities(self, observations: object, **_: object) -> Array:
         raise InputError("A dialogue's actions are free text, and cannot be listed.")
 
-    def _stored_models(self) -> dict[str, ChatModel]:
-        models = {"policy": self.policy, "supervised": self.supervised}
-        return models | ({"backward": self.backward} if self.settings.backward_share else {})
+    def _frozen_models(self) -> dict[str, ChatModel]:
+        """Those that begin from the warm start. A backward model that is never fitted does not."""
+        fitted = {"backward": self.backward} if self.settings.backward_share else {}
+        return {"supervised": self.supervised} | fitted
 
     def get_state(self) -> dict[str, Any]:
         """Of a pretrained model, only the layers that were trained."""
-        models, tokenizer = self._stored_models(), self.policy.template.tokenizer
+        models = {"policy": self.policy} | self._frozen_models()
+        tokenizer = self.policy.template.tokenizer
         return {
             "steps": self.steps,
             "stage": self.stage,
@@ -230,7 +232,7 @@ class DialogueAgent:
         if state["tokenizer"]:
             template = Template(tiny.stored_tokenizer(state["tokenizer"]))
             self.policy.template = self.supervised.template = self.backward.template = template
-        for name, model in self._stored_models().items():
+        for name, model in ({"policy": self.policy} | self._frozen_models()).items():
             torch_state.load_weights(model.network.trained(), state["weights"][name])
         self.steps, self.stage, self._recent = state["steps"], state["stage"], state["recent"]
         self._random.bit_generator.state = state["random"]

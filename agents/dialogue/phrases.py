@@ -41,12 +41,10 @@ class TokenCosts:
     def __init__(
         self, recent: Iterable[Sequence[int]], stops: Collection[int], repeat: float, phrase: float
     ) -> None:
-        self._recent, self._stops, self._repeat, self._phrase = (
-            _index(recent),
-            stops,
-            repeat,
-            phrase,
-        )
+        self._recent = _index(recent)
+        self._stops = stops
+        self._repeat = repeat
+        self._phrase = phrase
 
     def along(self, turns: Iterable[Tokens], reply: Tokens) -> list[dict[int, float]]:
         """At each place in `reply`, the tokens that would cost something there."""

@@ -50,11 +50,9 @@ class SelfPlay:
 
     def _turn(self, chats: Sequence[Chat], only: Collection[str] | None, into: Rollout) -> Array:
         """Draw replies, and go on with each conversation's first. Returns their rewards."""
-        settings, reward_model, copies = (
-            self.settings,
-            self.simulator.reward_model,
-            self.settings.replies,
-        )
+        settings = self.settings
+        reward_model = self.simulator.reward_model
+        copies = settings.replies
         decoding = Decoding(settings.temperature, max_tokens=settings.max_reply_tokens)
         samples = self.policy.sample([chat.turns for chat in chats], decoding, self.random, copies)
         replies = [self.policy.text(each) for each in samples]
@@ -87,12 +85,16 @@ class SelfPlay:
 
     def add_gradient(self, rollout: Rollout) -> None:
         """Of the loss for one conversation, for an optimizer to descend."""
-        settings, network, count = self.settings, self.policy.network, rollout.live.shape[1]
+        settings = self.settings
+        network = self.policy.network
+        count = rollout.live.shape[1]
         found = estimator.advantages(rollout.rewards, rollout.live, settings.gamma)[rollout.live]
-        advantages, costs = found.ravel().astype(np.float32) / count, self._token_costs(rollout)
+        advantages = found.ravel().astype(np.float32) / count
+        costs = self._token_costs(rollout)
 
         def delta(places: Places, logits: Tensor, reference_logits: Tensor) -> Tensor:
-            here = [costs[row][offset] for row, offset in zip(*places[:2], strict=True)]
+            pairs = zip(places.examples, places.offsets, strict=True)
+            here = [costs[row][offset] for row, offset in pairs]
             error, kl = estimator.policy_delta(
                 logits,
                 reference_logits,

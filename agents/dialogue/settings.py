@@ -14,8 +14,9 @@ class Settings(Schema):
     model: str = DEFAULT_MODEL
     """A Hugging Face name or folder, or `tiny`."""
     layers: int | Literal["all"] = 12
-    """The layers, from the top, whose attention is trained. They must reach the heads that copy,
-    which in the default model lie ten to twelve layers down. `all` trains every weight."""
+    """The layers, from the top, whose attention is trained. The default model copies earlier
+    turns with heads ten to twelve layers down, so fewer layers cannot unlearn that. `all` trains
+    every weight."""
     memory: int = Field(default=3, ge=1, le=64)
     """The turns that the model reads."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

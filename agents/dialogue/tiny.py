@@ -1,7 +1,6 @@
 """A small transformer and its tokenizer, made from nothing but the corpus."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import tokenizers
 import transformers
@@ -19,13 +18,13 @@ _TEMPLATE = (
 )
 
 
-def _wrapped(tokenizer: tokenizers.Tokenizer) -> Any:
+def _wrapped(tokenizer: tokenizers.Tokenizer) -> transformers.PreTrainedTokenizerFast:
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizer, eos_token=_END, pad_token=_END, chat_template=_TEMPLATE
     )
 
 
-def fit_tokenizer(turns: Iterable[str]) -> Any:
+def fit_tokenizer(turns: Iterable[str]) -> transformers.PreTrainedTokenizerFast:
     """Byte-pair encoding over bytes, so that it can spell anything."""
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
     tokenizer.pre_tokenizer, tokenizer.decoder = ByteLevel(), tokenizers.decoders.ByteLevel()
@@ -39,14 +38,14 @@ def fit_tokenizer(turns: Iterable[str]) -> Any:
     return _wrapped(tokenizer)
 
 
-def stored_tokenizer(text: str) -> Any:
+def stored_tokenizer(text: str) -> transformers.PreTrainedTokenizerFast:
     try:
         return _wrapped(tokenizers.Tokenizer.from_str(text))
     except Exception as error:  # the library raises nothing narrower
         raise ValueError(f"its tokenizer is damaged: {error}") from None
 
 
-def new_model(vocabulary: int, seed: int) -> Any:
+def new_model(vocabulary: int, seed: int) -> transformers.PreTrainedModel:
     config = transformers.LlamaConfig(
         vocab_size=vocabulary,
         hidden_size=128,

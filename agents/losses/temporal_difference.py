@@ -41,14 +41,15 @@ def epsilon_greedy(q: Array, masks: Array, epsilon: float, draws: Array, per_row
         actions[row] = _best_action(q, masks, row)
         if actions[row] < 0:
             raise ValueError("An action mask allows no action.")
-        if epsilon > 0 and draws[row * per_row, 0] < epsilon:
+        if epsilon > 0 and draws[row if per_row else 0, 0] < epsilon:
             legal = 0
             for action in range(q.shape[1]):
                 legal += not len(masks) or masks[row, action]
             skip = int(draws[row, 1] * legal)
             for action in range(q.shape[1]):
                 if skip >= 0 and (not len(masks) or masks[row, action]):
-                    actions[row], skip = action, skip - 1
+                    actions[row] = action
+                    skip -= 1
     return actions
 
 
@@ -63,7 +64,9 @@ def q_learning_delta(
     `weights` [N] scale the rows, unless empty. A row whose next legal actions are unknown (none is
     marked) teaches nothing.
     """
-    delta, errors, loss = np.zeros_like(q), np.zeros(len(q)), 0.0
+    delta = np.zeros_like(q)
+    errors = np.zeros(len(q))
+    loss = 0.0
     for row in range(len(q)):
         if not 0 <= actions[row, 0] < q.shape[1]:
             raise ValueError("A stored action is outside the action space.")
@@ -89,7 +92,8 @@ def twin_critic_delta(
     q: Array, rewards: Array, discounts: Array, gamma: float, next_q: Array
 ) -> tuple[Array, float]:
     """δ [N, C] and the loss of C critics, each → r + γ·min next_q (Fujimoto et al. 2018)."""
-    delta, loss = np.empty_like(q), 0.0
+    delta = np.empty_like(q)
+    loss = 0.0
     for row in range(len(q)):
         least = next_q[row, 0]
         for critic in range(q.shape[1]):

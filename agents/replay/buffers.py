@@ -10,7 +10,7 @@ import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
-from rlsuite.agents.batches import NO_MASKS, take_rows
+from rlsuite.agents.batches import NO_MASKS, Observations, row_of, take_rows
 from rlsuite.agents.replay import priorities
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, kernel
@@ -25,19 +25,16 @@ class Batch(NamedTuple):
     """N transitions. `temporal_difference` describes the rewards and discounts."""
 
     indices: Array
-    observations: Any
+    observations: Observations
     actions: Array
     rewards: Array
     discounts: Array
-    next_observations: Any
+    next_observations: Observations
     next_masks: Array
     weights: Array
 
     def part(self, rows: slice) -> "Batch":
-        def cut(field: Any) -> Any:
-            return {key: field[key][rows] for key in field} if type(field) is dict else field[rows]
-
-        return Batch._make(map(cut, self))
+        return Batch._make([row_of(field, rows) for field in self])
 
 
 @kernel
@@ -62,7 +59,7 @@ def _windows(
     return lasts, earned, discounts
 
 
-def cut_episodes(buffer: Any) -> None:
+def cut_episodes(buffer: ReplayBuffer) -> None:
     """End the episodes under way in the newest row as a time limit would: no row continues them."""
     under_way = buffer.dones[buffer.pos - 1] == 0
     buffer.dones[buffer.pos - 1, under_way] = buffer.timeouts[buffer.pos - 1, under_way] = 1
@@ -78,7 +75,7 @@ class Replay:
     """Reads `buffer`. With `masked_actions` or `prioritized`, keeps that beside each transition."""
 
     def __init__(self, buffer: Any, masked_actions: int = 0, prioritized: bool = False) -> None:
-        self.buffer, capacity = buffer, buffer.buffer_size * buffer.n_envs
+        self.buffer = buffer
         self._arrays = buffer.observations, buffer.actions
         self._observations = _by_transition(buffer.observations)
         self._actions = _by_transition(buffer.actions)
@@ -93,42 +90,35 @@ class Replay:
             self._masks = _by_transition(buffer.next_masks)
         if prioritized:
             if not hasattr(buffer, "sum_tree"):
-                buffer.sum_tree = priorities.new_tree(capacity)
+                buffer.sum_tree = priorities.new_tree(buffer.buffer_size * buffer.n_envs)
             self._tree = buffer.sum_tree
             stored = self._tree[len(self._tree) // 2 :][: buffer.size() * buffer.n_envs]
             self._admit(np.flatnonzero(stored == 0))
 
-    def reads(self, buffer: Any) -> bool:
+    def reads(self, buffer: ReplayBuffer | None) -> bool:
         """Whether this is a view of `buffer`, and of the arrays that it has now."""
         observations, actions = self._arrays
-        same_arrays = observations is buffer.observations and actions is buffer.actions
-        return buffer is self.buffer and same_arrays
+        own = self.buffer
+        return observations is own.observations and actions is own.actions and buffer is own
 
     def _admit(self, indices: Array) -> None:
         """New transitions get the largest priority so far, so that each is soon seen."""
         assert self._tree is not None
         priorities.set_priorities(self._tree, indices, np.full(len(indices), self._tree[0]))
 
-    def annotate_newest(self, next_masks: Array) -> None:
-        """Record what SB3's buffer does not, for the row just added."""
-        buffer = self.buffer
-        newest = (buffer.pos - 1) % buffer.buffer_size
-        if self._masks is not None:
-            buffer.next_masks[newest] = next_masks
-        if self._tree is not None:
-            self._admit(np.arange(newest * buffer.n_envs, (newest + 1) * buffer.n_envs))
-
     def annotate_since(self, row: int, next_masks: Array) -> None:
-        """The same for the rows from `row` on. A user's code may store none a step, or many."""
+        """Record what SB3's buffer does not, from `row` on. A user's code may add none, or many."""
         buffer = self.buffer
         added = (buffer.pos - row) % buffer.buffer_size if buffer.buffer_size > 1 else 1
-        if added == 1:
-            self.annotate_newest(next_masks)
-        elif added and self._masks is not None:
-            raise InputError("use_masks cannot tell the masks of several rows stored in one step.")
-        elif added:
-            first, capacity = row * buffer.n_envs, buffer.buffer_size * buffer.n_envs
-            self._admit((first + np.arange(added * buffer.n_envs)) % capacity)
+        if added and self._masks is not None:
+            if added > 1:
+                raise InputError(
+                    "use_masks cannot tell the masks of several rows stored in one step."
+                )
+            buffer.next_masks[row] = next_masks
+        if added and self._tree is not None:
+            indices = np.arange(row * buffer.n_envs, (row + added) * buffer.n_envs)
+            self._admit(indices if added == 1 else indices % buffer.rewards.size)
 
     def reprioritize(self, indices: Array, errors: Array, alpha: float) -> None:
         """p = |TD error|^α."""
@@ -137,7 +127,8 @@ class Replay:
 
     def _draw_uniformly(self, size: int, batches: int) -> Array:
         """The same draws as SB3's, so that one seed gives the same batches."""
-        buffer, count = self.buffer, size * batches
+        buffer = self.buffer
+        count = size * batches
         if buffer.n_envs > 1 and batches > 1:  # SB3 alternates between rows and envs
             return np.concatenate([self._draw_uniformly(size, 1) for _ in range(batches)])
         if self._shift and buffer.full:
@@ -163,7 +154,8 @@ class Replay:
             indices, weights = self._draw_uniformly(size, batches), _EQUAL_WEIGHTS
         else:
             indices, weights = priorities.sample_leaves(self._tree, np.random.random(size), beta)
-        newest, steps = (buffer.pos - 1) % buffer.buffer_size, getattr(buffer, "n_steps", 1)
+        newest = (buffer.pos - 1) % buffer.buffer_size
+        steps = getattr(buffer, "n_steps", 1)
         lasts, rewards, discounts = _windows(
             indices, buffer.rewards, buffer.dones, buffer.timeouts, newest, steps, gamma
         )

@@ -4,9 +4,11 @@ A network is some towers of layers on one input, with their outputs side by side
 a table with a row for each layer (see the column names below), over one flat array of parameters.
 The input is `inputs` [N, F], or, where `states` [N] is not empty, the one-hot code of those.
 
-A batch is cut into one or two *lanes* of rows. Each has its own tape of activations and its own
-gradient, so the result is the same whether the lanes run in turn or on two threads.
+A batch is cut into one or two shards of rows. Each has its own part of the tape of activations, and
+its own gradient, so the result is the same whether they run in turn or on two threads.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import intp, prange
@@ -19,7 +21,8 @@ is where a tower's last layer goes in the output, or −1. UNIT counts the units
 
 IDENTITY, TANH, RELU = range(3)
 
-_TILE, _SMALL_PRODUCT = 128, 1_000_000
+_TILE = 128
+_SMALL_PRODUCT = 1_000_000
 _ZERO, _ONE, _SATURATED = np.float32(0), np.float32(1), np.float32(8)
 
 
@@ -82,10 +85,19 @@ def _matrix(flat: Array, offset: int, rows: int, columns: int) -> Array:
 
 
 @vector_kernel
+def move_into(total: Array, part: Array) -> None:
+    """Add the flat `part` to `total`, and leave it all zeros."""
+    for index in range(len(total)):
+        total[index] += part[index]
+        part[index] = 0
+
+
+@vector_kernel
 def _forward_rows(
     layers: Array, parameters: Array, inputs: Array, states: Array, tape: Array, outputs: Array
 ) -> None:
-    rows, below = len(outputs), inputs
+    rows = len(outputs)
+    below = inputs
     for layer in layers:
         units = layer[FAN_OUT]
         weight = _matrix(parameters, layer[WEIGHT], units, layer[FAN_IN])
@@ -140,7 +152,7 @@ def _backward_rows(
     gradient: Array,
     input_delta: Array,
 ) -> None:
-    """Fill `gradient`, or `input_delta` if that is not empty. Uses up the tape."""
+    """Fill `gradient` and add to `input_delta`, unless they are empty. Uses up the tape."""
     rows = len(output_delta)
     error = tape[(layers[-1, UNIT] + layers[-1, FAN_OUT]) * rows :]
     for index in range(len(layers) - 1, -1, -1):
@@ -152,95 +164,87 @@ def _backward_rows(
                     error[row * units + unit] = output_delta[row, np.uint64(layer[COLUMN] + unit)]
         delta = _matrix(tape, layer[UNIT] * rows, rows, units)
         _through_activation(delta.reshape(delta.size), error, layer[ACTIVATION])
-        if not len(input_delta):
+        if len(gradient):
             first = layer[FIRST]
             below = inputs if first else _matrix(tape, layers[index - 1, UNIT] * rows, rows, fan_in)
             _layer_gradient(layer, delta, below, states, gradient)
-        if len(input_delta) or not layer[FIRST]:
-            weight = _matrix(parameters, layer[WEIGHT], units, fan_in)
-            np.dot(delta, weight, input_delta if layer[FIRST] else _matrix(error, 0, rows, fan_in))
+        weight = _matrix(parameters, layer[WEIGHT], units, fan_in)
+        if not layer[FIRST]:
+            np.dot(delta, weight, _matrix(error, 0, rows, fan_in))
+        elif len(input_delta) and fan_in:
+            of_tower = np.empty(input_delta.size, np.float32)
+            np.dot(delta, weight, _matrix(of_tower, 0, rows, fan_in))
+            move_into(input_delta.reshape(input_delta.size), of_tower)
 
 
 @vector_kernel
-def _tiling(layers: Array, rows: int, lane: int, lanes: int) -> tuple[int, int, int, int]:
-    """A lane's first row and its end, the rows in a tile, and the tape that one row takes.
+def _tiling(layers: Array, rows: int, shard: int, shards: int) -> tuple[int, int, int]:
+    """A shard's first row and its end, and the rows in a tile.
 
     Small layers go a tile at a time: the tile stays in cache, and BLAS skips its packing.
     """
-    largest = widest = 1
+    largest = 1
     for layer in layers:
         largest = max(largest, layer[FAN_IN] * layer[FAN_OUT])
-        widest = max(widest, layer[FAN_OUT])
     tile = _TILE if largest * _TILE <= _SMALL_PRODUCT else max(rows, 1)
-    width = layers[-1, UNIT] + layers[-1, FAN_OUT] + widest
-    return rows * lane // lanes, rows * (lane + 1) // lanes, tile, width
+    return rows * shard // shards, rows * (shard + 1) // shards, tile
 
 
 @vector_kernel
-def forward_lane(
-    lane: int,
+def forward_shard(
+    shard: int,
+    shards: int,
     layers: Array,
     parameters: Array,
     inputs: Array,
     states: Array,
-    tapes: Array,
+    tape: Array,
     outputs: Array,
 ) -> None:
-    """Fill one lane of `outputs` [N, K]. `tapes` has a row for each lane."""
-    first, end, tile, width = _tiling(layers, len(outputs), lane, len(tapes))
-    for a in range(first, end, tile):
-        b, tape = min(a + tile, end), tapes[lane, (a - first) * width :]
-        _forward_rows(layers, parameters, inputs[a:b], states[a:b], tape, outputs[a:b])
+    """Fill one shard of `outputs` [N, K]. `tape` has N rows or more."""
+    first, end, tile = _tiling(layers, len(outputs), shard, shards)
+    for start in range(first, end, tile):
+        rows = slice(start, min(start + tile, end))
+        own = tape.reshape(tape.size)[start * tape.shape[1] :]
+        _forward_rows(layers, parameters, inputs[rows], states[rows], own, outputs[rows])
 
 
 @vector_kernel
-def backward_lane(
-    lane: int,
+def backward_shard(
+    shard: int,
+    shards: int,
     layers: Array,
     parameters: Array,
     inputs: Array,
     states: Array,
-    tapes: Array,
+    tape: Array,
     delta: Array,
     gradients: Array,
-    input_delta: Array,
+    at_input: Array,
 ) -> None:
-    """Send one lane of `delta` [N, K] back, into `gradients[lane]` or rows of `input_delta`.
+    """Send one shard of `delta` [N, K] back, into `gradients[shard]` and rows of `at_input`.
 
-    `gradients[2 + lane]` is working space.
+    `gradients[2 + shard]` is working space, which is left all zeros.
     """
-    first, end, tile, width = _tiling(layers, len(delta), lane, len(tapes))
-    total = gradients[lane]
-    for a in range(first, end, tile):
-        b, tape = min(a + tile, end), tapes[lane, (a - first) * width :]
-        part = total if a == first else gradients[2 + lane]
+    first, end, tile = _tiling(layers, len(delta), shard, shards)
+    for start in range(first, end, tile):
+        rows = slice(start, min(start + tile, end))
+        own = tape.reshape(tape.size)[start * tape.shape[1] :]
+        part = gradients[shard if start == first else 2 + shard]
         _backward_rows(
-            layers, parameters, inputs[a:b], states[a:b], tape, delta[a:b], part, input_delta[a:b]
+            layers, parameters, inputs[rows], states[rows], own, delta[rows], part, at_input[rows]
         )
-        for index in range(len(total) if a > first else 0):
-            total[index] += part[index]
+        if start > first:
+            move_into(gradients[shard], part)
 
 
 @threaded_kernel
-def forward_lanes(
-    layers: Array, parameters: Array, inputs: Array, states: Array, tapes: Array, outputs: Array
-) -> None:
-    for lane in prange(2):
-        forward_lane(intp(lane), layers, parameters, inputs, states, tapes, outputs)
+def forward_threaded(*arguments: Any) -> None:
+    for shard in prange(2):
+        forward_shard(intp(shard), *arguments)
 
 
 @threaded_kernel
-def backward_lanes(
-    layers: Array,
-    parameters: Array,
-    inputs: Array,
-    states: Array,
-    tapes: Array,
-    delta: Array,
-    gradients: Array,
-    input_delta: Array,
-) -> None:
-    for lane in prange(2):
-        backward_lane(
-            intp(lane), layers, parameters, inputs, states, tapes, delta, gradients, input_delta
-        )
+def backward_threaded(*arguments: Any) -> None:
+    for shard in prange(2):
+        backward_shard(intp(shard), *arguments)

@@ -1,10 +1,11 @@
 """What a compiled network asks of its inputs, and its short cut for one-hot ones."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from rlsuite.core.kernels import Array, kernel
+from rlsuite.networks import Inputs
 
 
 class Encoder(Protocol):
@@ -12,7 +13,7 @@ class Encoder(Protocol):
     is_one_hot: bool
     """If so, the network takes the inputs' numbers, and looks their weights up."""
 
-    def __call__(self, inputs: Any, /) -> Array:
+    def __call__(self, inputs: Inputs, /) -> Array:
         """Float32 [N, width]."""
 
 
@@ -22,10 +23,12 @@ def distinct(states: Array, slots: Array) -> tuple[Array, Array]:
     for state in states:
         if not 0 <= state < len(slots):
             raise ValueError("An observation is outside the observation space.")
-    different, places, count = np.empty(len(states), np.int64), np.empty(len(states), np.int64), 0
+    different, places = np.empty(len(states), np.int64), np.empty(len(states), np.int64)
+    count = 0
     for row, state in enumerate(states):
         if slots[state] < 0:
-            slots[state], different[count] = count, state
+            slots[state] = count
+            different[count] = state
             count += 1
         places[row] = slots[state]
     for state in different[:count]:

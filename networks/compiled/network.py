@@ -1,28 +1,28 @@
 """Torch multilayer perceptrons as a `Network` that runs without torch."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from rlsuite.core.kernels import Array
-from rlsuite.networks import NotCompilableError
+from rlsuite.networks import Inputs, NotCompilableError
 from rlsuite.networks.compiled import backprop
 from rlsuite.networks.compiled.inputs import Encoder, distinct, sum_by_place
-from rlsuite.networks.compiled.lanes import Lanes
-from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters, aligned_zeros
+from rlsuite.networks.compiled.parameters import FlatParameters, aligned_zeros
+from rlsuite.networks.compiled.threads import Sharded
 
 Tower = Iterable[nn.Module] | nn.Parameter
 """Linear layers and their activations, or a vector that is output whatever the input."""
 
 _ACTIVATIONS = {nn.Tanh: backprop.TANH, nn.ReLU: backprop.RELU}
-_WORTH_TWO_LANES = 1_500_000  # multiplications in a forward pass
+_WORTH_TWO_SHARDS = 1_500_000  # multiplications in a forward pass
 _NO_STATES, _NO_ROWS = np.empty(0, np.int64), np.empty((0, 0), np.float32)
 _NO_GRADIENTS = np.empty((4, 0), np.float32)
 
 
-def _layer_table(towers: Sequence[Tower], offsets: dict[Any, int]) -> Array:
+def _layer_table(towers: Sequence[Tower], offsets: dict[Tensor, int]) -> Array:
     """The table that `backprop` describes."""
     rows: list[list[int]] = []
     used: set[nn.Parameter] = set()
@@ -55,117 +55,97 @@ def _layer_table(towers: Sequence[Tower], offsets: dict[Any, int]) -> Array:
     return table
 
 
+class CompiledTape(NamedTuple):
+    """One of `inputs` and `states` is empty. `places` says which state each row of a batch has."""
+
+    inputs: Array
+    states: Array
+    places: Array | None
+    activations: Array
+
+
 class CompiledNetwork:
-    """`towers` on one input, their outputs side by side.
+    """`towers` on one input, their outputs side by side. They may be only a part of `parameters`.
 
-    Args:
-        features: Turns observations into the input. Without it they are float32 [N, F] already.
-        trainer: The object whose `optimizer` trains `parameters`, if `update` is to be called.
+    `features` turns a batch into the input. Without it, a batch is float32 [N, F] already.
 
-    A batch of one-hot observations is reduced to its different states first: equal rows have equal
-    outputs, and their errors add.
+    A batch of one-hot inputs is reduced to its different states first: equal rows have equal
+    outputs, and their errors add. There is no δ at such an input.
     """
 
     def __init__(
-        self,
-        parameters: FlatParameters,
-        towers: Sequence[Tower],
-        features: Encoder | None = None,
-        trainer: Any = None,
+        self, parameters: FlatParameters, towers: Sequence[Tower], features: Encoder | None = None
     ) -> None:
-        self.parameters, self._features = parameters, features
+        self.parameters = parameters
+        self._features = features
         self._layers = layers = _layer_table(towers, parameters.offsets)
-        self.optimizer = FlatOptimizer(parameters, trainer) if trainer else None
         self._slots = np.full(features.width, -1) if features and features.is_one_hot else None
         fan_in, fan_out = layers[:, backprop.FAN_IN], layers[:, backprop.FAN_OUT]
-        looked_up = (layers[:, backprop.FIRST] == 1) & (self._slots is not None)
-        self._work = int(np.where(looked_up, 1, fan_in) @ fan_out)
-        self._outputs = int(layers[-1, backprop.COLUMN] + fan_out[-1])
-        widths = fan_in[(layers[:, backprop.FIRST] == 1) & (fan_in > 0)]
-        self.input_width = features.width if features else int(widths.max(initial=0))
-        if (widths != self.input_width).any():
+        reads_input = layers[:, backprop.FIRST] == 1
+        work = int(np.where(reads_input & (self._slots is not None), 1, fan_in) @ fan_out)
+        self._rows_for_two_shards = max(2, _WORTH_TWO_SHARDS / max(work, 1))
+        self._output_width = int(layers[-1, backprop.COLUMN] + fan_out[-1])
+        widths = fan_in[reads_input & (fan_in > 0)]
+        self._input_width = features.width if features else int(widths.max(initial=0))
+        if (widths != self._input_width).any():
             raise NotCompilableError("its layers do not fit together")
-        self._tape_width = int(fan_out.sum() + fan_out.max())
-        self._memory = aligned_zeros(1, 0)[0]
-        self._forward = Lanes(backprop.forward_lane, backprop.forward_lanes)
-        self._backward = Lanes(backprop.backward_lane, backprop.backward_lanes)
+        # A row has each unit's output, and room for one layer's error.
+        self._no_tape = aligned_zeros(0, int(fan_out.sum() + fan_out.max()))
+        self._spare_tape = self._no_tape
+        self._forward = Sharded(backprop.forward_shard, backprop.forward_threaded)
+        self._backward = Sharded(backprop.backward_shard, backprop.backward_threaded)
 
-    def infer(self, observations: Any) -> Array:
-        return self._run(observations, remember=False)
-
-    def forward(self, observations: Any) -> Array:
-        return self._run(observations, remember=True)
-
-    def _run(self, observations: Any, remember: bool) -> Array:
+    def _encode(self, batch: Inputs) -> tuple[Array, Array, Array | None]:
+        if self._features is None:
+            return np.asarray(batch), _NO_STATES, None
         if self._slots is None:
-            inputs = self._features(observations) if self._features else observations
-            states, places, rows = _NO_STATES, None, len(inputs)
+            return self._features(batch), _NO_STATES, None
+        return _NO_ROWS, *distinct(np.asarray(batch, np.int64).ravel(), self._slots)
+
+    def _run(self, inputs: Array, states: Array, places: Array | None, tape: Array) -> Array:
+        rows = len(inputs) or len(states)
+        outputs = np.empty((rows, self._output_width), np.float32)
+        arguments = self._layers, self.parameters.values, inputs, states, tape, outputs
+        if rows < self._rows_for_two_shards:
+            backprop.forward_shard(0, 1, *arguments)
         else:
-            states, places = distinct(np.asarray(observations, np.int64).ravel(), self._slots)
-            inputs, rows = _NO_ROWS, len(states)
-        lanes = 2 if rows > 1 and rows * self._work >= _WORTH_TWO_LANES else 1
-        length = (-(-rows // lanes) * self._tape_width + 15) & -16
-        if not remember:
-            tapes = np.empty((lanes, length), np.float32)
-        else:
-            if len(self._memory) < lanes * length:
-                self._memory = aligned_zeros(1, lanes * length)[0]
-            tapes = self._memory[: lanes * length].reshape(lanes, length)
-            self._remembered = inputs, states, tapes, places
-        outputs = np.empty((rows, self._outputs), np.float32)
-        values = self.parameters.values
-        if lanes == 1:
-            backprop.forward_lane(0, self._layers, values, inputs, states, tapes, outputs)
-        else:
-            self._forward(rows, self._layers, values, inputs, states, tapes, outputs)
+            self._forward(rows, 2, *arguments)
         return outputs if places is None else outputs.take(places, axis=0)
 
-    def _send_back(self, delta: Array, gradients: Array, input_delta: Array) -> int:
-        """Returns the number of lanes."""
-        inputs, states, tapes, places = self._remembered
+    def infer(self, batch: Inputs) -> Array:
+        inputs, states, places = self._encode(batch)
+        tape = np.empty((len(inputs) or len(states), self._no_tape.shape[1]), np.float32)
+        return self._run(inputs, states, places, tape)
+
+    def forward(self, batch: Inputs) -> tuple[Array, CompiledTape]:
+        inputs, states, places = self._encode(batch)
+        rows = len(inputs) or len(states)
+        # Fresh memory is slow, so `backward` hands a used tape back.
+        activations, self._spare_tape = self._spare_tape, self._no_tape
+        if len(activations) < rows:
+            activations = aligned_zeros(rows, activations.shape[1])
+        tape = CompiledTape(inputs, states, places, activations)
+        return self._run(*tape), tape
+
+    def backward(
+        self, tape: CompiledTape, delta: Array, weights: bool = True, inputs: bool = False
+    ) -> Array:
+        given, states, places, activations = tape
         if places is not None:
             delta = sum_by_place(delta, places, len(states))
-        network = self._layers, self.parameters.values
-        if len(tapes) == 1:
-            backprop.backward_lane(
-                0, *network, inputs, states, tapes, delta, gradients, input_delta
-            )
+        parameters = self.parameters
+        at_input = np.zeros(given.shape, np.float32) if inputs else _NO_ROWS
+        gradients = parameters.gradients if weights else _NO_GRADIENTS
+        of_forward = self._layers, parameters.values, given, states, activations
+        if len(delta) < self._rows_for_two_shards:
+            backprop.backward_shard(0, 1, *of_forward, delta, gradients, at_input)
         else:
-            self._backward(
-                len(delta), *network, inputs, states, tapes, delta, gradients, input_delta
-            )
-        return len(tapes)
-
-    def update(self, delta: Array, max_grad_norm: float = np.inf) -> None:
-        assert self.optimizer is not None
-        lanes = self._send_back(delta, self.optimizer.gradients, _NO_ROWS)
-        self.optimizer.step(lanes, max_grad_norm)
-
-    def gradient(self, delta: Array) -> Array:
-        """∂loss/∂parameters for the last `forward`, laid out like `parameters.values`."""
-        gradients = aligned_zeros(4, len(self.parameters.values))
-        return np.asarray(gradients[: self._send_back(delta, gradients, _NO_ROWS)].sum(axis=0))
-
-    def input_delta(self, delta: Array) -> Array:
-        """∂loss/∂input [N, F] for the last `forward`, of a network with one tower."""
-        at_input = np.empty_like(self._remembered[0])
-        self._send_back(delta, _NO_GRADIENTS, at_input)
+            parameters.has_two_gradients |= weights
+            self._backward(len(delta), 2, *of_forward, delta, gradients, at_input)
+        self._spare_tape = activations
         return at_input
-
-    def follow(self, leader: "CompiledNetwork", tau: float) -> None:
-        self.parameters.follow(leader.parameters, tau)
-
-    def show_gradients(self) -> None:
-        if self.optimizer:
-            self.optimizer.show_gradients()
 
     def require_shape(self, inputs: int, outputs: int) -> None:
         """The kernels check no index, so a layer of another size must not reach them."""
-        if (self.input_width, self._outputs) != (inputs, outputs):
+        if (self._input_width, self._output_width) != (inputs, outputs):
             raise NotCompilableError("its layers do not fit the spaces")
-
-    def has_same_weights(self) -> bool:
-        return self.parameters.is_current()
-
-    def is_current(self) -> bool:
-        return self.parameters.is_current() and (not self.optimizer or self.optimizer.is_current())

@@ -3,18 +3,18 @@
 import math
 from itertools import chain
 from operator import is_
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from rlsuite.core.kernels import Array
-from rlsuite.networks import NotCompilableError
-from rlsuite.networks.compiled import descent
-from rlsuite.networks.compiled.lanes import Lanes
+from rlsuite.networks import NotCompilableError, optimizers
+from rlsuite.networks.compiled import backprop, descent
+from rlsuite.networks.compiled.threads import Sharded
 
-_WORTH_TWO_LANES = 30_000
+_WORTH_TWO_SHARDS = 30_000
+_OPTIMIZERS = (torch.optim.Adam, torch.optim.RMSprop, optimizers.Adam, optimizers.RMSprop)
 _UNSUPPORTED_OPTIONS = ("weight_decay", "amsgrad", "maximize", "momentum", "centered", "fused")
 
 
@@ -27,10 +27,14 @@ def aligned_zeros(rows: int, columns: int) -> Array:
 
 
 class FlatParameters:
-    """The parameters of `module`, each now a view of `values`."""
+    """The parameters of `module`, each now a view of `values`.
+
+    Their gradient is `gradients[0]`, plus `gradients[1]` while `has_two_gradients`. The rest of
+    that array is zeros.
+    """
 
     def __init__(self, module: nn.Module) -> None:
-        self.tensors = list(module.parameters())
+        self.tensors: list[torch.Tensor] = list(module.parameters())
         for tensor in self.tensors:
             if tensor.device.type != "cpu" or tensor.dtype != torch.float32:
                 raise NotCompilableError(f"the parameters are {tensor.dtype} on {tensor.device}")
@@ -43,24 +47,30 @@ class FlatParameters:
         ends = np.cumsum([-(-tensor.numel() // 16) * 16 for tensor in self.tensors]).tolist()
         self.offsets = dict(zip(self.tensors, [0, *ends], strict=False))
         self._places = [
-            (slice(offset, offset + tensor.numel()), tuple(tensor.shape))
+            (tensor, slice(offset, offset + tensor.numel()), tuple(tensor.shape))
             for tensor, offset in self.offsets.items()
         ]
         self.values = aligned_zeros(1, ends[-1])[0]
-        for tensor in self.tensors:
-            tensor.data = self.view(self.values, tensor).copy_(tensor.data)
+        self.gradients = aligned_zeros(4, ends[-1])
+        self.has_two_gradients = False
+        for tensor, view in self.views(self.values).items():
+            tensor.data = view.copy_(tensor.data)
         self._addresses = [tensor.data_ptr() for tensor in self.tensors]
-        self.lanes = 2 if len(self.values) >= _WORTH_TWO_LANES else 1
-        self._blend = Lanes(descent.blend_lane, descent.blend_lanes)
+        self.shards = 2 if len(self.values) >= _WORTH_TWO_SHARDS else 1
+        self._blend = Sharded(descent.blend_shard, descent.blend_threaded)
 
-    def view(self, flat: Array, tensor: nn.Parameter) -> torch.Tensor:
-        """The part of `flat`, an array laid out like `values`, that belongs to `tensor`."""
-        offset = self.offsets[tensor]
-        return torch.from_numpy(flat[offset : offset + tensor.numel()].reshape(tensor.shape))
+    def views(self, flat: Array) -> dict[torch.Tensor, torch.Tensor]:
+        """Each tensor's part of `flat`, an array laid out like `values`."""
+        return {
+            tensor: torch.from_numpy(flat[part].reshape(shape))
+            for tensor, part, shape in self._places
+        }
 
-    def views(self, flat: Array) -> list[torch.Tensor]:
-        """`view` for each of `tensors`, but quicker."""
-        return [torch.from_numpy(flat[part].reshape(shape)) for part, shape in self._places]
+    def gradient(self) -> Array:
+        """What `backward` has left, laid out like `values`."""
+        backprop.move_into(self.gradients[0], self.gradients[1])
+        self.has_two_gradients = False
+        return np.array(self.gradients[0])
 
     def is_current(self) -> bool:
         return list(map(torch.Tensor.data_ptr, self.tensors)) == self._addresses
@@ -71,49 +81,52 @@ class FlatParameters:
             raise NotCompilableError("a target network differs in shape from the one it follows")
 
     def follow(self, leader: "FlatParameters", tau: float) -> None:
-        if self.lanes == 2:
+        """θ ← (1 − τ)·θ + τ·θ_leader."""
+        if self.shards == 2:
             self._blend(1, self.values, leader.values, float(tau))
         else:
-            for lane in range(2):
-                descent.blend_lane(lane, self.values, leader.values, float(tau))
+            for shard in range(2):
+                descent.blend_shard(shard, self.values, leader.values, float(tau))
 
 
 class FlatOptimizer:
-    """Takes the steps of `owner.optimizer`, Adam or RMSprop, on that optimizer's own state.
+    """Takes the steps of `optimizer`, Adam or RMSprop, on that optimizer's own state.
 
     A step changes `values`, `moments` and `steps`. A3C points those at shared memory.
     """
 
-    def __init__(self, parameters: FlatParameters, owner: Any) -> None:
-        self._parameters, self._owner = parameters, owner
-        _check_supported(owner.optimizer, parameters.tensors)
-        self._state = owner.optimizer.state
-        self._adam = type(owner.optimizer) is torch.optim.Adam
+    def __init__(self, parameters: FlatParameters, optimizer: torch.optim.Optimizer) -> None:
+        _check_supported(optimizer, parameters.tensors)
+        self._parameters = parameters
+        self._optimizer = optimizer
+        self._state = optimizer.state
+        self._adam = isinstance(optimizer, torch.optim.Adam)
         self.values = parameters.values
-        self.gradients = aligned_zeros(4, len(parameters.values))
         self.moments = aligned_zeros(2, len(parameters.values))
         self.steps = np.zeros(len(parameters.tensors), np.float32)
-        self._squares = np.zeros(parameters.lanes)
+        self._squares = np.zeros(parameters.shards)
         rows = {"exp_avg": 0, "exp_avg_sq": 1} if self._adam else {"square_avg": 1}
+        moments = {key: parameters.views(self.moments[row]) for key, row in rows.items()}
         for index, tensor in enumerate(parameters.tensors):
             views = {"step": torch.from_numpy(self.steps[index : index + 1]).view(())}
-            views |= {key: parameters.view(self.moments[row], tensor) for key, row in rows.items()}
+            views |= {key: moments[key][tensor] for key in moments}
             for key, value in self._state[tensor].items():
                 views[key].copy_(value)
             self._state[tensor] = views
         self._entries = self._state_entries()
         self._unshown_norm: float | None = None
-        self._merge = Lanes(descent.merge_lane, descent.merge_lanes)
-        self._descend = Lanes(descent.descend_lane, descent.descend_lanes)
+        self._merge = Sharded(descent.merge_shard, descent.merge_threaded)
+        self._descend = Sharded(descent.descend_shard, descent.descend_threaded)
 
     def _state_entries(self) -> list[torch.Tensor]:
         return list(chain.from_iterable(map(dict.values, self._state.values())))
 
     def is_current(self) -> bool:
-        optimizer = self._owner.optimizer
+        optimizer = self._optimizer
         if optimizer.state is not self._state or len(optimizer.param_groups) != 1:
             return False
-        group, entries = optimizer.param_groups[0], self._state_entries()
+        group = optimizer.param_groups[0]
+        entries = self._state_entries()
         return (
             len(group["params"]) == len(self.steps)
             and not any(map(group.get, _UNSUPPORTED_OPTIONS))
@@ -126,38 +139,43 @@ class FlatOptimizer:
         if self._unshown_norm is None:
             return
         norm = math.sqrt(self._squares.sum())
-        clipped = self.gradients[0] * min(1.0, self._unshown_norm / (norm + 1e-6))
+        clipped = self._parameters.gradients[0] * min(1.0, self._unshown_norm / (norm + 1e-6))
         self._unshown_norm = None
         if self._parameters.is_current():
-            gradients = self._parameters.views(clipped)
-            for tensor, gradient in zip(self._parameters.tensors, gradients, strict=True):
+            for tensor, gradient in self._parameters.views(clipped).items():
                 tensor.grad = gradient
 
-    def step(self, lanes: int, max_grad_norm: float) -> None:
-        """Descend the sum of the first `lanes` gradients, clipped to `max_grad_norm`."""
-        gradients, values = self.gradients[:lanes], self.values
-        arguments = values, gradients, self.moments, self._squares, self._rule(max_grad_norm)
-        self._unshown_norm = float(max_grad_norm)
-        if self._parameters.lanes == 2:
+    def zero_grad(self) -> None:
+        """`backward` overwrites its layers' first gradient, so only a second needs clearing."""
+        if self._parameters.has_two_gradients:
+            self._parameters.gradient()
+
+    def step(self, max_grad_norm: float = math.inf) -> None:
+        parameters = self._parameters
+        gradients = parameters.gradients[: 2 if parameters.has_two_gradients else 1]
+        parameters.has_two_gradients = False
+        self._unshown_norm = norm = float(max_grad_norm)
+        arguments = self.values, gradients, self.moments, self._squares, self._next_step(norm)
+        if parameters.shards == 2:
             self._merge(1, gradients, self._squares)
             self._descend(1, *arguments)
         else:
-            descent.merge_lane(0, gradients, self._squares)
-            descent.descend_lane(0, *arguments)
+            descent.merge_shard(0, gradients, self._squares)
+            descent.descend_shard(0, *arguments)
 
-    def _rule(self, max_grad_norm: float) -> descent.Rule:
+    def _next_step(self, norm: float) -> descent.Step:
         count = self.steps.item(0) + 1
         self.steps.fill(count)
-        group = self._owner.optimizer.param_groups[0]
-        rate, eps, norm = float(group["lr"]), float(group["eps"]), float(max_grad_norm)
+        group = self._optimizer.param_groups[0]
+        rate, eps = float(group["lr"]), float(group["eps"])
         if not self._adam:
             return rate, 0.0, float(group["alpha"]), 1.0, eps, norm
         beta1, beta2 = map(float, group["betas"])
         return rate / (1 - beta1**count), beta1, beta2, 1 / math.sqrt(1 - beta2**count), eps, norm
 
 
-def _check_supported(optimizer: torch.optim.Optimizer, tensors: list[nn.Parameter]) -> None:
-    if type(optimizer) not in (torch.optim.Adam, torch.optim.RMSprop):
+def _check_supported(optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor]) -> None:
+    if type(optimizer) not in _OPTIMIZERS:
         raise NotCompilableError(f"the optimizer is {type(optimizer).__name__}")
     group = optimizer.param_groups[0]
     for option in _UNSUPPORTED_OPTIONS:

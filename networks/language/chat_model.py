@@ -4,11 +4,12 @@ import copy
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rlsuite.core.errors import InputError
 from rlsuite.networks.devices import find_device
@@ -19,7 +20,7 @@ from rlsuite.networks.language.transformer import Transformer
 from rlsuite.networks.language.tree import Tokens
 
 
-def load_pretrained(name: str) -> tuple[Any, Any]:
+def load_pretrained(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The model and tokenizer of a hub name or a folder. Runs none of their code, and no pickle."""
     transformers.logging.disable_progress_bar()
     options = {"trust_remote_code": False}
@@ -41,8 +42,8 @@ class ChatModel:
 
     def __init__(
         self,
-        model: Any,
-        tokenizer: Any,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
         *,
         layers: int | None = 0,
         memory: int = 3,
@@ -51,7 +52,8 @@ class ChatModel:
     ) -> None:
         place = find_device(device)
         ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
-        self.template, self.memory = Template(tokenizer, ends), memory
+        self.template = Template(tokenizer, ends)
+        self.memory = memory
         self._positions = getattr(model.config.get_text_config(), "max_position_embeddings", 10**6)
         halved = place.type == "cuda" if bfloat16 is None else bfloat16
         self.network = Transformer(model, layers, place, halved)
@@ -77,9 +79,8 @@ class ChatModel:
     ) -> list[Sample]:
         """`copies` next turns for the first conversation, then for the second, and so on."""
         prompts = [self.prompt(turns) for turns in conversations]
-        draws = random.random(
-            (len(prompts), copies, min(decoding.max_tokens, self._positions // 4))
-        )
+        steps = min(decoding.max_tokens, self._positions // 4)
+        draws = random.random((len(prompts), copies, steps))
         return generate(self.network, prompts, draws, decoding, self.template.stops)
 
     def text(self, sample: Sample) -> str:

@@ -1,20 +1,17 @@
 """A model's matrix products on oneDNN, where the processor is AMD's and has AVX-512.
 
 There it is twice as fast as torch's MKL. On Intel's, and with AVX2 alone, MKL is the faster.
+The operator is private to torch. Its public ways to oneDNN take 1.3 to 2 times as long on the few
+rows of one generated token.
 """
 
-import os
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
-
-# oneDNN and torch each keep a compiled product for the last 1,024 shapes. Packed tokens seldom
-# repeat a shape, so those would only fill the memory. Both read their limit at the first product.
-for _limit in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-    os.environ.setdefault(_limit, "64")
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -40,23 +37,22 @@ class _Product(torch.autograd.Function):
         )
 
 
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if torch.is_autocast_enabled(inputs.device.type):
-        return nn.functional.linear(inputs, weight, bias)
-    if torch.is_grad_enabled():
-        result: Tensor = _Product.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
-        return result
-    return _product(inputs, weight, bias)
+class OneDNNLinear(nn.Module):
+    """Takes the place of a linear layer, with the same parameters under the same names."""
 
+    def __init__(self, layer: nn.Linear | Conv1D) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+        self._is_transposed = isinstance(layer, Conv1D)
+        if not self._is_transposed:  # oneDNN reads this layout without copying it
+            self.weight.data = self.weight.data.t().contiguous().t()
 
-class _Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return _linear(input, self.weight, self.bias)
-
-
-class _Conv1D(Conv1D):
-    def forward(self, x: Tensor) -> Tensor:
-        return _linear(x, self.weight.t(), self.bias)
+    def forward(self, inputs: Tensor) -> Tensor:
+        weight = self.weight.t() if self._is_transposed else self.weight
+        if torch.is_autocast_enabled(inputs.device.type):
+            return nn.functional.linear(inputs, weight, self.bias)
+        product: Callable[..., Tensor] = _Product.apply if torch.is_grad_enabled() else _product
+        return product(inputs, weight, self.bias)
 
 
 def _onednn_works() -> bool:
@@ -81,13 +77,9 @@ def _onednn_is_faster() -> bool:
 def accelerate(model: nn.Module) -> None:
     """Change how a float32 `model` on a CPU computes, and nothing else about it."""
     on_onednn = _onednn_is_faster() and _onednn_works()
-    for module in model.modules():
-        if on_onednn and type(module) is nn.Linear:
-            module.__class__ = _Linear
-            # oneDNN reads this layout without copying it.
-            module.weight.data = module.weight.data.t().contiguous().t()
-        elif on_onednn and type(module) is Conv1D:
-            module.__class__ = _Conv1D
+    for module in list(model.modules()):
         for name, child in module.named_children():
-            if type(child) is NewGELUActivation:
+            if on_onednn and (type(child) is nn.Linear or type(child) is Conv1D):
+                setattr(module, name, OneDNNLinear(child))
+            elif type(child) is NewGELUActivation:
                 setattr(module, name, nn.GELU("tanh"))

@@ -36,9 +36,12 @@ class _Cached:
     """
 
     def __init__(self, network: Transformer, prompts: Sequence[Tokens], copies: int, steps: int):
-        self._network, self._copies, self._tree = network, copies, PrefixTree(prompts)
+        self._network = network
+        self._copies = copies
+        self._tree = PrefixTree(prompts)
         self._lengths = np.array([len(prompt) for prompt in prompts])
-        self._width, self._step, self._layer = int(self._lengths.max()), -1, 0
+        self._width = int(self._lengths.max())
+        self._step = -1
         slots = np.arange(-self._width, steps * copies)
         # A slot's place, counted from the reply's first token.
         self._places = np.where(slots < 0, slots, slots // copies)
@@ -71,7 +74,9 @@ class _Cached:
 
     def after(self, rows: Array, tokens: Array) -> Tensor:
         """The states from which `rows`, which have just drawn `tokens`, predict the next."""
-        self._step, self._layer, self._rows = self._step + 1, 0, self._network.tensor(rows)
+        self._step += 1
+        self._layer = 0
+        self._rows = self._network.tensor(rows)
         self._biases: dict[int | None, Tensor] = {}
         depths = self._lengths[rows // self._copies] + self._step
         states, trunk = self._network.run(tokens, depths, self._attend)

@@ -3,9 +3,9 @@
 import functools
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import jinja2
+from transformers import PreTrainedTokenizerBase
 
 from rlsuite.core.errors import InputError
 from rlsuite.networks.language.tree import Tokens, shared_length
@@ -24,14 +24,16 @@ _MARK = "Rosebud"
 class Template:
     """The model speaks as the assistant, and the turn before its own is the user's."""
 
-    def __init__(self, tokenizer: Any, end_of_text: Collection[int] = ()) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, end_of_text: Collection[int] = ()
+    ) -> None:
         self.tokenizer = tokenizer
         tokenizer.chat_template = tokenizer.chat_template or TRANSCRIPT
         added = [each.content for each in tokenizer.added_tokens_decoder.values() if each.special]
         special = {*added, *tokenizer.all_special_tokens}
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._encode = functools.lru_cache(10_000)(self._encode_anew)
-        self._frame = functools.cache(self._frame_anew)
+        self._frame = functools.cache(self._render)
         asking = self._frame(1)[-1]
         *_, lead, tail = self._render(2, add_generation_prompt=False)
         self._lead = lead.removeprefix(asking) if lead.startswith(asking) else ""
@@ -47,12 +49,12 @@ class Template:
         )
         """Where the text lies in the prompt for one turn."""
 
-    def _render(self, turns: int, add_generation_prompt: bool) -> list[str]:
+    def _render(self, turns: int, add_generation_prompt: bool = True) -> list[str]:
         """The template's own text, around and between that many turns."""
         roles = ("user", "assistant")
         messages = [{"role": roles[index % 2], "content": _MARK} for index in range(turns)]
         try:
-            text: str = self.tokenizer.apply_chat_template(
+            text = self.tokenizer.apply_chat_template(
                 messages,
                 tokenize=False,
                 add_generation_prompt=add_generation_prompt,
@@ -60,12 +62,9 @@ class Template:
             )
         except (jinja2.TemplateError, TypeError) as error:
             raise InputError(f"The model's chat template failed: {error}") from None
-        if text.count(_MARK) != turns:
+        if not isinstance(text, str) or text.count(_MARK) != turns:
             raise InputError("The model's chat template drops or repeats turns.")
         return text.split(_MARK)
-
-    def _frame_anew(self, turns: int) -> list[str]:
-        return self._render(turns, add_generation_prompt=True)
 
     def _encode_anew(self, text: str) -> Tokens:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
@@ -82,9 +81,9 @@ class Template:
     def prompt(self, turns: Sequence[str]) -> Tokens:
         """The tokens that ask for the next turn. Of a very long turn, only the end is kept."""
         # Many templates insist that the user begins.
-        said = [""] * (1 - len(turns) % 2) + [
-            self._inert(each[-_TURN_CHARACTERS:]) for each in turns
-        ]
+        said = [self._inert(each[-_TURN_CHARACTERS:]) for each in turns]
+        if len(said) % 2 == 0:
+            said.insert(0, "")
         pieces = zip(self._frame(len(said)), [*said, ""], strict=True)
         return self._encode("".join(frame + text for frame, text in pieces))
 
@@ -95,4 +94,4 @@ class Template:
 
     def text(self, reply: Tokens) -> str:
         spoken = [token for token in reply if token not in self.stops]
-        return " ".join(self.tokenizer.decode(spoken, skip_special_tokens=True).split())
+        return " ".join(str(self.tokenizer.decode(spoken, skip_special_tokens=True)).split())

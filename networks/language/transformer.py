@@ -9,17 +9,18 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface
+from transformers import AttentionInterface, PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from rlsuite.core.kernels import Array
-from rlsuite.networks.language import heap, linear
+from rlsuite.networks.language import linear
 from rlsuite.networks.language.tree import PrefixTree, Tokens, TreeAttention
 
 Attention = Callable[[Tensor, Tensor, Tensor, float, int | None], Tensor]
 """From queries, keys and values [tokens, heads, D], a scale and a window. Called once a layer."""
 
 _FEED_FORWARD = {"mlp", "feed_forward", "ffn", "fc1", "fc2", "block_sparse_moe"}
+_LINEAR = (nn.Linear, Conv1D, linear.OneDNNLinear)
 _REMEMBERED_TOKENS = 50_000
 _attention: ContextVar[Attention] = ContextVar("attention")
 
@@ -35,16 +36,17 @@ def _packed_attention(
 AttentionInterface.register("rlsuite", _packed_attention)
 
 
-@contextmanager
-def _bypassed(layers: Sequence[nn.Module], output: Tensor | None = None) -> Iterator[None]:
-    """Inside, each of `layers` returns `output`, or else its input."""
-    for layer in layers:
-        layer.forward = lambda states, *_, **__: states if output is None else output
-    try:
-        yield
-    finally:
-        for layer in layers:
-            del layer.forward
+class _Bypass(nn.Module):
+    """Stands in for `layer`, and returns `output`, or else its input."""
+
+    def __init__(self, layer: nn.Module, output: Tensor | None) -> None:
+        super().__init__()
+        self._output = output
+        # Some models ask each layer which mask it takes.
+        self.attention_type = getattr(layer, "attention_type", None)
+
+    def forward(self, states: Tensor, *_: object, **__: object) -> Tensor:
+        return states if self._output is None else self._output
 
 
 class Transformer:
@@ -58,9 +60,11 @@ class Transformer:
     """
 
     def __init__(
-        self, model: Any, layers: int | None, device: torch.device, bfloat16: bool
+        self, model: PreTrainedModel, layers: int | None, device: torch.device, bfloat16: bool
     ) -> None:
-        self.model, self.device, self.bfloat16 = model.eval().to(device), device, False
+        self.model = model.eval().to(device)
+        self.device = device
+        self.bfloat16 = False
         self._memory: dict[Tokens, Tensor] = {}
         self._stack = self._find_stack()
         self._cut = 0 if layers is None else max(len(self._layers) - layers, 0)
@@ -82,7 +86,7 @@ class Transformer:
         """For the products. Trained weights stay in float32, so that small steps are not lost."""
         self.bfloat16 = True
         for module in nn.ModuleList(self._layers).modules():
-            if isinstance(module, nn.Linear | Conv1D) and not module.weight.requires_grad:
+            if isinstance(module, _LINEAR) and not module.weight.requires_grad:
                 module.weight.data = module.weight.data.bfloat16()
 
     def _find_stack(self) -> str:
@@ -97,14 +101,24 @@ class Transformer:
     def _layers(self) -> list[nn.Module]:
         return list(self.model.get_submodule(self._stack)) if self._stack else []
 
+    @contextmanager
+    def _bypassing(self, span: slice, output: Tensor | None = None) -> Iterator[None]:
+        """Inside, a `_Bypass` takes the place of each of the layers in `span`."""
+        stack = self.model.get_submodule(self._stack)
+        layers = list(stack.named_children())[span]
+        for name, layer in layers:
+            stack.add_module(name, _Bypass(layer, output))
+        try:
+            yield
+        finally:
+            for name, layer in layers:
+                stack.add_module(name, layer)
+
     @torch.no_grad()
     def _packing_changes_nothing(self) -> bool:
-        sequences, usual = (
-            [(5, 3, 7, 2, 4), (5, 3, 6, 1, 7)],
-            self.model.config._attn_implementation,
-        )
+        sequences = [(5, 3, 7, 2, 4), (5, 3, 6, 1, 7)]
         plain = self.model(torch.tensor(sequences, device=self.device)).logits
-        if getattr(self.model, "_supports_attention_backend", False) and self._layers:
+        if self.model.is_backend_compatible() and self._layers:
             self.model.set_attn_implementation("rlsuite")
             tree = PrefixTree(sequences)
             try:
@@ -116,7 +130,7 @@ class Transformer:
                 pass
             finally:
                 self.forget()
-            self.model.set_attn_implementation(usual)
+            self.model.set_attn_implementation(self.model.get_correct_attn_implementation(None))
         self._cut = 0
         return False
 
@@ -163,7 +177,6 @@ class Transformer:
 
     def head(self, states: Tensor) -> Tensor:
         """Logits, in float32."""
-        heap.release_holes()
         with self._precision():
             logits: Tensor = self.model.get_output_embeddings()(states) if self.packed else states
         return logits.float()
@@ -174,7 +187,7 @@ class Transformer:
             return self._padded_logits(tree)
         attention = TreeAttention(tree, self.device)
         if all(map(self.remembers, tree.sequences)):
-            with _bypassed(self._layers[: self._cut], self._recalled(tree)[None]):
+            with self._bypassing(slice(self._cut), self._recalled(tree)[None]):
                 return self.run(tree.tokens, tree.depths, attention)[0]
         states, trunk = self.run(tree.tokens, tree.depths, attention)
         if remember:
@@ -184,7 +197,7 @@ class Transformer:
     def read_ahead(self, tree: PrefixTree) -> None:
         """Run only the trunk, for forks that will each read some of these sequences."""
         if self._cut:
-            with _bypassed(self._layers[self._cut :]):
+            with self._bypassing(slice(self._cut, None)):
                 self.states(tree, remember=True)
 
     def remember(self, sequences: Sequence[Tokens], trunk_states: Sequence[Tensor]) -> None:

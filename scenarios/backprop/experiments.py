@@ -1,6 +1,6 @@
 """The experiments. As in the textbooks, δ is target − output, and weights move by +α·δ·o."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,20 +25,27 @@ _CURVE_POINTS = 100
 class Descent:
     """A compiled network that learns by plain gradient descent, one example at a time."""
 
-    def __init__(self, layers: Any, biases: bool = True) -> None:
-        self.layers, self.flat = layers, FlatParameters(layers)
+    def __init__(self, layers: nn.Sequential, biases: bool = True) -> None:
+        self.layers = layers
+        self.flat = FlatParameters(layers)
         self.network = CompiledNetwork(self.flat, [layers])
         self._trained = np.ones_like(self.flat.values)
-        for layer in () if biases else [*layers][::2]:
-            self.flat.view(self._trained, layer.bias).zero_()
+        if not biases:
+            for bias in self.of_biases(self._trained):
+                bias.fill(0)
+
+    def of_biases(self, flat: Array) -> list[Array]:
+        """Views of each bias's part of an array that is laid out like the weights."""
+        return [view.numpy() for view in self.flat.views(flat).values() if view.dim() == 1]
 
     def __call__(self, inputs: Array) -> Array:
         return self.network.infer(inputs.reshape(-1, inputs.shape[-1]))
 
     def changes(self, inputs: Array, target: Array | float) -> Array:
         """δ·o for every weight: minus the gradient of ½·(target − output)²."""
-        output = self.network.forward(inputs[None])
-        return self.network.gradient((target - output).astype(np.float32))
+        output, tape = self.network.forward(inputs[None])
+        self.network.backward(tape, (target - output).astype(np.float32))
+        return self.flat.gradient()
 
     def learn(self, inputs: Array, target: float, alpha: float) -> None:
         """W += α·δ·o."""
@@ -54,7 +61,8 @@ def _linear(inputs: int) -> Descent:
 
 def one_parameter(rate: float, steps: int = 12) -> Array:
     """The values that w takes in descending ½·(TARGET − w)² from 0."""
-    model, one = _linear(1), np.ones(1, np.float32)
+    model = _linear(1)
+    one = np.ones(1, np.float32)
     path = [model(one).item()]
     for _ in range(steps):
         model.learn(one, TARGET, rate)
@@ -72,17 +80,16 @@ class Deltas(NamedTuple):
 def layer_deltas(seed: int) -> Deltas:
     """On one random example. A bias has an input of 1, so its change is its unit's δ."""
     with torch_state.seeded(seed):
-        model, inputs, target = (
-            Descent(perceptron(WIDTHS)),
-            torch.randn(WIDTHS[0]),
-            torch.randn(WIDTHS[-1]),
-        )
-    changes, signal, sums = model.changes(inputs.numpy(), target.numpy()), inputs, []
+        model = Descent(perceptron(WIDTHS))
+        inputs, target = torch.randn(WIDTHS[0]), torch.randn(WIDTHS[-1])
+    signal = inputs
+    sums = []
     for layer in model.layers:
         signal = layer(signal)
-        sums += [signal] if isinstance(layer, nn.Linear) else []
+        if isinstance(layer, nn.Linear):
+            sums.append(signal)
     slopes = torch.autograd.grad(0.5 * ((target - signal) ** 2).sum(), sums)
-    ours = [model.flat.view(changes, layer.bias).numpy() for layer in [*model.layers][::2]]
+    ours = model.of_biases(model.changes(inputs.numpy(), target.numpy()))
     return Deltas(ours, [-each.numpy() for each in slopes])
 
 
@@ -96,27 +103,28 @@ class Values(NamedTuple):
 
 def learn_values(steps: int, seed: int) -> Values:
     """The random policy's values, from one walk that every learner sees."""
-    problem, random = Problem(layout=MAP), np.random.default_rng(seed)
-    true, gamma = problem.evaluate(random_policy(problem.model)).values, problem.gamma
-    codes, table = np.eye(len(true), dtype=np.float32), np.zeros(len(true))
+    problem = Problem(layout=MAP)
+    random = np.random.default_rng(seed)
+    true = problem.evaluate(random_policy(problem.model)).values
+    features = np.eye(len(true), dtype=np.float32)
+    table = np.zeros(len(true))
     with torch_state.seeded(seed):
         regression, deep = (Descent(perceptron([len(true), 32, 1], 0.1)) for _ in range(2))
         linear = _linear(len(true))
-    marks, state = (
-        np.linspace(0, steps, _CURVE_POINTS + 1).astype(int),
-        problem.env.reset(seed=seed)[0],
-    )
+    marks = np.linspace(0, steps, _CURVE_POINTS + 1).astype(int)
+    state, _ = problem.env.reset(seed=seed)
     names = ("Regression", "Tabular TD", "TD through a network", "TD through a linear network")
     curves: list[list[Array]] = []
     for step in range(steps + 1):
         if step == marks[len(curves)]:
-            estimates = [each(codes)[:, 0] for each in (regression, deep, linear)]
+            estimates = [each(features)[:, 0] for each in (regression, deep, linear)]
             curves.append([estimates[0], table.copy(), *estimates[1:]])
         after, reward, *_ = problem.env.step(int(random.integers(4)))
-        alpha, code = 0.2 * (1 - step / steps) ** 2, codes[state]
-        regression.learn(code, true[state], alpha / 20)
-        td_zero(table, state, reward, after, gamma, alpha)
-        deep.learn(code, reward + gamma * deep(codes[after]).item(), alpha / 20)
-        linear.learn(code, reward + gamma * linear(codes[after]).item(), alpha)
+        alpha = 0.2 * (1 - step / steps) ** 2
+        regression.learn(features[state], true[state], alpha / 20)
+        td_zero(table, state, reward, after, problem.gamma, alpha)
+        for model, rate in [(deep, alpha / 20), (linear, alpha)]:
+            target = reward + problem.gamma * model(features[after]).item()
+            model.learn(features[state], target, rate)
         state = after
     return Values(problem, true, marks, dict(zip(names, np.swapaxes(curves, 0, 1), strict=True)))

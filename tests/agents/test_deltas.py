@@ -3,14 +3,18 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.distributions import Categorical, Normal
+from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
+from torch.distributions import Bernoulli, Categorical, Independent, Normal
 from torch.nn import functional
 
 from rlsuite.agents.batches import NO_MASKS
+from rlsuite.agents.losses import categorical, gaussian
 from rlsuite.agents.losses import policy_gradient as pg
 from rlsuite.agents.losses import temporal_difference as td
+from rlsuite.agents.losses.distributions import distribution_for
 from rlsuite.agents.replay import priorities
 
 seeds, flags = st.integers(0, 10**6), st.booleans()
@@ -23,35 +27,108 @@ def random_masks(rows, actions):
     return masks
 
 
-@given(seeds, st.sampled_from(["plain", "masked", "gaussian"]), flags, ranges, ranges)
+SPACES = {
+    "plain": spaces.Discrete(4),
+    "masked": spaces.Discrete(4),
+    "masked parts": spaces.MultiDiscrete([2, 2]),
+    "bits": spaces.MultiBinary(4),
+    "gaussian": spaces.Box(-1, 1, (2,)),
+}
+kinds = st.sampled_from(list(SPACES))
+
+
+def drawn(kind, outputs):
+    """Torch's distribution over four of `outputs`, actions from it, and our evaluation of them."""
+    logits, masks = outputs[:, :4], NO_MASKS
+    if kind == "gaussian":
+        policy = Independent(Normal(logits[:, :2], logits[:, 2:].exp()), 1)
+    elif kind == "bits":
+        policy = Independent(Bernoulli(logits=logits), 1)
+    else:
+        parts = 2 if kind == "masked parts" else 1
+        if kind != "plain":
+            masks = random_masks(12 * parts, 4 // parts).reshape(12, 4).numpy()
+            logits = logits.masked_fill(torch.tensor(~masks), -1e9)
+        policy = Independent(Categorical(logits=logits.reshape(12, parts, -1)), 1)
+    actions = policy.sample()
+    ours = distribution_for(SPACES[kind])
+    return policy, actions, ours.evaluate(outputs.detach().numpy(), masks, actions.float().numpy())
+
+
+@given(seeds, kinds)
+def test_log_probabilities_and_entropies_and_their_deltas(seed, kind):
+    torch.manual_seed(seed)
+    outputs = torch.randn(12, 5, requires_grad=True)
+    policy, actions, (values, deltas) = drawn(kind, outputs)
+    for which, expected in {
+        pg.LOG_PROB: policy.log_prob(actions),
+        pg.ENTROPY: policy.entropy(),
+    }.items():
+        [slopes] = torch.autograd.grad(expected.sum(), outputs, retain_graph=True)
+        np.testing.assert_allclose(values[which], expected.detach(), atol=1e-4)
+        np.testing.assert_allclose(deltas[which], slopes[:, :4], rtol=1e-3, atol=1e-4)
+
+
+@given(seeds)
+def test_the_reparameterised_squashed_gaussian_is_sb3s(seed):
+    torch.manual_seed(seed)
+    outputs = (0.4 * torch.randn(12, 4)).requires_grad_()
+    normal, by_action = torch.randn(2, 12, 2).clamp(-1.5, 1.5)
+    policy = SquashedDiagGaussianDistribution(2).proba_distribution(*outputs.chunk(2, dim=1))
+    unsquashed = outputs[:, :2] + outputs[:, 2:].exp() * normal
+    log_prob = policy.log_prob(unsquashed.tanh(), unsquashed)
+    ((by_action * unsquashed.tanh()).sum() + 0.3 * log_prob.sum()).backward()
+
+    given = outputs.detach().numpy(), normal.numpy()
+    actions, log_probs = gaussian.sample_squashed(*given)
+    np.testing.assert_allclose(log_probs, log_prob.detach(), atol=1e-2)
+    delta = gaussian.squashed_delta(*given, actions, by_action.numpy(), 0.3)
+    np.testing.assert_allclose(delta, outputs.grad, rtol=1e-2, atol=1e-3)
+
+
+def clipped_gain(log_prob, old_log_prob, advantage, clip):
+    if clip == pg.OFF:
+        return advantage * log_prob
+    ratio = (log_prob - old_log_prob).exp()
+    return torch.min(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def clipped_error(value, old, target, clip):
+    if clip != pg.OFF:
+        value = old + (value - old).clamp(-clip, clip)
+    return (value - target) ** 2
+
+
+@pytest.mark.parametrize(
+    ("ours", "naive"),
+    [(pg.surrogate, lambda *given: -clipped_gain(*given)), (pg.value_loss, clipped_error)],
+)
+@given(seed=seeds, clip=ranges)
+def test_one_rows_loss_and_its_slope(ours, naive, seed, clip):
+    torch.manual_seed(seed)
+    given = (0.5 * torch.randn(3, dtype=float)).requires_grad_()
+    (expected := naive(*given, clip)).backward()
+    loss, slope, *_ = ours(*given.tolist(), clip)
+    assert (loss, slope) == pytest.approx((expected.item(), given.grad[0].item()), abs=1e-5)
+
+
+@given(seeds, kinds, flags, ranges, ranges)
 def test_actor_critic_delta(seed, kind, normalize, clip, clip_vf):
     torch.manual_seed(seed)
     outputs, targets = torch.randn(12, 5, requires_grad=True), torch.randn(12, 4)
-    masks = random_masks(12, 4) if kind == "masked" else torch.ones(12, 4, dtype=bool)
-    if kind == "gaussian":
-        policy = torch.distributions.Independent(Normal(outputs[:, :2], outputs[:, 2:4].exp()), 1)
-    else:
-        policy = Categorical(logits=outputs[:, :4].masked_fill(~masks, -1e9))
-    actions = policy.sample()
+    policy, actions, evaluation = drawn(kind, outputs)
     log_prob = policy.log_prob(actions)
     targets[:, pg.OLD_LOG_PROB] = log_prob.detach() + 0.3 * torch.randn(12)
     old_value, old_log_prob, advantage, returns = targets.T
     if normalize:
         advantage = (advantage - advantage.mean()) / advantage.std()
-    ratio, value, gain = (log_prob - old_log_prob).exp(), outputs[:, 4], advantage * log_prob
-    if clip != pg.OFF:
-        gain = torch.min(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
-    if clip_vf != pg.OFF:
-        value = old_value + (value - old_value).clamp(-clip_vf, clip_vf)
-    parts = -gain.mean(), functional.mse_loss(value, returns), -policy.entropy().mean()
+    policy_loss = -clipped_gain(log_prob, old_log_prob, advantage, clip).mean()
+    value_loss = clipped_error(outputs[:, 4], old_value, returns, clip_vf).mean()
+    parts = policy_loss, value_loss, -policy.entropy().mean()
     (parts[0] + 0.4 * parts[1] + 0.2 * parts[2]).backward()
 
     delta, losses = pg.actor_critic_delta(
-        outputs.detach().numpy(),
-        actions.reshape(12, -1).float().numpy(),
-        masks.numpy() if kind == "masked" else NO_MASKS,
-        targets.numpy(),
-        *(kind == "gaussian", normalize, clip, clip_vf, 0.2, 0.4),
+        outputs.detach().numpy(), evaluation, targets.numpy(), normalize, clip, clip_vf, 0.2, 0.4
     )
     np.testing.assert_allclose(delta, outputs.grad, rtol=1e-3, atol=1e-5)
     np.testing.assert_allclose(losses[:3], [part.item() for part in parts], rtol=1e-4, atol=1e-5)
@@ -81,12 +158,13 @@ def test_sampling_follows_the_distributions():
     random, count = np.random.default_rng(0), 50_000
     outputs = np.tile(np.log([1, 9, 2, 5, 1], dtype=np.float32), (count, 1))
     masks = np.tile([True, False, True, True], (count, 1))
-    actions, log_probs = pg.sample_categorical(outputs, masks, random.random(count))
     chances = np.array([1, 0, 2, 5]) / 8
+    found = categorical.softmax(outputs[:, :4], masks)
+    np.testing.assert_allclose(found[0], chances, rtol=1e-5)
+    actions = categorical.draw(found, random.random(count))
     np.testing.assert_allclose(np.bincount(actions) / count, chances, atol=0.01)
-    np.testing.assert_allclose(np.exp(log_probs), chances[actions], rtol=1e-5)
 
-    actions, _ = pg.sample_gaussian(outputs, random.standard_normal((count, 2)))
+    actions, _ = gaussian.sample(outputs, random.standard_normal((count, 2)))
     np.testing.assert_allclose(actions.mean(axis=0), np.log([1, 9]), atol=0.1)
     np.testing.assert_allclose(actions.std(axis=0), [2, 5], rtol=0.02)
 

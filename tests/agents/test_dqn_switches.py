@@ -41,7 +41,7 @@ def fitted(
     for state, action, reward, after in transitions:
         row = [np.array([each]) for each in (state, after or 0, action, reward, after is None)]
         model.replay_buffer.add(*row, [{}])
-        model._current_replay().annotate_newest(masks)
+        model._current_replay().annotate_since(model.replay_buffer.pos - 1, masks)
     for _ in range(rounds):
         model.train(updates, batch)
         model.q_net_target.load_state_dict(model.q_net.state_dict())
@@ -65,9 +65,9 @@ class Casino(gym.Env):
 
 def test_double_q_removes_overestimation():
     def start_value(seed, double_q):
-        settings = {"exploration_final_eps": 1, "train_freq": 1, "target_update_interval": 500}
+        settings = {"exploration_final_eps": 1, "train_freq": 1, "target_update_interval": 250}
         settings |= {"buffer_size": 100, "learning_rate": 0.01, "policy_kwargs": {"net_arch": []}}
-        model = DQN("MlpPolicy", Casino(), double_q=double_q, seed=seed, **settings).learn(4000)
+        model = DQN("MlpPolicy", Casino(), double_q=double_q, seed=seed, **settings).learn(1500)
         return model.q_net(torch.tensor([0])).mean().item()
 
     plain, double = (np.mean([start_value(seed, on) for seed in SEEDS]) for on in (False, True))

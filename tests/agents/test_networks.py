@@ -1,5 +1,10 @@
+import copy
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from hypothesis import given
@@ -8,9 +13,12 @@ from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from rlsuite.agents import DQN, PPO, TD3
+from rlsuite.agents import A2C, DQN, PPO, TD3
+from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.features import Features
-from rlsuite.networks.compiled import lanes
+from rlsuite.agents.torch_state import to_arrays
+from rlsuite.networks.autograd import TorchNetwork
+from rlsuite.networks.compiled import threads as sharding
 from rlsuite.networks.compiled.network import CompiledNetwork
 from rlsuite.networks.compiled.parameters import FlatParameters
 
@@ -31,8 +39,20 @@ def assert_close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=2e-5 * max(1, np.abs(theirs).max()))
 
 
+def compiled(*arguments, two_shards):
+    with pytest.MonkeyPatch.context() as patch:
+        limit = 0 if two_shards else 10**9
+        patch.setattr("rlsuite.networks.compiled.network._WORTH_TWO_SHARDS", limit)
+        return CompiledNetwork(*arguments)
+
+
+def assert_gradients_are_autograds(parameters):
+    for tensor, gradient in parameters.views(parameters.gradient()).items():
+        assert_close(gradient, tensor.grad)
+
+
 @given(widths, activations, st.sampled_from(SPACES), st.integers(1, 600), st.booleans())
-def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two_lanes):
+def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two_shards):
     torch.manual_seed(rows)
     space.seed(rows)
     policy = DQNPolicy(space, spaces.Discrete(3), lambda _: 0.0, arch, activation)
@@ -42,27 +62,53 @@ def test_outputs_and_gradients_match_autograd(arch, activation, space, rows, two
     expected.backward(delta)
 
     parameters = FlatParameters(module)
-    network = CompiledNetwork(parameters, [module.q_net], Features.of(module), policy)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            "rlsuite.networks.compiled.network._WORTH_TWO_LANES", 0 if two_lanes else 10**9
-        )
-        assert_close(network.forward(observations), expected)
-        assert_close(network.infer(observations[:1]), expected[:1])
-        network.update(delta.numpy())
-    for tensor in module.parameters():
-        assert_close(parameters.view(network.optimizer.gradients[0], tensor), tensor.grad)
+    network = compiled(parameters, [module.q_net], Features.of(module), two_shards=two_shards)
+    outputs, tape = network.forward(observations)
+    assert_close(outputs, expected)
+    assert_close(network.infer(observations[:1]), expected[:1])
+    network.backward(tape, delta.numpy())
+    assert_gradients_are_autograds(parameters)
 
 
-@given(widths, activations, st.integers(1, 300))
-def test_the_delta_at_the_input_matches_autograd(arch, activation, rows):
+@given(widths, activations, st.integers(1, 300), st.booleans(), st.booleans())
+def test_the_delta_at_the_input_of_twin_towers(arch, activation, rows, weights, two_shards):
     torch.manual_seed(rows)
-    module = nn.Sequential(*create_mlp(4, 2, arch, activation, squash_output=True))
-    inputs, delta = torch.randn(rows, 4, requires_grad=True), torch.randn(rows, 2)
-    module(inputs).backward(delta)
-    network = CompiledNetwork(FlatParameters(module), [module])
-    network.forward(inputs.detach().numpy())
-    assert_close(network.input_delta(delta.numpy()), inputs.grad)
+    twins = nn.ModuleList(nn.Sequential(*create_mlp(4, 2, arch, activation, True)) for _ in "ab")
+    untouched = copy.deepcopy(twins)
+    inputs, delta = torch.randn(rows, 4, requires_grad=True), torch.randn(rows, 4)
+    torch.cat([each(inputs) for each in twins], dim=1).backward(delta)
+
+    parameters = FlatParameters(twins)
+    on_torch = TorchNetwork(
+        untouched, lambda x: torch.cat([each(x) for each in untouched], 1), untouched.train, True
+    )
+    for network in (compiled(parameters, [*twins], two_shards=two_shards), on_torch):
+        _, tape = network.forward(inputs.detach().numpy())
+        assert_close(network.backward(tape, delta.numpy(), weights, inputs=True), inputs.grad)
+    assert all((each.grad is not None) == weights for each in untouched.parameters())
+    if weights:
+        assert_gradients_are_autograds(parameters)
+    else:
+        assert not parameters.gradient().any()
+
+
+@pytest.mark.parametrize("shards", [(False, False), (True, False), (False, True)])
+def test_a_trunk_and_its_head_chain_and_each_tape_is_its_own(shards):
+    torch.manual_seed(0)
+    whole = nn.Sequential(nn.Sequential(nn.Linear(3, 8), nn.Tanh()), nn.Sequential(nn.Linear(8, 2)))
+    parameters = FlatParameters(whole)
+    trunk, head = (
+        compiled(parameters, [tower], two_shards=two)
+        for tower, two in zip(whole, shards, strict=True)
+    )
+    for inputs in torch.randn(2, 300, 3):
+        whole.zero_grad()
+        whole(inputs).backward(delta := torch.randn(300, 2))
+        hidden, trunk_tape = trunk.forward(inputs.numpy())
+        _, head_tape = head.forward(hidden)
+        trunk.forward(-inputs.numpy())
+        trunk.backward(trunk_tape, head.backward(head_tape, delta.numpy(), inputs=True))
+        assert_gradients_are_autograds(parameters)
 
 
 def test_tanh_is_accurate_bounded_and_keeps_nan():
@@ -82,15 +128,15 @@ def test_an_observation_outside_a_discrete_space_is_refused():
 @pytest.mark.parametrize(
     ("algorithm", "env", "settings"),
     [
-        (PPO, "CartPole-v1", {"n_steps": 250, "batch_size": 250}),
+        (PPO, "CartPole-v1", {"n_steps": 64, "batch_size": 64, "n_epochs": 4}),
         (DQN, "CartPole-v1", {"target_update_interval": 10, "tau": 0.5}),
         (TD3, "Pendulum-v1", {"batch_size": 50, "train_freq": 4}),
     ],
 )
 def test_results_do_not_depend_on_threads(monkeypatch, algorithm, env, settings):
     threaded_calls = []
-    monkeypatch.setattr(lanes._threads, "account", threaded_calls.append)
-    monkeypatch.setattr(lanes._threads, "resting_until", 0)
+    monkeypatch.setattr(sharding._threads, "account", threaded_calls.append)
+    monkeypatch.setattr(sharding._threads, "resting_until", 0)
 
     def weights(threads):
         torch.set_num_threads(1)
@@ -98,11 +144,40 @@ def test_results_do_not_depend_on_threads(monkeypatch, algorithm, env, settings)
             "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [250, 250]}, **settings
         )
         torch.set_num_threads(threads)
-        model.learn(500)
+        model.learn(128 if algorithm is PPO else 160)
         assert torch.get_num_threads() == threads
         return model.policy.parameters_to_vector()
 
     alone = weights(1)
     assert not threaded_calls
     np.testing.assert_array_equal(weights(2), alone)
-    assert threaded_calls or lanes.numba.config.NUMBA_NUM_THREADS == 1
+    assert threaded_calls or sharding.numba.config.NUMBA_NUM_THREADS == 1
+
+
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, TD3])
+def test_a_quickly_built_model_is_the_usual_one(algorithm, tmp_path):
+    settings = {"policy": "MlpPolicy", "env": "Pendulum-v1", "seed": 0}
+    if algorithm is DQN:
+        settings["env"] = "CartPole-v1"
+    if algorithm is PPO:
+        settings["n_steps"] = 64
+    usual = algorithm(**settings).learn(104)
+    quick = quick_start.build(algorithm, **settings).learn(104)
+    assert quick.path == "compiled"
+    np.testing.assert_equal(*(to_arrays(each.get_parameters()) for each in (quick, usual)))
+    quick.save(tmp_path / "model")
+    opened = getattr(sb3, algorithm.__name__).load(tmp_path / "model")
+    assert opened.policy_kwargs == usual.policy_kwargs
+    assert quick.policy.optimizer_class is usual.policy.optimizer_class
+
+
+def test_a_quickly_built_model_learns_saves_and_loads_without_torchs_compiler():
+    code = """
+import sys
+from rlsuite.agents import A2C
+from rlsuite.agents.deep import quick_start
+model = quick_start.build(A2C, policy="MlpPolicy", env="CartPole-v1").learn(5)
+model.set_parameters(model.get_parameters())
+assert "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

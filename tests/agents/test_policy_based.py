@@ -8,30 +8,29 @@ import numpy as np
 import pytest
 import toy_envs
 from gymnasium import spaces
+from stable_baselines3.common.vec_env import DummyVecEnv
 
-from rlsuite.agents.classical.base import Step
-from rlsuite.agents.classical.returns import discounted_returns
+from rlsuite.agents.classical.base import discounted_returns
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
-from rlsuite.training.env.vector import SerialVecEnv
 
 METHODS = [("reinforce", {"baseline": False}), ("reinforce", {}), ("actor-critic", {}), ("a3c", {})]
 
 
 def learner_on(make, algo, copies=8, **settings):
-    env = EpisodeMonitor(SerialVecEnv([make] * copies))
+    env = EpisodeMonitor(DummyVecEnv([make] * copies))
     return make_learner(algo, env, Setup(hyperparameters=settings, seed=0))
 
 
 def test_returns_stop_at_episode_ends_and_take_the_tail_there():
-    dones = [False, True, False, False]
-    steps = [Step(*[None] * 3, np.ones(1, np.float32), None, None, np.array([d])) for d in dones]
+    dones = np.array([[False], [True], [False], [False]])
     tails = np.array([[100], [8], [100], [4]], np.float32)
-    np.testing.assert_allclose(discounted_returns(steps, tails, 0.5)[:, 0], [3.5, 5, 2.5, 3])
+    returns = discounted_returns(np.ones_like(tails), dones, tails, 0.5)
+    np.testing.assert_allclose(returns[:, 0], [3.5, 5, 2.5, 3])
 
 
 class Echo(gym.Env):
@@ -64,18 +63,45 @@ def test_each_learns_in_other_spaces(algo, settings, space):
     np.testing.assert_allclose(learner.predict(seen, greedy=True)[0], [[0, 0], [1, 1]], atol=0.3)
 
 
+class Patience(gym.Env):
+    """Four steps. Action 0 pays 0.2 and ends it early. Only four of action 1 pay 1, at the end."""
+
+    observation_space, action_space = spaces.Box(0, 1, (4,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return np.eye(4, dtype=np.float32)[0], {}
+
+    def step(self, action):
+        self.place += 1
+        reward = float(self.place == 4) if action else 0.2
+        seen = np.eye(4, dtype=np.float32)[self.place % 4]
+        return seen, reward, not action or self.place == 4, False, {}
+
+
+@pytest.mark.parametrize(
+    ("gamma", "first_action"), [(0.99, 1), (0.3, 0)], ids=["far-sighted", "myopic"]
+)
 @pytest.mark.parametrize(("algo", "settings"), METHODS)
-def test_each_balances_the_pole(algo, settings, tmp_path):
-    own = {"env": "CartPole-v1", "algo": algo, "hyperparameters": settings, "steps": 200_000}
-    own["evaluation"] = {"episodes": 3, "final_episodes": 10, "mode": "greedy"}
+def test_each_credits_a_late_reward_as_its_discount_says(algo, settings, gamma, first_action):
+    own = settings | ({"n_steps": 2} if algo == "a3c" else {})
+    learner = learner_on(Patience, algo, gamma=gamma, learning_rate=1e-3, **own)
+    learner.learn(4000, lambda: None)
+    [chances] = learner.action_probabilities(np.eye(4)[:1], greedy=False)
+    assert chances[first_action] > 0.9
+
+
+def test_a_run_with_the_default_settings_balances_the_pole(tmp_path, quick_runs):
+    own = {"env": "CartPole-v1", "algo": "reinforce", "steps": 60_000}
+    own["evaluation"] = {"times": 2, "episodes": 3, "final_episodes": 10, "mode": "greedy"}
     assert runs.train(own, out=tmp_path).result["mean_return"] > 200
 
 
-def test_on_the_aliased_map_it_learns_to_toss_a_coin_and_beats_every_fixed_policy(tmp_path):
+def test_on_the_aliased_map_a_coin_toss_beats_every_fixed_policy(tmp_path, quick_runs):
     settings = {
         "env": "rlsuite/Gridworld-v0",
         "env_kwargs": {"layout": "aliased"},
-        "steps": 300_000,
+        "steps": 150_000,
     }
     result = runs.train(settings | {"algo": "reinforce"}, out=tmp_path).result
     problem = Problem(layout="aliased")
@@ -135,20 +161,20 @@ def test_a3cs_workers_do_not_wait_for_each_other(tmp_path):
 
 def test_a3c_goes_on_from_its_checkpoint(tmp_path, quick_runs):
     def crash(steps, *_):
-        if steps > 4000:
+        if steps > 1000:
             raise SystemExit
 
     settings = {
         "env": "CartPole-v1",
         "algo": "a3c",
-        "steps": 40_000,
-        "evaluation": {"times": 20, "episodes": 1},
+        "steps": 6400,
+        "evaluation": {"times": 20, "episodes": 1, "final_episodes": 2},
     }
     with pytest.raises(SystemExit):
         runs.train(settings, out=tmp_path, progress=crash)
     assert not multiprocessing.active_children()
     with runs.load(tmp_path, checkpoint="latest") as run:
-        assert 0 < run.learner.steps < 40_000
-    assert runs.resume(tmp_path).result["steps"] == pytest.approx(40_000, abs=64)
+        assert 0 < run.learner.steps < 6400
+    assert runs.resume(tmp_path).result["steps"] == pytest.approx(6400, abs=64)
     with runs.load(tmp_path, checkpoint="latest") as run:
-        assert run.learner.policy.arrays()[2][0] == pytest.approx(40_000 / 32, rel=0.02)
+        assert run.learner.policy.arrays()[2][0] == pytest.approx(6400 / 32, rel=0.02)

@@ -212,6 +212,10 @@ class Table(Probe):
 
 
 class Classical(Probe):
+    @property
+    def encoder(self):
+        return getattr(self.learner, "encoder", None) or self.learner.code  # as 0.3.0 names it
+
     def weights(self):
         parts = self.learner.parts.items()
         return {name: each for key, part in parts for name, each in part.named_parameters(key)}
@@ -220,21 +224,21 @@ class Classical(Probe):
         return [part.optimizer for part in self.learner.parts.values()]
 
     def held(self):
-        return {"scale": self.learner.code.scale, "returns": [*self.learner.returns]}
+        return {"scale": self.encoder.scale, "returns": [*self.learner.returns]}
 
     def outputs(self):
-        inputs = self.learner.code(self.observations(ROWS))
+        inputs = self.encoder(self.observations(ROWS))
         return {"policy": self.learner.policy.network.infer(inputs)}
 
     def update(self):
         learner, count = self.learner, self.env.num_envs
-        inputs = learner.code(self.observations(count))
+        inputs = self.encoder(self.observations(count))
         step = SimpleNamespace(
             inputs=inputs,
             actions=self.actions(count),
             outputs=learner.policy.network.infer(inputs),
             rewards=self.numbers.normal(size=count).astype(np.float32),
-            after=learner.code(self.observations(count)),
+            after=self.encoder(self.observations(count)),
             terminated=np.arange(count) % 2 == 0,
             dones=np.ones(count, bool),
         )

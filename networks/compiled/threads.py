@@ -1,4 +1,4 @@
-"""Runs the two lanes of a kernel on two threads, for as long as that is the faster way.
+"""Runs the two shards of a kernel on two threads, for as long as that is the faster way.
 
 Threads meet thousands of times a second. When another program takes one of the cores, each meeting
 can cost a whole time slice, so the gain is measured as it runs and the threads rest when it is
@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
-from typing import Any
 
 import numba
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it can be limited)
@@ -30,12 +29,14 @@ class _Threads:
     def __init__(self) -> None:
         self.in_use = threading.Lock()  # not every Numba threading layer takes two callers
         self.owner: int | None = None
-        self.credit, self.resting_until = _CREDIT, 0.0
+        self.credit = _CREDIT
+        self.resting_until = 0.0
 
     def account(self, seconds_saved: float) -> None:
         self.credit = min(self.credit + seconds_saved, 2 * _CREDIT)
         if self.credit < 0:
-            self.credit, self.resting_until = _CREDIT, perf_counter() + _REST
+            self.credit = _CREDIT
+            self.resting_until = perf_counter() + _REST
 
     def forbid(self) -> None:
         self.owner = None
@@ -51,7 +52,7 @@ _libraries = functools.cache(ThreadpoolController)
 
 @contextmanager
 def both_cores() -> Iterator[None]:
-    """Within this, BLAS keeps to one thread and `Lanes` may use two, unless torch is set to one."""
+    """Inside, BLAS keeps to one thread and `Sharded` may use two, unless torch is set to one."""
     torch_threads = torch.get_num_threads()
     with _libraries().limit(limits=1, user_api="blas"):
         enough = min(torch_threads, numba.config.NUMBA_NUM_THREADS) > 1
@@ -70,24 +71,27 @@ def both_cores() -> Iterator[None]:
             _threads.in_use.release()
 
 
-class Lanes:
-    """Calls `one_lane(0, ...)` and `one_lane(1, ...)`, or `both_lanes(...)` on two threads."""
+class Sharded:
+    """Calls `one_shard(0, ...)` and `one_shard(1, ...)`, or `threaded(...)` on two threads."""
 
-    def __init__(self, one_lane: Callable[..., None], both_lanes: Callable[..., None]) -> None:
-        self._one_lane, self._both_lanes = one_lane, both_lanes
-        self._pace, self._trials, self._loaded = float("inf"), 0, False
+    def __init__(self, one_shard: Callable[..., None], threaded: Callable[..., None]) -> None:
+        self._one_shard = one_shard
+        self._threaded = threaded
+        self._pace = float("inf")
+        self._trials = 0
+        self._loaded = False
 
-    def __call__(self, work: int, *arguments: Any) -> None:
+    def __call__(self, work: int, *arguments: object) -> None:
         """`work` is any measure that the time taken is proportional to."""
         began = perf_counter()
         free = _threads.owner == threading.get_ident() and began > _threads.resting_until
         if free and self._trials >= _TRIAL_RUNS:
-            self._both_lanes(*arguments)
+            self._threaded(*arguments)
             if self._loaded:
                 _threads.account(self._pace * work - (perf_counter() - began))
             self._loaded = True
         else:
-            self._one_lane(0, *arguments)
-            self._one_lane(1, *arguments)
+            self._one_shard(0, *arguments)
+            self._one_shard(1, *arguments)
             self._pace = min(self._pace, (perf_counter() - began) / work)
             self._trials += 1

@@ -1,10 +1,9 @@
 """How an actor-critic network's outputs become actions, for each kind of action space.
 
-A head draws the numbers that torch's distributions would, in the same order but for many steps at
+A distribution draws the numbers that torch's would, in the same order but for many steps at
 once. So from one seed it chooses the actions that SB3 chooses.
 """
 
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
@@ -12,21 +11,19 @@ import torch
 from gymnasium import spaces
 
 from rlsuite.agents.batches import choice_sizes
-from rlsuite.agents.losses import policy_gradient
+from rlsuite.agents.losses import categorical, gaussian
+from rlsuite.agents.losses.policy_gradient import Evaluation
 from rlsuite.core.kernels import Array
-from rlsuite.networks import Network
 
-_NUMBERS_AT_ONCE = 2**20
 _VECTORIZED_NORMALS = 16  # torch fills a contiguous tensor of this size or more by another method
 
 
-class Head(Protocol):
-    """`outputs`, `masks` and `bounds` are as `policy_gradient` describes them."""
+class Distribution(Protocol):
+    """It reads the first `columns` of a network's outputs. Empty `masks` allow every choice."""
 
-    is_gaussian: bool
+    columns: int
     width: int
-    """How many random numbers one action takes."""
-    bounds: Array | None
+    """How many random numbers one action takes. A mask has as many entries."""
 
     def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
         """[steps, ...]: the random numbers for that many calls of `sample`."""
@@ -37,6 +34,9 @@ class Head(Protocol):
     def mode(self, outputs: Array, masks: Array) -> Array:
         """The most probable actions."""
 
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        """The log-probabilities of float32 `actions` [N, parts], the entropies, and their δs."""
+
     def for_env(self, actions: Array) -> Array:
         """Actions as SB3 hands them to an env."""
 
@@ -44,12 +44,10 @@ class Head(Protocol):
 class Gaussian:
     """`Box` actions."""
 
-    is_gaussian = True
-    bounds: Array | None = None
-
     def __init__(self, space: spaces.Box) -> None:
         self._space = space
         self.width = spaces.flatdim(space)
+        self.columns = 2 * self.width
 
     def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
         if rows * self.width < _VECTORIZED_NORMALS:
@@ -62,35 +60,33 @@ class Gaussian:
         return normals
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        actions, log_probs = policy_gradient.sample_gaussian(outputs, noise)
+        actions, log_probs = gaussian.sample(outputs, noise)
         return actions.reshape(-1, *self._space.shape), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
         return outputs[:, : self.width].reshape(-1, *self._space.shape)
 
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        return gaussian.evaluate(outputs, actions)
+
     def for_env(self, actions: Array) -> Array:
         return np.asarray(actions.clip(self._space.low, self._space.high))
 
 
-def _legal_logits(outputs: Array, masks: Array) -> Array:
-    return np.where(masks, outputs[:, :-1], -np.inf) if len(masks) else outputs[:, :-1]
-
-
 def _best(logits: Array, masks: Array) -> Array:
-    if len(masks) and not masks.any(axis=1).all():
-        raise ValueError("An action mask allows no action.")
+    if len(masks):
+        if not masks.any(axis=1).all():
+            raise ValueError("An action mask allows no action.")
+        logits = np.where(masks, logits, -np.inf)
     return np.asarray(logits.argmax(axis=1))
 
 
 class MultiCategorical:
-    """`MultiDiscrete` actions."""
+    """Actions of independent parts, each with as many choices as `sizes` says."""
 
-    is_gaussian = False
-    bounds: Array | None
-
-    def __init__(self, space: spaces.Space[object]) -> None:
-        self._bounds = self.bounds = np.cumsum([0, *choice_sizes(space)])
-        self.width = int(self._bounds[-1])
+    def __init__(self, sizes: list[int]) -> None:
+        self._bounds = np.cumsum([0, *sizes])
+        self.columns = self.width = sum(sizes)
 
     def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
         waits = np.empty((steps, rows * self.width), np.float32)
@@ -98,12 +94,14 @@ class MultiCategorical:
         return waits
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        return policy_gradient.sample_parts(outputs, masks, noise, self._bounds)
+        return categorical.sample(outputs, masks, noise, self._bounds)
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        logits = _legal_logits(outputs, masks)
         parts = map(slice, self._bounds[:-1], self._bounds[1:])
-        return np.stack([_best(logits[:, part], masks[:, part]) for part in parts], axis=1)
+        return np.stack([_best(outputs[:, part], masks[:, part]) for part in parts], axis=1)
+
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        return categorical.evaluate(outputs, masks, actions, self._bounds)
 
     def for_env(self, actions: Array) -> Array:
         return actions
@@ -113,76 +111,47 @@ class Categorical(MultiCategorical):
     """`Discrete` actions, which have one part."""
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        actions, log_probs = policy_gradient.sample_parts(outputs, masks, noise, self._bounds)
+        actions, log_probs = categorical.sample(outputs, masks, noise, self._bounds)
         return actions.ravel(), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        return _best(_legal_logits(outputs, masks), masks)
+        return _best(outputs[:, : self.columns], masks)
 
 
 class Bernoulli(MultiCategorical):
-    """`MultiBinary` actions, as parts with two choices each. As in SB3, the bits are floats."""
+    """`MultiBinary` actions. A bit's logit l is the choice (0, l). As in SB3, bits are floats."""
+
+    def __init__(self, bits: int) -> None:
+        super().__init__([2] * bits)
+        self.columns = bits
+
+    def _paired(self, outputs: Array) -> Array:
+        paired = np.zeros((len(outputs), self.width), np.float32)
+        paired[:, 1::2] = outputs[:, : self.columns]
+        return paired
 
     def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
         """Waits of 1 − u and u, with which a bit is 1 if the uniform u is below its chance."""
-        uniforms = np.empty((steps, rows, len(self._bounds) - 1), np.float32)
+        uniforms = np.empty((steps, rows, self.columns), np.float32)
         torch.from_numpy(uniforms).uniform_(generator=generator)
         by_bit = uniforms.swapaxes(1, 2)
         return np.stack([1 - by_bit, by_bit], axis=-1).reshape(steps, -1)
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        actions, log_probs = super().sample(outputs, masks, noise)
+        actions, log_probs = super().sample(self._paired(outputs), masks, noise)
         return actions.astype(np.float32), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        return super().mode(outputs, masks).astype(np.float32)
+        return super().mode(self._paired(outputs), masks).astype(np.float32)
+
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        values, deltas = super().evaluate(self._paired(outputs), masks, actions)
+        return values, deltas[:, :, 1::2].copy()
 
 
-def head_for(space: spaces.Space[object]) -> Head:
+def distribution_for(space: spaces.Space[object]) -> Distribution:
     if isinstance(space, spaces.Box):
         return Gaussian(space)
     if isinstance(space, spaces.MultiBinary):
-        return Bernoulli(space)
-    return MultiCategorical(space) if space.shape else Categorical(space)
-
-
-def rollout_noise(head: Head, steps: int, rows: int, generator: torch.Generator) -> Iterator[Array]:
-    """The noise of each step, drawn in portions so that many actions take little memory."""
-    at_once = max(1, _NUMBERS_AT_ONCE // (rows * head.width))
-    for done in range(0, steps, at_once):
-        yield from head.noise(min(at_once, steps - done), rows, generator)
-
-
-class PairedLogits:
-    """Shows each Bernoulli logit l of `network` as the pair (0, l), which has the same chances."""
-
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    @staticmethod
-    def _paired(outputs: Array) -> Array:
-        paired = np.zeros((len(outputs), 2 * outputs.shape[1] - 1), np.float32)
-        paired[:, 1::2] = outputs[:, :-1]
-        paired[:, -1] = outputs[:, -1]
-        return paired
-
-    def infer(self, observations: object) -> Array:
-        return self._paired(self._network.infer(observations))
-
-    def forward(self, observations: object) -> Array:
-        return self._paired(self._network.forward(observations))
-
-    def update(self, delta: Array, max_grad_norm: float) -> None:
-        self._network.update(np.hstack([delta[:, 1::2], delta[:, -1:]]), max_grad_norm)
-
-    def follow(self, leader: "PairedLogits", tau: float) -> None:
-        self._network.follow(leader._network, tau)
-
-    def show_gradients(self) -> None:
-        self._network.show_gradients()
-
-    def has_same_weights(self) -> bool:
-        return self._network.has_same_weights()
-
-    def is_current(self) -> bool:
-        return self._network.is_current()
+        return Bernoulli(spaces.flatdim(space))
+    return (MultiCategorical if space.shape else Categorical)(choice_sizes(space))

@@ -1,0 +1,37 @@
+"""Building one of our SB3 subclasses without the second that torch's compiler takes to load."""
+
+from typing import Any, TypeVar
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+
+from rlsuite.networks import optimizers
+
+Model = TypeVar("Model", bound=BaseAlgorithm)
+
+_QUICK = {torch.optim.Adam: optimizers.Adam, torch.optim.RMSprop: optimizers.RMSprop}
+
+
+def build(algorithm: type[Model], **arguments: Any) -> Model:
+    """`algorithm(**arguments)`, with optimizers from `networks.optimizers` where those will do.
+
+    The model's settings go on naming torch's classes, so what it saves opens without rlsuite.
+    """
+    is_ours = algorithm.__module__.startswith("rlsuite.agents.deep.")
+    if not is_ours or not isinstance(arguments["policy"], str):
+        return algorithm(**arguments)
+    arguments["_init_setup_model"] = False
+    model = algorithm(**arguments)
+    given = model.policy_kwargs
+    usual = given.get("optimizer_class", torch.optim.Adam)
+    quick: dict[str, object] = {"optimizer_class": _QUICK.get(usual, usual)}
+    has_defaults = usual is torch.optim.Adam and given.get("optimizer_kwargs") is None
+    if has_defaults and isinstance(model, OnPolicyAlgorithm):
+        quick["optimizer_kwargs"] = {"eps": 1e-5}  # which SB3 gives only to torch's own Adam
+    model.policy_kwargs = given | quick
+    model._setup_model()
+    added = {key: value for key, value in model.policy_kwargs.items() if key not in quick}
+    model.policy_kwargs = added | given
+    model.policy.optimizer_class = usual
+    return model

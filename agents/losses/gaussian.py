@@ -1,0 +1,81 @@
+"""Gaussians in D independent dimensions, plain or squashed by tanh.
+
+`outputs` [N, 2·D or more] has the means and then the log standard deviations. Those may differ from
+row to row. Further columns are ignored. `normal` [N, D] has standard normal numbers.
+"""
+
+import math
+
+import numpy as np
+
+from rlsuite.agents.losses.policy_gradient import ENTROPY, LOG_PROB, Evaluation
+from rlsuite.core.kernels import Array, kernel, leaf_kernel
+
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+_LEAST_SLOPE = 1e-6  # of tanh, as in SB3
+
+
+@leaf_kernel
+def _log_prob(outputs: Array, actions: Array, row: int) -> float:
+    size = actions.shape[1]
+    log_prob = 0.0
+    for axis in range(size):
+        log_std = outputs[row, size + axis]
+        z = (actions[row, axis] - outputs[row, axis]) * math.exp(-log_std)
+        log_prob -= 0.5 * z * z + log_std + _HALF_LOG_2PI
+    return log_prob
+
+
+@kernel
+def sample(outputs: Array, normal: Array) -> tuple[Array, Array]:
+    """Actions μ + σ·normal [N, D], and their log-probabilities."""
+    rows, size = normal.shape
+    actions = np.empty((rows, size), np.float32)
+    log_probs = np.empty(rows, np.float32)
+    for row in range(rows):
+        for axis in range(size):
+            spread = math.exp(outputs[row, size + axis])
+            actions[row, axis] = outputs[row, axis] + spread * normal[row, axis]
+        log_probs[row] = _log_prob(outputs, actions, row)
+        if not math.isfinite(log_probs[row]):
+            raise FloatingPointError("The policy's output is not finite.")
+    return actions, log_probs
+
+
+@kernel
+def evaluate(outputs: Array, actions: Array) -> Evaluation:
+    """With z = (a − μ)/σ: ∂log π/∂μ = z/σ, ∂log π/∂log σ = z² − 1, and ∂H/∂log σ = 1."""
+    rows, size = actions.shape
+    values = np.zeros((2, rows))
+    deltas = np.zeros((2, rows, 2 * size))
+    for row in range(rows):
+        values[LOG_PROB, row] = _log_prob(outputs, actions, row)
+        for axis in range(size):
+            precision = math.exp(-outputs[row, size + axis])
+            z = (actions[row, axis] - outputs[row, axis]) * precision
+            values[ENTROPY, row] += 0.5 + _HALF_LOG_2PI + outputs[row, size + axis]
+            deltas[LOG_PROB, row, axis] = np.float64(z) * precision
+            deltas[LOG_PROB, row, size + axis] = z * z - 1
+            deltas[ENTROPY, row, size + axis] = 1
+    return values, deltas
+
+
+def sample_squashed(outputs: Array, normal: Array) -> tuple[Array, Array]:
+    """Actions a = tanh(μ + σ·normal), and their log-probabilities (Haarnoja et al. 2018, C)."""
+    unsquashed, log_probs = sample(outputs, normal)
+    actions = np.tanh(unsquashed)
+    return actions, log_probs - np.log(1 - actions**2 + _LEAST_SLOPE).sum(axis=1)
+
+
+def squashed_delta(
+    outputs: Array, normal: Array, actions: Array, by_action: Array, by_log_prob: float
+) -> Array:
+    """δ [N, 2·D] through `sample_squashed` with its noise held still: the reparameterisation.
+
+    `by_action` [N, D] is ∂loss/∂a, and `by_log_prob` is ∂loss/∂log π(a) in every row.
+    """
+    size = normal.shape[1]
+    slope = 1 - actions**2
+    by_mean = slope * (by_action + by_log_prob * 2 * actions / (slope + _LEAST_SLOPE))
+    by_log_std = by_mean * np.exp(outputs[:, size : 2 * size]) * normal - by_log_prob
+    return np.hstack([by_mean, by_log_std], dtype=np.float32)
