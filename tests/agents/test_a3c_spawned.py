@@ -62,7 +62,7 @@ SETTINGS = {
     "env": "Lever-v0",
     "algo": "a3c",
     "hyperparameters": {"workers": 1, "n_steps": 8},
-    "evaluation": {"times": 1, "mode": "greedy"},
+    "evaluation": {"times": 1, "episodes": 5, "final_episodes": 20, "mode": "greedy"},
 }
 
 
@@ -82,7 +82,7 @@ def start_script(folder, method, **settings):
 
 
 def test_it_learns_a_scripts_env_in_the_scripts_wrapper(tmp_path):
-    own = {"wrappers": ["__main__.Double"], "normalize": {"observations": True}, "steps": 4000}
+    own = {"wrappers": ["__main__.Double"], "normalize": {"observations": True}, "steps": 800}
     printed, errors = start_script(tmp_path, "spawn", **own).communicate(timeout=300)
     assert printed.splitlines() == ["The script runs.", "2.0"], errors
     assert not list(tmp_path.glob("temporary/rlsuite-*"))

@@ -69,8 +69,10 @@ def test_the_expected_estimate_is_the_gradient(gamma):
     np.testing.assert_allclose(torch.autograd.grad(total / 2, logits)[0], exact, atol=1e-12)
 
 
-def test_self_play_on_a_transformer_estimates_the_gradient_of_return_less_kl():
+def test_self_play_on_a_transformer_estimates_the_gradient_of_return_less_kl(monkeypatch):
     """Replies are up to two tokens of three, so all conversations of two turns can be listed."""
+    monkeypatch.setattr("rlsuite.networks.language.sampling._BATCH_ROWS", 3000)
+    monkeypatch.setattr("rlsuite.networks.language.likelihood._BATCH_NODES", 10**6)
     spelt, heat, penalty = ["", "red", "blue"], 1.5, 0.4
 
     def text(reply):

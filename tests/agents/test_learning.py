@@ -18,13 +18,13 @@ def small():
 @pytest.mark.parametrize(
     ("algorithm", "continuous", "steps", "settings"),
     [
-        (PPO, False, 10_000, {}),
-        (PPO, True, 30_000, {}),
-        (A2C, False, 10_000, {}),
-        (A2C, True, 20_000, {}),
-        (DQN, False, 10_000, {}),
-        (DDPG, True, 3000, NOISY | small()),
-        (TD3, True, 3000, NOISY | small()),
+        (PPO, False, 2000, {"n_steps": 256}),
+        (PPO, True, 5000, {"n_steps": 256, "learning_rate": 1e-3}),
+        (A2C, False, 2000, {}),
+        (A2C, True, 8000, {"n_steps": 16, "learning_rate": 3e-3}),
+        (DQN, False, 2000, {"learning_rate": 1e-3}),
+        (DDPG, True, 1500, NOISY | small() | {"batch_size": 32}),
+        (TD3, True, 1500, NOISY | small() | {"batch_size": 32}),
     ],
 )
 def test_learners_learn(algorithm, continuous, steps, settings):
@@ -45,7 +45,7 @@ def test_time_limits_bootstrap_and_terminations_do_not(algorithm, terminates):
         TD3: {"tau": 0.1, "batch_size": 64},
     }[algorithm] | {"learning_rate": lambda left: 3e-3 * left, "gamma": 0.8, "seed": 0}
     model = algorithm("MlpPolicy", Clock(terminates, algorithm is TD3), **settings, **small())
-    model.learn(10_000 if algorithm is PPO else 4000)
+    model.learn(5000 if algorithm is PPO else 1500)
     state = torch.ones(1, 1)
     if algorithm is TD3:
         value = model.critic(state, model.actor(state))[0]

@@ -81,7 +81,7 @@ def test_the_compiled_loop_equals_stepping_the_env(algo):
 
 
 @pytest.mark.parametrize("algo", [*PREDICTION, *CONTROL])
-def test_values_converge_to_the_planners(algo, tmp_path):
+def test_values_converge_to_the_planners(algo, tmp_path, quick_runs):
     settings = {"env": "rlsuite/Gridworld-v0", "env_kwargs": {"layout": "russell-norvig"}}
     result = runs.train(settings | {"algo": algo}, out=tmp_path).result
     assert result["states_visited"] == 9
@@ -130,8 +130,14 @@ def test_planning_shortens_dynas_episodes_on_the_maze():
     ("env", "algo"),
     [("Taxi-v4", "dyna-q"), ("FrozenLake-v1", "model-based"), ("FrozenLake-v1", "td-prediction")],
 )
-def test_gymnasiums_toy_texts_are_set_against_their_own_tables(env, algo, tmp_path):
-    result = runs.train({"env": env, "algo": algo, "steps": 60_000}, out=tmp_path).result
+def test_gymnasiums_toy_texts_are_set_against_their_own_tables(env, algo, tmp_path, quick_runs):
+    settings = {
+        "env": env,
+        "algo": algo,
+        "steps": 60_000 if "Taxi" in env else 30_000,
+        "evaluation": {"times": 1},
+    }
+    result = runs.train(settings, out=tmp_path).result
     assert result["value_error"] < (0.05 if "Lake" in env else 5)
     assert algo in PREDICTION or result["return_ci"][0] > max(result["random_return_ci"][1], 0)
 

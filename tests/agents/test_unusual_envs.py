@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnvWrapper
 from toy_envs import Clock, Noise
 
 from rlsuite.agents import A2C, DQN, PPO, TD3
+from rlsuite.agents.classical.workers import can_fork
 from rlsuite.agents.deep import exploration
 from rlsuite.agents.deep.stepping import lean_step
 
@@ -128,7 +129,7 @@ def test_integer_rewards_from_other_processes_are_bootstrapped_unrounded():
     def make():
         return gym.wrappers.TransformReward(Clock(), int)
 
-    env = SubprocVecEnv([make], start_method="spawn")
+    env = SubprocVecEnv([make], start_method="fork" if can_fork() else "spawn")
     try:
         model = build(PPO, env, learning_rate=0).learn(10)
     finally:
