@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError, suggestion
+from rlsuite.core.tables import plain
 
 ROLES = ("click", "price", "pctr")
 
@@ -42,11 +43,6 @@ class Columns(Schema):
     pctr: str | None = None
     features: tuple[str, ...] | None = None
     """What to predict clicks from, where there is no `pctr`."""
-
-
-def plain(name: str) -> str:
-    """`Market Price` and `market_price` alike as `marketprice`."""
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def mentions_a_role(line: str, columns: Columns) -> bool:

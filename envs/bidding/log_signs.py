@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 
 import polars as pl
 
+from rlsuite.core.tables import plain
 from rlsuite.envs.bidding import log_numbers, log_times
-from rlsuite.envs.bidding.log_columns import MONEY_UNITS, plain
+from rlsuite.envs.bidding.log_columns import MONEY_UNITS
 
 _WON = (
     "(is|has|did|was)?(auction|bid)?(won|win|wins|winner)(auction|bid)?(flag|indicator|status)?|"

@@ -5,24 +5,24 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from rlsuite.core.errors import InputError
-from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, mentions_a_role, plain
+from rlsuite.core.tables import BadRow, first_lines, plain, read_rows, split_line
+from rlsuite.envs.bidding.log_columns import ROLES, Columns, find_role, mentions_a_role
 from rlsuite.envs.bidding.log_numbers import FALSE_WORDS, TRUE_WORDS
 
 _SEPARATORS = "\t;|, "
 _HEAD_BYTES = 2_000_000
-_HEAD_LINES = 200
 _NUMBER = re.compile(r"[-+]?[$€£¥]?[\d.,]*\d[.,]?([eE][-+]?\d+)? ?[%$€£¥]?")
 _CLICK = re.compile(rf"[01]([.,]0*)?|{TRUE_WORDS}|{FALSE_WORDS}", re.IGNORECASE)
 _PROBABILITY = re.compile(r"0?[.,]\d+|[\d.,]+(e-\d+|%)", re.IGNORECASE)
 _TITLE_WORDS = re.compile(r" (and|&|by|for|of|per|the|vs\.?|with|report)( |$)", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """Where the table is. A row's `names` are those of the header, or else the roles."""
 
     separator: str
@@ -48,13 +48,10 @@ class Layout(NamedTuple):
 def _fields(line: str, separator: str) -> list[str]:
     if separator == " " and '"' not in line:
         return re.findall(r"\S+(?: \([^)]*\)| \[[^]]*\])?", line)  # `pctr (%)` is one name
-    try:
-        return [field.strip() for field in next(csv.reader([line], delimiter=separator), [])]
-    except csv.Error:
-        return []
+    return split_line(line, separator)
 
 
-def _headers(lines: list[str], columns: Columns) -> Iterator[tuple[Layout, int]]:
+def _headers(lines: list[str], columns: Columns) -> Iterator[tuple[TableLayout, int]]:
     """Every line that could be the header, and how many of the roles it names."""
     for index, line in enumerate(lines):
         for separator in _SEPARATORS if mentions_a_role(line, columns) else "":
@@ -62,10 +59,10 @@ def _headers(lines: list[str], columns: Columns) -> Iterator[tuple[Layout, int]]
             count = sum(bool(find_role(names, role, columns)) for role in ROLES)
             is_title = separator == " " and _TITLE_WORDS.search(line)
             if len(names) > 1 and count and not is_title:
-                yield Layout(separator, index, True, names), count
+                yield TableLayout(separator, index, True, names), count
 
 
-def _auction_lines(lines: list[str], layout: Layout, columns: Columns) -> list[int]:
+def _auction_lines(lines: list[str], layout: TableLayout, columns: Columns) -> list[int]:
     """The lines, above or below `layout`'s header, that look like auctions in its columns."""
     clicks, prices = (find_role(layout.names, role, columns) for role in ("click", "price"))
     found = []
@@ -78,7 +75,7 @@ def _auction_lines(lines: list[str], layout: Layout, columns: Columns) -> list[i
     return found
 
 
-def _under_a_header(lines: list[str], columns: Columns, source: str) -> Layout | None:
+def _under_a_header(lines: list[str], columns: Columns, source: str) -> TableLayout | None:
     """A title or a summary may name the columns too, so the header is the line that has the most
     auctions directly under it."""
     headers = [layout for layout, count in _headers(lines, columns) if count >= 2]
@@ -103,7 +100,7 @@ def _under_a_header(lines: list[str], columns: Columns, source: str) -> Layout |
     return best
 
 
-def _bare_rows(lines: list[str]) -> Iterator[Layout]:
+def _bare_rows(lines: list[str]) -> Iterator[TableLayout]:
     """Every line of three numbers."""
     for index, line in enumerate(lines):
         for separator in _SEPARATORS:
@@ -114,7 +111,7 @@ def _bare_rows(lines: list[str]) -> Iterator[Layout]:
             if _CLICK.fullmatch(values[0]) or _NUMBER.fullmatch(values[0]):
                 roles = iter(ROLES)
                 names = [next(roles) if field else "" for field in fields]
-                yield Layout(separator, index, False, names)
+                yield TableLayout(separator, index, False, names)
                 break
 
 
@@ -135,7 +132,7 @@ def _refuse_broken_rows(titles: list[str], separator: str, source: str) -> None:
             )
 
 
-def _locate(lines: list[str], columns: Columns, source: str) -> Layout:
+def _locate(lines: list[str], columns: Columns, source: str) -> TableLayout:
     if layout := _under_a_header(lines, columns, source):
         return layout
     bare = next(_bare_rows(lines), None)
@@ -164,12 +161,12 @@ def _locate(lines: list[str], columns: Columns, source: str) -> Layout:
     return bare
 
 
-def find_layout(path: Path, columns: Columns, source: str) -> Layout:
+def find_layout(path: Path, columns: Columns, source: str) -> TableLayout:
     """Of a plain UTF-8 file, from its first lines."""
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         head = file.read(_HEAD_BYTES)
     line_end = "\r" if "\r" in head and "\n" not in head else "\n"
-    lines = [line.rstrip("\r") for line in head.split(line_end, _HEAD_LINES)[:_HEAD_LINES]]
+    lines = first_lines(head, line_end)
     layout = _locate(lines, columns, source)
     is_aligned = layout.separator == " " and any(
         re.search(r"^ |  |\t| $| [(\[]", line) for line in lines[layout.skipped :]
@@ -177,7 +174,7 @@ def find_layout(path: Path, columns: Columns, source: str) -> Layout:
     return layout._replace(line_end=line_end, is_aligned=is_aligned)
 
 
-def _scan(path: Path, layout: Layout, **options: Any) -> pl.LazyFrame:
+def _scan(path: Path, layout: TableLayout, splits: bool) -> pl.LazyFrame:
     return pl.scan_csv(
         path,
         skip_lines=layout.skipped,
@@ -186,20 +183,22 @@ def _scan(path: Path, layout: Layout, **options: Any) -> pl.LazyFrame:
         infer_schema=False,
         encoding="utf8-lossy",
         glob=False,
-        **options,
+        separator=layout.separator if splits else "\x1f",
+        quote_char='"' if splits else None,
+        truncate_ragged_lines=not splits,
     )
 
 
-def scan_lines(path: Path, layout: Layout) -> pl.LazyFrame:
+def scan_lines(path: Path, layout: TableLayout) -> pl.LazyFrame:
     """The table's rows unsplit, as the column `line`, with their index as `row`."""
-    lines = _scan(path, layout, separator="\x1f", quote_char=None, truncate_ragged_lines=True)
+    lines = _scan(path, layout, splits=False)
     return lines.select(line=pl.first().fill_null("")).with_row_index("row")
 
 
-def scan_cells(path: Path, layout: Layout) -> pl.LazyFrame:
+def scan_cells(path: Path, layout: TableLayout) -> pl.LazyFrame:
     """The table as text, with a column for each of `layout.names`."""
     if not layout.is_aligned:
-        return _scan(path, layout, separator=layout.separator)
+        return _scan(path, layout, splits=True)
     words = pl.col("line").str.extract_all(r"\S+")
     return scan_lines(path, layout).select(
         words.list.get(index, null_on_oob=True).alias(str(index))
@@ -207,7 +206,7 @@ def scan_cells(path: Path, layout: Layout) -> pl.LazyFrame:
     )
 
 
-def is_irregular(layout: Layout) -> pl.Expr:
+def is_irregular(layout: TableLayout) -> pl.Expr:
     """Whether a `line` has too many fields or an open quote. Polars says nothing of either."""
     line = pl.col("line")
     if layout.is_aligned:
@@ -221,35 +220,26 @@ def is_irregular(layout: Layout) -> pl.Expr:
     return ~doubtful.str.contains(regular).fill_null(True)
 
 
-def _records(file: Iterator[str], layout: Layout, source: str) -> Iterator[list[str]]:
+def _records(file: Iterator[str], layout: TableLayout, source: str) -> Iterator[list[str]]:
     """One record for each line. Empty ones follow a record that has line breaks in quotes."""
-    taken: list[str] = []
-
-    def lines() -> Iterator[str]:
-        for line in file:
-            taken.append(line.rstrip("\r\n"))
-            yield taken[-1] + "\n"
-
-    separator, width, number = layout.separator, len(layout.names), layout.skipped + 1
+    separator, width = layout.separator, len(layout.names)
     try:
-        for record in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
-            is_whole_row = [line.count(separator) >= width - 1 for line in taken if line]
-            if sum(is_whole_row) > 1:  # the quotes were meant as text
-                if not all(is_whole_row):
-                    raise csv.Error
-                yield from (line.split(separator) for line in taken)
+        for number, cells, lines in read_rows(file, separator, layout.skipped + 1, strict=False):
+            is_whole_row = [line.count(separator) >= width - 1 for line in lines if line]
+            if sum(is_whole_row) <= 1:
+                yield [cell.replace("\n", " ") for cell in cells]
+                yield from ([] for _ in lines[1:])
+            elif all(is_whole_row):  # the quotes were meant as text
+                yield from (line.split(separator) for line in lines)
             else:
-                yield [field.replace("\n", " ") for field in record]
-                yield from ([] for _ in taken[1:])
-            number += len(taken)
-            taken.clear()
-    except csv.Error:
+                raise BadRow(number, "a quote is open")
+    except BadRow as error:
         raise InputError(
-            f"{source}, line {number}: a quote opens here, and does not close on this line."
+            f"{source}, line {error.number}: a quote opens here, and does not close on this line."
         ) from None
 
 
-def write_regular(path: Path, layout: Layout, copy: Path, source: str) -> Layout:
+def write_regular(path: Path, layout: TableLayout, copy: Path, source: str) -> TableLayout:
     """Write the table to `copy` with each row on its own line, which keeps its number."""
     width = len(layout.names)
     with (

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from rlsuite.envs.bidding.log_columns import plain
+from rlsuite.core.tables import plain
 
 # Not the times of clicks or conversions, which come late and in any order.
 _EVENT = (

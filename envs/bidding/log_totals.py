@@ -5,8 +5,8 @@ import polars as pl
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.envs.bidding.log_columns import plain
-from rlsuite.envs.bidding.log_tables import Layout
+from rlsuite.core.tables import plain
+from rlsuite.envs.bidding.log_tables import TableLayout
 
 _TOTAL = (
     r"(?:(?:grand|sub)[ _-]?)?totals?|sum|gesamt|(?:gesamt|zwischen)?summe|totale|totaal|"
@@ -18,21 +18,21 @@ _ROUNDING = 0.005
 _LEAST_SUMMED = 3  # fewer rows too often add up to the next by chance
 
 
-def _label_pattern(layout: Layout) -> str:
+def _label_pattern(layout: TableLayout) -> str:
     """A cell such as `Subtotal` or `Monday total`. It could also be the name of a site."""
     edge = layout.separator_pattern
     label = rf'(?:{_TOTAL}|{_MEAN})(?:[ :(][^"{edge}]*)?|[^"{edge}]* (?:sub)?total:?'
     return f'(?i)(?:^|{edge})[ "*]*({label})[ "*]*(?:$|{edge})'
 
 
-def may_be_total(layout: Layout) -> pl.Expr:
+def may_be_total(layout: TableLayout) -> pl.Expr:
     """Of a `line`."""
     line = pl.col("line")
     doubtful = pl.when(line.str.contains(_QUICK_TEST)).then(line)
     return doubtful.str.contains(_label_pattern(layout)).fill_null(False)
 
 
-def is_filler(layout: Layout, last_auction: int) -> pl.Expr:
+def is_filler(layout: TableLayout, last_auction: int) -> pl.Expr:
     """Whether a `line` that is no valid auction is harmless: empty, a rule, a comment, the header
     again, or words under the table."""
     line, edge = pl.col("line"), layout.separator_pattern
@@ -71,7 +71,11 @@ def _match_sums(
 
 
 def labelled_totals(
-    frame: pl.DataFrame, is_valid: pl.Series, labelled: pl.DataFrame, layout: Layout, source: str
+    frame: pl.DataFrame,
+    is_valid: pl.Series,
+    labelled: pl.DataFrame,
+    layout: TableLayout,
+    source: str,
 ) -> list[int]:
     """The rows among the `labelled` lines that are totals. A label is that of totals if most of its
     rows add up, or could not be auctions."""

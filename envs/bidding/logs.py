@@ -18,7 +18,7 @@ from rlsuite.envs.bidding.log_columns import Columns as Columns
 from rlsuite.envs.bidding.log_numbers import DecimalMark
 from rlsuite.envs.bidding.log_pairs import Log
 from rlsuite.envs.bidding.log_signs import Signs
-from rlsuite.envs.bidding.log_tables import Layout
+from rlsuite.envs.bidding.log_tables import TableLayout
 
 MAX_ROWS = 200_000_000
 MAX_BYTES = 100 * 10**9
@@ -34,21 +34,21 @@ _RULES = {
 _LACKS_OUTCOME = pl.col("price").is_null() | (pl.col("price") < 0) | pl.col("click").is_null()
 
 
-class _Text(NamedTuple):
+class _TextLines(NamedTuple):
     """A table's unsplit `lines`. Those that look like totals may be read already, as `labelled`."""
 
-    layout: Layout
+    layout: TableLayout
     lines: pl.LazyFrame
     labelled: pl.DataFrame | None
 
 
-class _Table(NamedTuple):
+class _RawTable(NamedTuple):
     """A table not yet read. `names` are the headings of the columns of `cells`."""
 
     cells: pl.LazyFrame
     names: list[str]
     source: str
-    text: _Text | None = None
+    text: _TextLines | None = None
 
     def place(self, row: int) -> str:
         if self.text is None:
@@ -60,7 +60,7 @@ def _collect(rows: pl.LazyFrame) -> pl.DataFrame:
     return rows.collect(engine="streaming")
 
 
-def _read_roles(table: _Table, roles: dict[str, pl.Expr], others: list[pl.Expr]) -> pl.DataFrame:
+def _read_roles(table: _RawTable, roles: dict[str, pl.Expr], others: list[pl.Expr]) -> pl.DataFrame:
     """Each role as a number, and as `odd ROLE` its text where that is not a plain number."""
     selection = []
     for role, column in roles.items():
@@ -75,7 +75,7 @@ def _read_roles(table: _Table, roles: dict[str, pl.Expr], others: list[pl.Expr])
     return frame.with_row_index("row")
 
 
-def _decimal_mark(table: _Table, digits: pl.Series, pctr: pl.Expr | None) -> DecimalMark | None:
+def _decimal_mark(table: _RawTable, digits: pl.Series, pctr: pl.Expr | None) -> DecimalMark | None:
     """Of prices such as 1.250. The other prices tell, or else the predictions."""
     marks = log_numbers.decimal_marks(digits)
     if not marks and pctr is not None:
@@ -92,7 +92,7 @@ def _decimal_mark(table: _Table, digits: pl.Series, pctr: pl.Expr | None) -> Dec
     return None if separator == ";" or (is_padded and separator != ",") else "."
 
 
-def _has_plain_prices(table: _Table, frame: pl.DataFrame) -> bool:
+def _has_plain_prices(table: _RawTable, frame: pl.DataFrame) -> bool:
     """Whether a point in a price can only be a decimal point, which spares reading them again."""
     odd = frame.select(pl.col("^odd (price|pctr)$").unique().cast(pl.String).str.join("")).row(0)
     if any(character.isdigit() for text in odd for character in text):
@@ -103,7 +103,7 @@ def _has_plain_prices(table: _Table, frame: pl.DataFrame) -> bool:
 
 
 def _respelt(
-    table: _Table, frame: pl.DataFrame, roles: dict[str, pl.Expr], pctr_parts: int
+    table: _RawTable, frame: pl.DataFrame, roles: dict[str, pl.Expr], pctr_parts: int
 ) -> tuple[pl.DataFrame, DecimalMark | None]:
     """`frame` with what was not a plain number read too, and the prices' decimal mark."""
     mark: DecimalMark | None = "."
@@ -140,7 +140,7 @@ def _is_valid(frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.all_horizontal(rules).fill_null(False)).to_series()
 
 
-def _only_auctions(frame: pl.DataFrame, text: _Text, source: str) -> pl.DataFrame:
+def _only_auctions(frame: pl.DataFrame, text: _TextLines, source: str) -> pl.DataFrame:
     """Without the rows that are plainly something else. A broken row stays, to be named."""
     layout, labelled, dropped = text.layout, text.labelled, []
     is_valid = _is_valid(_blanks_as_no_click(frame))
@@ -167,7 +167,7 @@ def _only_auctions(frame: pl.DataFrame, text: _Text, source: str) -> pl.DataFram
     return frame
 
 
-def _refuse_bad_values(table: _Table, frame: pl.DataFrame) -> None:
+def _refuse_bad_values(table: _RawTable, frame: pl.DataFrame) -> None:
     bad = frame.filter(~_is_valid(frame)).head(1)
     for role, (expected, rule) in _RULES.items():
         if not len(bad) or role not in frame.columns or bad.select(rule).item():
@@ -187,7 +187,7 @@ def _refuse_bad_values(table: _Table, frame: pl.DataFrame) -> None:
         raise InputError(f"{message}missing.{advice if role == 'price' else ''}")
 
 
-def _only_currency(table: _Table, frame: pl.DataFrame) -> str:
+def _only_currency(table: _RawTable, frame: pl.DataFrame) -> str:
     """The sign on the prices, if they have one."""
     if frame["odd price"].null_count() == len(frame):
         return ""
@@ -202,7 +202,7 @@ def _only_currency(table: _Table, frame: pl.DataFrame) -> str:
     return "".join(signs.drop_nulls().head(1))
 
 
-def _read(table: _Table, columns: Columns) -> Log:
+def _read(table: _RawTable, columns: Columns) -> Log:
     names, schema = table.names, table.cells.collect_schema()
     keys = schema.names()
     header = table.place(-1) if table.text and table.text.layout.has_header else table.source
@@ -240,7 +240,7 @@ def _read(table: _Table, columns: Columns) -> Log:
     return Log(auctions, objection, price_unit, signs.labels(frame), signs.spans(frame))
 
 
-def _text_table(path: Path, layout: Layout, columns: Columns, source: str) -> _Table | None:
+def _text_table(path: Path, layout: TableLayout, columns: Columns, source: str) -> _RawTable | None:
     """None if the lines are not regular enough for Polars."""
     lines, labelled = log_tables.scan_lines(path, layout), None
     # If every column is read, Polars itself refuses a long row, and a label is a bad value.
@@ -251,7 +251,7 @@ def _text_table(path: Path, layout: Layout, columns: Columns, source: str) -> _T
         if labelled.select(irregular.any()).item():
             return None
     cells = log_tables.scan_cells(path, layout)
-    return _Table(cells, layout.names, source, _Text(layout, lines, labelled))
+    return _RawTable(cells, layout.names, source, _TextLines(layout, lines, labelled))
 
 
 def _read_text(path: Path, columns: Columns, source: str) -> Log:
@@ -268,7 +268,7 @@ def _read_text(path: Path, columns: Columns, source: str) -> Log:
 
 
 def _read_typed(cells: pl.LazyFrame, columns: Columns, source: str) -> Log:
-    return _read(_Table(cells, cells.collect_schema().names(), source), columns)
+    return _read(_RawTable(cells, cells.collect_schema().names(), source), columns)
 
 
 @functools.lru_cache(2)

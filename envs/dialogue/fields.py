@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rlsuite.core.tables import plain
+
 # Names are compared without case, spaces or punctuation. Earlier patterns are preferred.
 _ASKER = "(user|human|customer|client)"
 _ANSWERER = "(assistant|bot|chatbot|ai|gpt|agent)"
@@ -62,13 +64,9 @@ class Fields:
         return frozenset(filter(None, (*single, *placing, *self.numbered, *self.prompts)))
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 @functools.lru_cache(maxsize=1024)
 def _matching(names: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for each in patterns for name in names if re.fullmatch(each, _plain(name)))
+    return tuple(name for each in patterns for name in names if re.fullmatch(each, plain(name)))
 
 
 def find(names: Sequence[str], patterns: tuple[str, ...]) -> str | None:
@@ -102,13 +100,13 @@ def _exchange(names: tuple[str, ...]) -> Fields | None:
 def _placed(fields: Fields, names: tuple[str, ...]) -> Fields:
     order = find(names, _ORDERS)
     time = None if order else find(names, _TIMES)
-    date = find(names, ("date",)) if time and _plain(time) == "time" else None
+    date = find(names, ("date",)) if time and plain(time) == "time" else None
     dialogue = find(names, (*_DIALOGUE_IDS, "id"))
     return replace(fields, dialogue=dialogue, order=order, time=time, date=date)
 
 
 def _numbered(names: tuple[str, ...]) -> tuple[str, ...]:
-    matches = {name: _NUMBERED_TURN.fullmatch(_plain(name)) for name in names}
+    matches = {name: _NUMBERED_TURN.fullmatch(plain(name)) for name in names}
     numbers = {name: int(match[1]) for name, match in matches.items() if match}
     return tuple(sorted(numbers, key=numbers.__getitem__))
 
@@ -127,7 +125,6 @@ def find_fields(names: tuple[str, ...], lists: tuple[str, ...] = ()) -> Fields |
         if turn.dialogue or turn.speaker:
             return turn
     if messages := find(names, (*_LISTS, "chosen")):
-        return Fields(
-            messages=messages, reply=find(names, _REPLIES) if messages != "chosen" else None
-        )
+        reply = None if messages == "chosen" else find(names, _REPLIES)
+        return Fields(messages=messages, reply=reply)
     return None

@@ -1,19 +1,17 @@
 """The rows of a corpus that is saved as CSV, or with any other usual separator."""
 
-import csv
 import io
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rlsuite.core import tables
 from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue.fields import Fields, find_fields
 from rlsuite.envs.dialogue.records import Record
 
-HEADER_LINES = 200
-"""How far down the header may lie."""
-
 _LONGEST_HEADER = 10_000
+_STRAY_QUOTE = 'a quote opens here and closes some rows later. Write a quote as ""'
 
 
 class Header(NamedTuple):
@@ -29,8 +27,7 @@ class Header(NamedTuple):
 
 
 def _cells(line: str, separator: str) -> tuple[str, ...]:
-    row = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True), [])
-    return tuple(cell.strip() for cell in row)
+    return tuple(tables.split_line(line[:_LONGEST_HEADER], separator, space_before_quote=True))
 
 
 def _fits(header: Header, below: str) -> bool:
@@ -50,7 +47,7 @@ def find_header(text: str, is_table: bool) -> Header | None:
 
     Unless the file `is_table` by its suffix, it may be a transcript, and have no header.
     """
-    lines = text[: HEADER_LINES * _LONGEST_HEADER].split("\n")[:HEADER_LINES]
+    lines = tables.first_lines(text[: tables.HEADER_LINES * _LONGEST_HEADER])
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     ranks: dict[Header, tuple[bool, int]] = {}
     for (number, line), (_, below) in itertools.pairwise([*numbered, (0, "")]):
@@ -74,37 +71,24 @@ def _swallows_rows(row: Sequence[str], header: Header) -> bool:
     return False
 
 
-def _check(row: Sequence[str], header: Header, needed: int) -> None:
-    width = len(header.names)
-    if _swallows_rows(row, header):
-        raise csv.Error('a quote opens here and closes some rows later. Write a quote as ""')
-    if any(row[width:]) or len(row) < needed:
-        raise ValueError(f"{len(row)} cells, but the header has {width}")
-
-
 def read_rows(text: str, header: Header) -> Iterator[Record]:
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
     for name in header.fields.used:
         if names.count(name) > 1:
             raise InputError(f"line {header.line}: two columns are named {name!r}.")
     needed = header.cells_needed
-    rows = csv.reader(
-        itertools.islice(io.StringIO(text), header.line, None),
-        delimiter=header.separator,
-        strict=True,
-        skipinitialspace=True,
-    )
-    line = header.line + 1
+    lines = itertools.islice(io.StringIO(text), header.line, None)
     try:
-        for row in rows:
+        for line, row, _ in tables.read_rows(lines, header.separator, header.line + 1, strict=True):
             cells = [cell.strip() for cell in row]
             if not any(cells):
                 yield Record(line, None)
             elif tuple(cells) != header.names:  # files that were joined repeat it
-                _check(cells, header, needed)
+                if _swallows_rows(cells, header):
+                    raise tables.BadRow(line, _STRAY_QUOTE)
+                if any(cells[len(names) :]) or len(cells) < needed:
+                    counts = f"{len(cells)} cells, but the header has {len(names)}"
+                    raise InputError(f"line {line}: {counts}.")
                 yield Record(line, dict(zip(names, [*cells, *[""] * len(names)], strict=False)))
-            line = header.line + rows.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {line}: not valid CSV: {error}.") from None
-    except ValueError as error:
-        raise InputError(f"line {line}: {error}.") from None
+    except tables.BadRow as error:
+        raise InputError(f"line {error.number}: not valid CSV: {error}.") from None
