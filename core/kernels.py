@@ -6,13 +6,15 @@ another file's kernels call, delete the `__pycache__` folders.
 
 import functools
 import logging
+import operator
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,7 +29,7 @@ def _checksum(file: str) -> int:
     return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiler(**options: object) -> Callable[[Function], Function]:
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
 
     def compiler(function: Function) -> Function:
@@ -67,12 +69,37 @@ def threaded_kernel(function: Function) -> Function:
     return _compiler(parallel=True)(function)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def row_of(typing: Any, batch: Any, index: object) -> object:
+    """In a kernel: `batch[index]` of an array, or of each array in a named tuple."""
+    is_array = isinstance(batch, types.Array)
+    parts = [batch] if is_array else list(batch)
+    getters = [
+        typing.resolve_function_type(operator.getitem, (each, types.intp), {}) for each in parts
+    ]
+    row = getters[0].return_type
+    if not is_array:
+        row = types.BaseTuple.from_types(
+            [each.return_type for each in getters], batch.instance_class
+        )
+
+    def generate(context: Any, builder: Any, _: object, arguments: Any) -> object:
+        values = []
+        for place, getter in enumerate(getters):
+            part = arguments[0] if is_array else builder.extract_value(arguments[0], place)
+            get = context.get_function(operator.getitem, getter)
+            values.append(get(builder, (part, arguments[1])))
+        return values[0] if is_array else context.make_tuple(builder, row, values)
+
+    return row(batch, types.intp), generate
+
+
 class _FirstTimeNotice(event.Listener):  # type: ignore[misc]
     """Says once that a pause is compilation. Loading from the cache raises no event."""
 
     given = False
 
-    def on_start(self, compilation: Any) -> None:
+    def on_start(self, compilation: event.Event) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("rlsuite.") and not self.given:
             self.given = True
@@ -80,7 +107,7 @@ class _FirstTimeNotice(event.Listener):  # type: ignore[misc]
                 "Compiling rlsuite's kernels for this machine: up to half a minute, once."
             )
 
-    def on_end(self, compilation: Any) -> None:
+    def on_end(self, compilation: event.Event) -> None:
         pass
 
 

@@ -19,7 +19,7 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 @leaf_kernel
-def uniform(streams: Array, copy: int) -> float:
+def uniform(streams: Array, copy: int = 0) -> float:
     """The next number in [0, 1) of one copy's SplitMix64 stream (Steele, Lea and Flood 2014)."""
     streams[copy] += np.uint64(0x9E3779B97F4A7C15)
     return float(scramble(streams[copy]) >> np.uint64(11)) * 2.0**-53

@@ -1,6 +1,25 @@
 """Gymnasium environments. Importing this package registers them, and loads nothing heavy."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 import gymnasium as gym
+
+if TYPE_CHECKING:
+    from rlsuite.core.random_streams import uniform
+    from rlsuite.envs.driver import BatchedEnv
+    from rlsuite.envs.kernel_env import KernelEnv
+
+__all__ = ["BatchedEnv", "KernelEnv", "uniform"]
+
+
+def __getattr__(name: str) -> object:
+    """These load Numba, so they wait until they are asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = "core.random_streams" if name == "uniform" else "envs.kernel_env"
+    return getattr(importlib.import_module(f"rlsuite.{home}"), name)
+
 
 gym.register(
     "rlsuite/Gridworld-v0",
@@ -16,7 +35,7 @@ gym.register(
 gym.register(
     "rlsuite/Dialogue-v0",
     entry_point="rlsuite.envs.dialogue.env:DialogueEnv",
-    vector_entry_point="rlsuite.envs.dialogue.vector:DialogueVectorEnv",
+    vector_entry_point="rlsuite.envs.dialogue.env:DialogueVectorEnv",
 )
 gym.register(
     "rlsuite/POMDP-v0",

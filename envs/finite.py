@@ -1,13 +1,16 @@
 """The exact model of an environment with finitely many states and actions."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
+
+ToyTextTable = Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class FiniteModel:
         return float(self.start[possible] @ values[possible])
 
     @classmethod
-    def from_table(cls, table: Any, start: Array) -> Self:
+    def from_table(cls, table: ToyTextTable, start: Array) -> Self:
         """From a Gymnasium toy-text table: `table[s][a]` lists (chance, s′, reward, ended)."""
         states, actions = len(table), len(table[0])
         rewards = np.zeros((states, actions))

@@ -1,7 +1,6 @@
 """Gymnasium's control tasks with their velocities hidden, under the ids that RL Zoo gives them."""
 
 import dataclasses
-from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
@@ -18,8 +17,8 @@ VELOCITIES = {
 }
 
 
-class Hide(gym.ObservationWrapper[Array, Any, Array], gym.utils.RecordConstructorArgs):
-    def __init__(self, env: gym.Env[Array, Any], indices: list[int]) -> None:
+class Hide(gym.ObservationWrapper[Array, object, Array], gym.utils.RecordConstructorArgs):
+    def __init__(self, env: gym.Env[Array, object], indices: list[int]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, indices=indices)
         super().__init__(env)
         self._indices = indices

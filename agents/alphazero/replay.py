@@ -1,6 +1,6 @@
 """Self-play's recent positions, which get their targets when their game ends."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class GameReplay:
     """A ring with a row for each round of moves, and a column for each of the `games`."""
 
     def __init__(self, game: Go, games: int, capacity: int) -> None:
-        self._game, self._rounds = game, 0
+        self._game = game
+        self._rounds = 0
         self._rows = max(capacity // games, 2 * game.points)
         cells = self._rows, games
         self._planes = np.zeros((*cells, game.points), np.uint8)  # one bit for each plane
@@ -74,10 +75,11 @@ class GameReplay:
         names = "planes", "policies", "owners", "values", "traces", "ready"
         return {name: getattr(self, f"_{name}")[: self._rounds] for name in names}
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, int | Array]:
         return {"rounds": self._rounds, **self._filled()}
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        self._ready[:], self._rounds = False, state["rounds"]
+    def set_state(self, state: dict[str, int | Array]) -> None:
+        self._ready[:] = False
+        self._rounds = int(state["rounds"])
         for name, array in self._filled().items():
             array[:] = state[name]

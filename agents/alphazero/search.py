@@ -40,7 +40,9 @@ class Findings(NamedTuple):
 
 class _Search:
     def __init__(self, game: Game, evaluate: Evaluator, roots: Array, simulations: int) -> None:
-        self._game, self._evaluate, self._games = game, evaluate, np.arange(len(roots))
+        self._game = game
+        self._evaluate = evaluate
+        self._games = np.arange(len(roots))
         self.legal = game.legal(roots)
         self.tree = new_tree(len(roots), simulations + 1, self.legal.shape[1])
         self._states = np.empty((simulations + 1, *roots.shape), roots.dtype)

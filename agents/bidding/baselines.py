@@ -38,19 +38,16 @@ class Tuner:
         self._simulator = simulator = AuctionSimulator(auction_source, self.episodes, seed)
         simulator.books.hidden["episode"] += max(auction_source.episodes - self.episodes, 0)
         simulator.begin(range(self.episodes))
-        self._start = simulator.get_state()
+        self._start = [part.copy() for part in simulator.books]
 
     def score(self, rule: BiddingRule) -> float:
-        simulator, auction_source = self._simulator, self.auction_source
-        simulator.set_state(self._start)
-        memories, length = (
-            np.zeros(self.episodes, rules.MEMORY),
-            int(auction_source.campaign.auctions),
-        )
-        rules.play(
-            rule, auction_source.traffic, auction_source.campaign, simulator.books, memories, length
-        )
-        return float(simulator.episode_totals[auction_source.objective].mean())
+        books, source = self._simulator.books, self.auction_source
+        for part, start in zip(books, self._start, strict=True):
+            part[:] = start
+        memories = np.zeros(self.episodes, rules.MEMORY)
+        length = int(source.campaign.auctions)
+        rules.play(rule, source.traffic, source.campaign, books, memories, length)
+        return float(books.episode_totals[source.objective].mean())
 
     def best(self, make: Callable[..., BiddingRule], *others: float) -> BiddingRule:
         """`make(scale, *others)` at its best, where `scale` multiplies the request's value.
@@ -62,9 +59,8 @@ class Tuner:
         def loss(point: Array) -> float:
             return -self.score(make(*(math.exp(min(each, 30)) for each in point)))
 
-        scales = _SCALES + math.log(
-            self.auction_source.campaign.price / self.auction_source.typical_value
-        )
+        source = self.auction_source
+        scales = _SCALES + math.log(source.campaign.price / source.typical_value)
         point = min((np.append(scale, np.log(others)) for scale in scales), key=loss)
         simplex = np.vstack([point, point + np.diag([0.2] + [0.7] * len(others))])
         options = {"initial_simplex": simplex, "maxfev": 15 + 50 * len(others), "xatol": 0.01}
@@ -103,30 +99,25 @@ def _below(limit: float, positive: float) -> float:
 
 
 def _tuned_rules(tuner: Tuner, cost_weight: float) -> Iterator[tuple[str, BiddingRule]]:
-    auction_source = tuner.auction_source
-    value, first_price = (
-        auction_source.typical_value,
-        auction_source.traffic.terms[0]["first_price"],
-    )
+    source = tuner.auction_source
+    value = source.typical_value
+    first_price = source.traffic.terms[0]["first_price"]
 
     def pid(scale: float, p: float, i: float, d: float, recency: float) -> BiddingRule:
         return BiddingRule(rules.PID, scale, (p, i, d), recency=_below(2, recency))
 
     def dual(scale: float, rate: float, recency: float, *shading: float) -> BiddingRule:
-        gains = rate / auction_source.campaign.auctions, 0.0, 0.0
+        gains = rate / source.campaign.auctions, 0.0, 0.0
         shading = (_below(1, shading[0]), _below(2, shading[1])) if shading else (1.0, 1.0)
         return BiddingRule(
             rules.DUAL, scale, gains, cost_weight, shading[0], shading[1], _below(2, recency)
         )
 
     yield "constant", tuner.best(lambda scale: BiddingRule(rules.CONSTANT, scale * value))
-    yield (
-        "linear",
-        tuner.best(
-            lambda scale: BiddingRule(rules.BY_PCTR, scale * value / auction_source.campaign.pctr)
-        ),
-    )
-    tuner = Tuner(auction_source.jittered(JITTER), tuner.seed) if auction_source.history else tuner
+    pctr = source.campaign.pctr
+    yield "linear", tuner.best(lambda scale: BiddingRule(rules.BY_PCTR, scale * value / pctr))
+    if source.history:
+        tuner = Tuner(source.jittered(JITTER), tuner.seed)
     yield "pid", tuner.best(pid, 0.7, 0.5, 0.5, 0.4)
     yield "dual", tuner.best(dual, 3.0, 0.4, *((2.0, 0.8) if first_price else ()))
 
@@ -136,11 +127,10 @@ def fit_baselines(
 ) -> Baselines:
     """Bidders for the source's campaign, tuned on any `training`. `b0` fixes `linear`."""
     tuner = Tuner(training, seed) if training else None
-    known = (
-        auction_source.history.statistics
-        if auction_source.history
-        else _market_statistics(Tuner(auction_source, seed))
-    )
+    if auction_source.history:
+        known = auction_source.history.statistics
+    else:
+        known = _market_statistics(Tuner(auction_source, seed))
     per_click, cost_weight = known.cost / known.clicks, float("profit" in auction_source.reward)
     made = {"truthful": BiddingRule(rules.BY_VALUE), "mcpc": BiddingRule(rules.BY_PCTR, per_click)}
     made |= dict(_tuned_rules(tuner, cost_weight)) if tuner else {}

@@ -23,21 +23,16 @@ def offering(auction_source: AuctionSource, episodes: int, seed: int) -> Offerin
     if auction_source.history:
         length = min(length, len(traffic.log_price))
         padding = (0, episodes * length - len(traffic.log_price))
-        prices, rates = (
-            np.pad(column, padding) for column in (traffic.log_price, traffic.log_pctr)
-        )
-        rates = rates.reshape(episodes, length)
-        return Offering(prices.reshape(episodes, length, 1), rates, np.zeros((1, 1)))
-    simulator, steps = AuctionSimulator(auction_source, episodes, seed), []
+        prices = np.pad(traffic.log_price, padding).reshape(episodes, length, 1)
+        rates = np.pad(traffic.log_pctr, padding).reshape(episodes, length)
+        return Offering(prices, rates, np.zeros((1, 1)))
+    simulator = AuctionSimulator(auction_source, episodes, seed)
     simulator.begin(range(episodes))
-    hidden = simulator.books.hidden
+    steps = []
     for _ in range(length):
-        steps.append(
-            [
-                simulator.slot_prices(),
-                *(hidden[name].copy() for name in ("click_rate", "conversion_rate")),
-            ]
-        )
+        hidden = simulator.books.hidden
+        rates = hidden["click_rate"].copy()
+        steps.append((simulator.slot_prices(), rates, hidden["conversion_rate"].copy()))
         simulator.step(np.full(episodes, -1.0))
     return Offering(*(np.stack(column, axis=1) for column in zip(*steps, strict=True)))
 
@@ -49,12 +44,12 @@ def _best_choices(gains: Array, costs: Array, dual: float) -> tuple[float, float
     for auction in range(gains.shape[0]):
         best = paid = 0.0
         for slot in range(gains.shape[1]):
-            if gains[auction, slot] - dual * costs[auction, slot] > best:
-                best, paid = (
-                    gains[auction, slot] - dual * costs[auction, slot],
-                    costs[auction, slot],
-                )
-        surplus, spend = surplus + best, spend + paid
+            gain = gains[auction, slot] - dual * costs[auction, slot]
+            if gain > best:
+                best = gain
+                paid = costs[auction, slot]
+        surplus += best
+        spend += paid
     return surplus, spend
 
 

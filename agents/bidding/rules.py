@@ -3,12 +3,12 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from rlsuite.core.kernels import Array, kernel, leaf_kernel, unlocked_kernel
+from rlsuite.core.kernels import Array, kernel, leaf_kernel, row_of, unlocked_kernel
 from rlsuite.envs.bidding.account import (
     Campaign,
     bid_for,
@@ -17,7 +17,7 @@ from rlsuite.envs.bidding.account import (
     pace,
     record,
 )
-from rlsuite.envs.bidding.auctions import Books, Traffic, hold_auction
+from rlsuite.envs.bidding.auctions import AuctionState, Traffic, hold_auction
 
 CONSTANT, BY_VALUE, BY_PCTR, PID, DUAL, RLB, SS_MDP = range(7)
 
@@ -46,7 +46,7 @@ class BiddingRule(NamedTuple):
 
 
 @leaf_kernel
-def _value(rule: BiddingRule, account: Any, campaign: Campaign) -> float:
+def _value(rule: BiddingRule, account: np.void, campaign: Campaign) -> float:
     drift = campaign.pctr / max(account["recent_pctr"], 1e-300)
     return float(account["value"] * drift**rule.recency)
 
@@ -60,7 +60,7 @@ def _shaded(rule: BiddingRule, campaign: Campaign, worth: float) -> float:
 
 
 @leaf_kernel
-def _pid(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
+def _pid(rule: BiddingRule, account: np.void, campaign: Campaign, memory: np.void) -> float:
     """scale·value·exp(u), where u is a PID controller's answer to being off the even pace."""
     error = math.log(max(pace(account, campaign), 1e-3))
     memory["integral"] += error / campaign.auctions
@@ -70,7 +70,7 @@ def _pid(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> fl
 
 
 @leaf_kernel
-def _dual(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
+def _dual(rule: BiddingRule, account: np.void, campaign: Campaign, memory: np.void) -> float:
     """Bid value/(cost_weight + λ), shaded. λ prices the budget, and follows mirror descent.
 
     λ ← λ·exp(η·(paid − budget left per auction)/planned spend), after Balseiro et al. (2020).
@@ -104,7 +104,7 @@ def value_table(chances: Array, gain: float, unit_cost: float, auctions: int, bu
 
 
 @leaf_kernel
-def _planned(rule: BiddingRule, account: Any, campaign: Campaign, gain: float) -> float:
+def _planned(rule: BiddingRule, account: np.void, campaign: Campaign, gain: float) -> float:
     """The largest price at which winning `gain` is still worth the budget that it uses."""
     later = rule.values[int(account["auctions_left"]) - 1]
     units_left = (account["budget_left"] + budget_error(campaign)) / rule.unit
@@ -120,7 +120,7 @@ def _planned(rule: BiddingRule, account: Any, campaign: Campaign, gain: float) -
 
 
 @leaf_kernel
-def offer(rule: BiddingRule, account: Any, campaign: Campaign, memory: Any) -> float:
+def offer(rule: BiddingRule, account: np.void, campaign: Campaign, memory: np.void) -> float:
     if rule.kind == CONSTANT:
         return rule.scale
     if rule.kind == BY_VALUE:
@@ -139,36 +139,36 @@ def _play_copies(
     rule: BiddingRule,
     traffic: Traffic,
     campaign: Campaign,
-    books: Books,
+    books: AuctionState,
     memories: Array,
     auctions: int,
     first: int,
     end: int,
 ) -> None:
     for copy in range(first, end):
-        account = books.accounts[copy]
+        own = row_of(books, copy)
         for _ in range(auctions):
-            if books.hidden[copy]["over"]:
+            if own.hidden["over"]:
                 break
-            bid = bid_for(account, offer(rule, account, campaign, memories[copy]), False)
-            clear_feedback(account)
-            hold_auction(traffic, campaign, books, copy, bid)
+            bid = bid_for(own.accounts, offer(rule, own.accounts, campaign, memories[copy]), False)
+            clear_feedback(own.accounts)
+            hold_auction(traffic, campaign, own, bid)
 
 
 def play(
     rule: BiddingRule,
     traffic: Traffic,
     campaign: Campaign,
-    books: Books,
+    books: AuctionState,
     memories: Array,
     auctions: int,
 ) -> None:
     """Let `rule` bid in every copy's next `auctions` auctions. The cores share the copies."""
     play_copies = partial(_play_copies, rule, traffic, campaign, books, memories, auctions)
-    lanes = min(numba.config.NUMBA_NUM_THREADS, len(memories) * auctions // _WORTH_A_THREAD)
-    if lanes < 2:
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(memories) * auctions // _WORTH_A_THREAD)
+    if threads < 2:
         play_copies(0, len(memories))
         return
-    edges = [len(memories) * lane // lanes for lane in range(lanes + 1)]
-    with ThreadPoolExecutor(lanes) as pool:
+    edges = [len(memories) * thread // threads for thread in range(threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
         list(pool.map(play_copies, edges, edges[1:]))

@@ -85,10 +85,8 @@ def _more_beliefs(
     model: Pomdp, gamma: float, policy: AlphaVectors, beliefs: Array, count: int
 ) -> Array:
     """Of those that the policy meets, with some exploring, the farthest from the ones held."""
-    env, random = (
-        PomdpVectorEnv(_WALKS, model=model, observation="belief"),
-        np.random.default_rng(count),
-    )
+    env = PomdpVectorEnv(_WALKS, model=model, observation="belief")
+    random = np.random.default_rng(count)
     met = [env.reset(seed=count)[0]]
     for _ in range(min(math.ceil(2 / (1 - gamma)), 200)):
         explores = random.random(_WALKS) < np.linspace(0, 2 * _EXPLORATION, _WALKS)

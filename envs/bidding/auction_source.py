@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, field_validator, model_validator
 from scipy.special import ndtri
 
@@ -42,7 +43,7 @@ class SourceOptions(Schema):
     log: Any = None
     train_log: Any = None
     train_stats: str | Path | None = None
-    columns: dict[str, Any] | None = None
+    columns: dict[str, object] | None = None
     part: Literal["all", "train", "validation", "tuning", "test"] = "all"
     auction: Literal["first-price", "second-price"] | None = None
     click_value: Positive | None = None
@@ -91,7 +92,7 @@ class AuctionSource:
     market: Market | None = None
     history: "History | None" = None
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self  # it never changes, and may hold a large log
 
     def jittered(self, spread: float) -> Self:
@@ -121,14 +122,14 @@ def open_auction_source(options: SourceOptions) -> AuctionSource:
     return _from_market(options) if options.log is None else _from_log(options)
 
 
-def _table(kind: np.dtype[Any], **columns: Any) -> Array:
+def _table(kind: np.dtype[np.void], **columns: ArrayLike) -> Array:
     table = np.zeros(max(np.size(column) for column in columns.values()), kind)
     for name, column in columns.items():
         table[name] = column
     return table
 
 
-def _frozen(column: Any) -> Array:
+def _frozen(column: ArrayLike) -> Array:
     """Read-only, as Polars's arrays are, so that kernels see one type."""
     view = np.ascontiguousarray(column, np.float64).view()
     view.flags.writeable = False
@@ -142,15 +143,13 @@ def _from_market(options: SourceOptions) -> AuctionSource:
     share, click_rate, conversion_rate, price = np.array(
         [list(each.model_dump().values()) for each in market.segments.values()]
     ).T
-    dearness, clicks, conversions = np.array(
+    price_level, clicks, conversions = np.array(
         [list(each.model_dump().values()) for each in market.regimes.values()]
     ).T
     # Predictions know the long-run averages over regimes, but never the regime.
-    share, click_rate, clicks = (
-        share / share.sum(),
-        click_rate * clicks.mean(),
-        clicks / clicks.mean(),
-    )
+    share = share / share.sum()
+    click_rate = click_rate * clicks.mean()
+    clicks = clicks / clicks.mean()
     click_value = conversion_rate * (clicks * conversions).mean() * market.conversion_value
     if "clicks" in reward:
         click_value[:] = np.average(click_value, weights=share * click_rate)
@@ -172,7 +171,7 @@ def _from_market(options: SourceOptions) -> AuctionSource:
     traffic = Traffic(
         terms,
         _table(SEGMENT, share_up_to=share.cumsum(), price=price, click_value=click_value, **rates),
-        _table(REGIME, price=dearness, clicks=clicks, conversions=conversions),
+        _table(REGIME, price=price_level, clicks=clicks, conversions=conversions),
         np.array(market.slots),
         _NORMAL_QUANTILES,
         *[_frozen([])] * 3,
@@ -189,13 +188,8 @@ def _from_log(options: SourceOptions) -> AuctionSource:
     from rlsuite.envs.bidding.logs import Columns
 
     columns = validate(Columns, options.columns or {}, "columns")
-    history = load_history(
-        options.log,
-        options.train_log,
-        options.train_stats,
-        columns,
-        for_stored_run=options.is_as_stored,
-    )
+    training = options.train_log, options.train_stats
+    history = load_history(options.log, *training, columns, for_stored_run=options.is_as_stored)
     rows, known = history.part(options.part), history.statistics
     pctr = history.training.pctr.mean() if len(history.training.pctr) else 0
     price, pctr = options.scale or (
@@ -214,10 +208,8 @@ def _from_log(options: SourceOptions) -> AuctionSource:
         random_starts=options.part == "train",
         jitter=options.jitter or 0,
     )
-    segments, regimes = (
-        _table(SEGMENT, share_up_to=1, click_rate=pctr, click_value=click_value),
-        _table(REGIME, price=1),
-    )
+    segments = _table(SEGMENT, share_up_to=1, click_rate=pctr, click_value=click_value)
+    regimes = _table(REGIME, price=1)
     traffic = Traffic(terms, segments, regimes, np.ones(1), _NORMAL_QUANTILES, *map(_frozen, rows))
     campaign = Campaign(*map(float, (length, budget, price, pctr)))
     return AuctionSource(

@@ -8,14 +8,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import literal_unroll
 
 from rlsuite.core.kernels import Array, leaf_kernel
 from rlsuite.core.random_streams import uniform
 from rlsuite.envs.bidding.account import (
     Campaign,
     bid_for,
-    book,
     clear_feedback,
+    enter_outcome,
     open_account,
     raised_to_tie,
     record,
@@ -30,18 +31,24 @@ TERMS = record(
 )
 SEGMENT = record("share_up_to", "click_rate", "conversion_rate", "price", "click_value")
 REGIME = record("price", "clicks", "conversions")
-RIVAL = record("bid", "budget_left", "log_pace", "grudge")
+RIVAL = record("bid", "budget_left", "log_pace", "markup")
 HIDDEN = record(
     *("over", "regime", "drift", "click_rate", "conversion_rate"),
-    *("episode", "row", "pctr_scale", "price_scale", "price_trend", "richness", "dearness"),
+    *("episode", "row", "pctr_scale", "price_scale", "price_trend", "click_level", "price_level"),
 )
 TOTALS = record(
     *("impressions", "cost", "clicks", "expected_clicks", "conversions", "expected_conversions"),
     *("profit", "expected_profit", "auctions", "seller_revenue"),
 )
 
-GRUDGE_KEPT = 0.98
+_TOTAL_NAMES = TOTALS.names
+
+MARKUP_KEPT = 0.98
 _HIGHEST_LOG_PACE = 0.3
+
+
+Records = Any
+"""An array of records, or one of them."""
 
 
 class Traffic(NamedTuple):
@@ -57,75 +64,76 @@ class Traffic(NamedTuple):
     log_pctr: Array
 
 
-class Books(NamedTuple):
-    """The state of N copies. `pending` [N, D] is a ring of conversions still to arrive."""
+class AuctionState(NamedTuple):
+    """The state of N copies, or in the kernels below one copy's row of it.
 
-    accounts: Array
-    hidden: Array
+    `pending` [N, D] is a ring of conversions still to arrive.
+    """
+
+    accounts: Records
+    hidden: Records
     rivals: Array
-    episode_totals: Array
+    episode_totals: Records
     pending: Array
     streams: Array
 
 
 @leaf_kernel
-def _normal(traffic: Traffic, books: Books, copy: int) -> float:
+def _normal(traffic: Traffic, books: AuctionState) -> float:
     table = traffic.normal_quantiles
-    return float(table[int(uniform(books.streams, copy) * len(table))])
+    return float(table[int(uniform(books.streams, 0) * len(table))])
 
 
 @leaf_kernel
-def _move_market(traffic: Traffic, books: Books, copy: int) -> None:
+def _move_market(traffic: Traffic, books: AuctionState) -> None:
     """The regime may switch to any other. The drift is an Ornstein–Uhlenbeck process."""
-    terms, hidden, count = traffic.terms[0], books.hidden[copy], len(traffic.regimes)
-    draw = uniform(books.streams, copy) / terms["switch_chance"]
+    terms, hidden, count = traffic.terms[0], books.hidden, len(traffic.regimes)
+    draw = uniform(books.streams, 0) / terms["switch_chance"]
     if draw < 1:
         hidden["regime"] = (int(hidden["regime"]) + 1 + int(draw * (count - 1))) % count
-    shock = terms["drift_shock"] * _normal(traffic, books, copy)
+    shock = terms["drift_shock"] * _normal(traffic, books)
     hidden["drift"] = terms["drift_kept"] * hidden["drift"] + shock
 
 
 @leaf_kernel
-def _simulate_request(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
-    terms, account, hidden = traffic.terms[0], books.accounts[copy], books.hidden[copy]
-    _move_market(traffic, books, copy)
-    draw, index = uniform(books.streams, copy), 0
+def _simulate_request(traffic: Traffic, campaign: Campaign, books: AuctionState) -> None:
+    terms, account, hidden = traffic.terms[0], books.accounts, books.hidden
+    _move_market(traffic, books)
+    draw, index = uniform(books.streams, 0), 0
     for each in range(len(traffic.segments) - 1):
         index += draw >= traffic.segments[each]["share_up_to"]
     segment, regime = traffic.segments[index], traffic.regimes[int(hidden["regime"])]
     spread, noise = terms["quality_spread"], terms["prediction_noise"]
-    quality = spread * _normal(traffic, books, copy)
+    quality = spread * _normal(traffic, books)
     typical = segment["click_rate"] * regime["clicks"]
     hidden["click_rate"] = min(typical * math.exp(quality - spread**2 / 2), 1.0)
     hidden["conversion_rate"] = min(segment["conversion_rate"] * regime["conversions"], 1.0)
     # The prediction is the mean click rate given a noisy signal of quality, so it is calibrated.
-    signal, trust = quality + spread * noise * _normal(traffic, books, copy), 1 / (1 + noise**2)
+    signal, trust = quality + spread * noise * _normal(traffic, books), 1 / (1 + noise**2)
     pctr = segment["click_rate"] * math.exp(trust * (signal - spread**2 / 2))
     show_request(account, index, min(pctr, 1.0), segment["click_value"])
 
     day = 1 - account["auctions_left"] / campaign.auctions
     level = hidden["drift"] - terms["daily_swing"] * math.sin(np.float32(2 * math.pi * day))
     level += terms["rival_insight"] * quality
-    for rival in books.rivals[copy]:
-        own = rival["log_pace"] + terms["rival_spread"] * _normal(traffic, books, copy)
+    for rival in books.rivals:
+        own = rival["log_pace"] + terms["rival_spread"] * _normal(traffic, books)
         bid = segment["price"] * regime["price"] * math.exp(np.float32(level + own))
-        rival["bid"] = min(bid * (1 + rival["grudge"]), rival["budget_left"])
+        rival["bid"] = min(bid * (1 + rival["markup"]), rival["budget_left"])
 
 
 @leaf_kernel
-def _next_request(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+def _next_request(traffic: Traffic, campaign: Campaign, books: AuctionState) -> None:
     if not len(traffic.log_price):
-        _simulate_request(traffic, campaign, books, copy)
+        _simulate_request(traffic, campaign, books)
         return
-    hidden = books.hidden[copy]
+    hidden = books.hidden
     row = int(hidden["row"])
     pctr = min(traffic.log_pctr[row] * hidden["pctr_scale"], 1.0)
-    hidden["click_rate"], books.rivals[copy, 0]["bid"] = (
-        pctr,
-        traffic.log_price[row] * hidden["price_scale"],
-    )
+    hidden["click_rate"] = pctr
+    books.rivals[0]["bid"] = traffic.log_price[row] * hidden["price_scale"]
     hidden["price_scale"] *= hidden["price_trend"]
-    show_request(books.accounts[copy], 0, pctr, traffic.segments[0]["click_value"])
+    show_request(books.accounts, 0, pctr, traffic.segments[0]["click_value"])
 
 
 @leaf_kernel
@@ -137,47 +145,44 @@ def _total(values: Array) -> float:
 
 
 @leaf_kernel
-def _begin_replay(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
+def _begin_replay(traffic: Traffic, campaign: Campaign, books: AuctionState, copies: int) -> None:
     """A log's episodes go to the copies in turn, or start on random rows."""
-    terms, hidden = traffic.terms[0], books.hidden[copy]
+    terms, hidden = traffic.terms[0], books.hidden
     rows, length, jitter = len(traffic.log_price), int(campaign.auctions), terms["jitter"]
     row = int(hidden["episode"]) % ((rows + length - 1) // length) * length
     if terms["random_starts"]:
-        row = int(uniform(books.streams, copy) * max(rows - length + 1, 1))
+        row = int(uniform(books.streams, 0) * max(rows - length + 1, 1))
     hidden["row"] = row
-    hidden["episode"] += len(books.hidden)
-    hidden["pctr_scale"] = scale = math.exp(jitter * _normal(traffic, books, copy))
-    hidden["price_scale"] = math.exp(jitter * _normal(traffic, books, copy))
-    hidden["price_trend"] = math.exp(jitter * _normal(traffic, books, copy) / length)
-    earlier, coming = (
-        traffic.log_pctr[max(row - length, 0) : row],
-        traffic.log_pctr[row : row + length],
-    )
-    hidden["dearness"] = hidden["price_scale"] * hidden["price_trend"] ** (length / 2)
-    hidden["richness"] = scale * _total(coming) / len(coming) / campaign.pctr
-    open_account(
-        books.accounts[copy], campaign, campaign.budget, scale * _total(earlier), len(earlier)
-    )
+    hidden["episode"] += copies
+    hidden["pctr_scale"] = scale = math.exp(jitter * _normal(traffic, books))
+    hidden["price_scale"] = math.exp(jitter * _normal(traffic, books))
+    hidden["price_trend"] = math.exp(jitter * _normal(traffic, books) / length)
+    earlier = traffic.log_pctr[max(row - length, 0) : row]
+    coming = traffic.log_pctr[row : row + length]
+    hidden["price_level"] = hidden["price_scale"] * hidden["price_trend"] ** (length / 2)
+    hidden["click_level"] = scale * _total(coming) / len(coming) / campaign.pctr
+    open_account(books.accounts, campaign, campaign.budget, scale * _total(earlier), len(earlier))
 
 
 @leaf_kernel
-def begin(traffic: Traffic, campaign: Campaign, books: Books, copy: int) -> None:
-    """Start an episode."""
-    terms, hidden, length = traffic.terms[0], books.hidden[copy], campaign.auctions
+def begin(traffic: Traffic, campaign: Campaign, books: AuctionState, copies: int) -> None:
+    """Start an episode, in one of that many `copies`."""
+    terms, hidden, length = traffic.terms[0], books.hidden, campaign.auctions
     hidden["over"] = 0
-    for rival in books.rivals[copy]:
-        rival["budget_left"], rival["log_pace"], rival["grudge"] = terms["rival_budget"], 0, 0
-    books.pending[copy, :] = 0
+    for name in literal_unroll(_TOTAL_NAMES):
+        books.episode_totals[name] = 0
+    for rival in books.rivals:
+        rival["budget_left"] = terms["rival_budget"]
+        rival["log_pace"] = rival["markup"] = 0
+    books.pending[:] = 0
     if len(traffic.log_price):
-        _begin_replay(traffic, campaign, books, copy)
+        _begin_replay(traffic, campaign, books, copies)
     else:
-        hidden["regime"] = int(uniform(books.streams, copy) * len(traffic.regimes))
-        hidden["drift"] = terms["drift"] * _normal(traffic, books, copy)
-        hidden["richness"] = hidden["dearness"] = 1
-        open_account(
-            books.accounts[copy], campaign, campaign.budget, campaign.pctr * length, length
-        )
-    _next_request(traffic, campaign, books, copy)
+        hidden["regime"] = int(uniform(books.streams, 0) * len(traffic.regimes))
+        hidden["drift"] = terms["drift"] * _normal(traffic, books)
+        hidden["click_level"] = hidden["price_level"] = 1
+        open_account(books.accounts, campaign, campaign.budget, campaign.pctr * length, length)
+    _next_request(traffic, campaign, books)
 
 
 @leaf_kernel
@@ -210,12 +215,12 @@ def _award(traffic: Traffic, rivals: Array, bid: float, index: int) -> tuple[flo
 
 @leaf_kernel
 def _settle_rivals(
-    traffic: Traffic, campaign: Campaign, books: Books, copy: int, bid: float, agent_won: bool
+    traffic: Traffic, campaign: Campaign, books: AuctionState, bid: float, agent_won: bool
 ) -> None:
-    """Rivals pay, lean their bids toward an even spend, and resent being outbid by the agent."""
-    terms, rivals = traffic.terms[0], books.rivals[copy]
+    """Rivals pay, lean their bids toward an even spend, and raise them when the agent wins."""
+    terms, rivals = traffic.terms[0], books.rivals
     step = terms["pacing"] * campaign.auctions / terms["rival_budget"]
-    share_now = 1 / books.accounts[copy]["auctions_left"]
+    share_now = 1 / books.accounts["auctions_left"]
     top = bid
     for rival in rivals:
         top = max(top, rival["bid"])
@@ -227,20 +232,18 @@ def _settle_rivals(
         rival["log_pace"] = min(log_pace, _HIGHEST_LOG_PACE)
         rival["budget_left"] -= paid
         outbid = agent_won and rival["bid"] <= bid
-        rival["grudge"] = GRUDGE_KEPT * rival["grudge"] + terms["reaction"] * outbid
-        books.episode_totals[copy]["seller_revenue"] += paid
+        rival["markup"] = MARKUP_KEPT * rival["markup"] + terms["reaction"] * outbid
+        books.episode_totals["seller_revenue"] += paid
 
 
 @leaf_kernel
-def _respond(
-    traffic: Traffic, books: Books, copy: int, share: float, last: bool
-) -> tuple[int, int]:
+def _respond(traffic: Traffic, books: AuctionState, share: float, last: bool) -> tuple[int, int]:
     """Whether the user clicks, and the conversions that arrive now. The last auction gets all."""
-    hidden, pending = books.hidden[copy], books.pending[copy]
+    hidden, pending = books.hidden, books.pending
     if len(traffic.log_price):
         return int(share > 0 and traffic.log_click[int(hidden["row"])] > 0), 0
-    now = int(books.episode_totals[copy]["auctions"])
-    draw, lateness = uniform(books.streams, copy), uniform(books.streams, copy)
+    now = int(books.episode_totals["auctions"])
+    draw, lateness = uniform(books.streams, 0), uniform(books.streams, 0)
     click_chance = share * hidden["click_rate"]
     if draw < click_chance * hidden["conversion_rate"]:
         delay = -traffic.terms[0]["conversion_delay"] * math.log(1 - lateness)
@@ -248,20 +251,16 @@ def _respond(
     arrived = 0
     for ahead in range(len(pending) if last else 1):
         slot = (now + ahead) & (len(pending) - 1)
-        arrived, pending[slot] = arrived + pending[slot], 0
+        arrived += pending[slot]
+        pending[slot] = 0
     return int(draw < click_chance), arrived
 
 
 @leaf_kernel
-def _enter(
-    episode_totals: Any,
-    terms: Any,
-    hidden: Any,
-    share: float,
-    paid: float,
-    clicks: int,
-    conversions: int,
+def _add_to_totals(
+    traffic: Traffic, books: AuctionState, share: float, paid: float, clicks: int, conversions: int
 ) -> None:
+    terms, hidden, episode_totals = traffic.terms[0], books.hidden, books.episode_totals
     expected_clicks = share * hidden["click_rate"]
     expected_conversions = expected_clicks * hidden["conversion_rate"]
     episode_totals["auctions"] += 1
@@ -279,41 +278,42 @@ def _enter(
 
 
 @leaf_kernel
-def hold_auction(traffic: Traffic, campaign: Campaign, books: Books, copy: int, bid: float) -> None:
+def hold_auction(traffic: Traffic, campaign: Campaign, books: AuctionState, bid: float) -> None:
     """One auction with the agent bidding `bid`, or staying out if that is negative."""
-    account, hidden, rows = books.accounts[copy], books.hidden[copy], len(traffic.log_price)
+    account, hidden, rows = books.accounts, books.hidden, len(traffic.log_price)
     # Simulated rivals' bids are continuous, so a market's only ties are with its reserve.
-    known_price = books.rivals[copy, 0]["bid"] if rows else traffic.terms[0]["reserve"]
+    known_price = books.rivals[0]["bid"] if rows else traffic.terms[0]["reserve"]
     bid = raised_to_tie(account, campaign, bid, known_price)
-    share, paid = _award(traffic, books.rivals[copy], bid, -1)
+    share, paid = _award(traffic, books.rivals, bid, -1)
     if not rows:
-        _settle_rivals(traffic, campaign, books, copy, bid, share > 0)
+        _settle_rivals(traffic, campaign, books, bid, share > 0)
     bid = min(bid, account["budget_left"])
     paid = min(paid, account["budget_left"])
     last = account["auctions_left"] <= 1 or hidden["row"] == rows - 1
-    clicks, conversions = _respond(traffic, books, copy, share, last)
-    _enter(books.episode_totals[copy], traffic.terms[0], hidden, share, paid, clicks, conversions)
+    clicks, conversions = _respond(traffic, books, share, last)
+    _add_to_totals(traffic, books, share, paid, clicks, conversions)
     # Rounding in the sum must not show a budget that was spent exactly as overspent.
-    books.episode_totals[copy]["cost"] = min(books.episode_totals[copy]["cost"], campaign.budget)
-    book(account, bid, share > 0, paid, clicks, conversions)
+    books.episode_totals["cost"] = min(books.episode_totals["cost"], campaign.budget)
+    enter_outcome(account, bid, share > 0, paid, clicks, conversions)
     if last:
         hidden["over"] = 1
     else:
         hidden["row"] += rows > 0
-        _next_request(traffic, campaign, books, copy)
+        _next_request(traffic, campaign, books)
 
 
 @leaf_kernel
-def step_all(
-    traffic: Traffic, campaign: Campaign, books: Books, offers: Array, per_value: bool, hold: int
+def hold_offer(
+    traffic: Traffic,
+    campaign: Campaign,
+    books: AuctionState,
+    offer: float,
+    per_value: bool,
+    hold: int,
 ) -> None:
-    """Hold each copy's offer for `hold` auctions, or to the end of its episode."""
-    for copy in range(len(offers)):
-        if not math.isfinite(offers[copy]):
-            raise ValueError("An action is not a finite number.")
-        account = books.accounts[copy]
-        clear_feedback(account)
-        for _ in range(hold):
-            if books.hidden[copy]["over"]:
-                break
-            hold_auction(traffic, campaign, books, copy, bid_for(account, offers[copy], per_value))
+    """Hold an offer for `hold` auctions, or to the end of the episode."""
+    clear_feedback(books.accounts)
+    for _ in range(hold):
+        if books.hidden["over"]:
+            break
+        hold_auction(traffic, campaign, books, bid_for(books.accounts, offer, per_value))

@@ -7,7 +7,6 @@ slow, and is filtered too, on a grid; ignoring it would make the filter overconf
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, kernel
 from rlsuite.envs.bidding.account import LIMIT
 from rlsuite.envs.bidding.auction_source import AuctionSource
-from rlsuite.envs.bidding.auctions import GRUDGE_KEPT
+from rlsuite.envs.bidding.auctions import MARKUP_KEPT
 from rlsuite.envs.bidding.simulator import AuctionSimulator
 
 _GRID = np.linspace(-2.5, 2.5, 7)  # in standard deviations of the drift
@@ -75,14 +74,20 @@ class RegimeFilter:
     def __init__(self, auction_source: AuctionSource, copies: int) -> None:
         if (market := auction_source.market) is None:
             raise InputError("Beliefs need a simulated market: a log has no regimes.")
-        self._auction_source, self._market, count = auction_source, market, len(market.regimes)
+        self._auction_source = auction_source
+        self._market = market
+        count = len(market.regimes)
         self._weights, levels, noise, drift, kept = self._fit()
-        self._levels, self._slope = levels[:, None] + drift * _GRID, _LOGISTIC / noise
+        self._levels = levels[:, None] + drift * _GRID
+        self._slope = _LOGISTIC / noise
         leave = 1 / market.regime_length if count > 1 else 0
         switches = np.where(np.eye(count), 1 - leave, leave / max(count - 1, 1))
         wander, settled = _birth_and_death(kept)
         self._transitions = np.kron(switches, wander)
         self._prior = np.tile(settled / count, (count, 1))
+        self.allocate(copies)
+
+    def allocate(self, copies: int) -> None:
         self.beliefs = np.tile(self._prior, (copies, 1, 1))
         self._expected, self._pctr, self._winning = np.zeros((3, copies))
 
@@ -95,7 +100,8 @@ class RegimeFilter:
         campaign, count = self._auction_source.campaign, len(self._market.regimes)
         steps = int(min(campaign.auctions, _FIT_AUCTIONS // 10))
         copies = min(_FIT_AUCTIONS // steps, 2000)
-        simulator, rows, prices = AuctionSimulator(self._auction_source, copies, _FIT_SEED), [], []
+        simulator = AuctionSimulator(self._auction_source, copies, _FIT_SEED)
+        rows, prices = [], []
         simulator.begin(range(copies))
         hold, winning = int(campaign.auctions // steps), np.zeros(copies)
         multipliers = np.geomspace(0.1, 1.2, copies)
@@ -104,25 +110,25 @@ class RegimeFilter:
             rows.append(np.hstack([regimes, self._effects(simulator.accounts, winning)]))
             prices.append(np.log(np.maximum(simulator.slot_prices()[:, -1], campaign.price / 10)))
             simulator.step(multipliers, per_value=True, hold=hold)
-            winning += (1 - GRUDGE_KEPT**hold) * (simulator.accounts["wins"] / hold - winning)
+            winning += (1 - MARKUP_KEPT**hold) * (simulator.accounts["wins"] / hold - winning)
         design, targets = np.concatenate(rows), np.concatenate(prices)
         weights = np.linalg.lstsq(design.T @ design, design.T @ targets, rcond=1e-9)[0]
         errors = (targets - design @ weights).reshape(steps, copies)
-        near, far = (
-            max(float((errors[lag:] * errors[:-lag]).mean()), 1e-6) if lag < steps else 1e-6
-            for lag in (1, 1 + _LAG)
-        )
+
+        def covariance(lag: int) -> float:
+            return max(float((errors[lag:] * errors[:-lag]).mean()), 1e-6) if lag < steps else 1e-6
+
+        near, far = covariance(1), covariance(1 + _LAG)
         kept = min(far / near, 0.99) ** (1 / (_LAG * hold))
         noise = math.sqrt(max(errors.var() - near, 1e-2))
         return weights[count:], weights[:count], noise, math.sqrt(near), kept
 
-    def _note_request(self, accounts: Array, copies: Any) -> None:
-        self._expected[copies] = (
-            self._effects(accounts[copies], self._winning[copies]) @ self._weights
-        )
+    def _note_request(self, accounts: Array, copies: Array | slice) -> None:
+        effects = self._effects(accounts[copies], self._winning[copies])
+        self._expected[copies] = effects @ self._weights
         self._pctr[copies] = accounts["pctr"][copies]
 
-    def begin(self, accounts: Array, copies: Any = slice(None)) -> None:
+    def begin(self, accounts: Array, copies: Array | slice = slice(None)) -> None:
         self.beliefs[copies], self._winning[copies] = self._prior, 0
         self._note_request(accounts, copies)
 
@@ -133,7 +139,7 @@ class RegimeFilter:
         _weigh(self.beliefs, *evidence, market.reserve, market.auction == "second-price")
         moved = self.beliefs.reshape(len(accounts), -1) @ self._transitions
         self.beliefs = (moved / moved.sum(axis=1, keepdims=True)).reshape(self.beliefs.shape)
-        self._winning += (1 - GRUDGE_KEPT) * (accounts["wins"] - self._winning)
+        self._winning += (1 - MARKUP_KEPT) * (accounts["wins"] - self._winning)
         self._note_request(accounts, slice(None))
 
     def regimes(self) -> Array:

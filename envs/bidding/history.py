@@ -3,11 +3,13 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+import polars as pl
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.envs.bidding.logs import Columns, read_log, read_pair
+from rlsuite.envs.bidding.logs import Columns, LogSource, read_log, read_pair
 from rlsuite.envs.bidding.statistics import Statistics, read_statistics
 
 Part = Literal["all", "train", "validation", "tuning", "test"]
@@ -18,27 +20,27 @@ VALIDATION_SHARE = 0.2
 """Of the training rows, at their end."""
 
 
-class Rows(NamedTuple):
+class Auctions(NamedTuple):
     click: Array
     price: Array
     pctr: Array
 
-    def cut(self, start: int | None, end: int | None) -> "Rows":
-        return Rows(*(column[start:end] for column in self))
+    def cut(self, start: int | None, end: int | None) -> "Auctions":
+        return Auctions(*(column[start:end] for column in self))
 
 
 @dataclass(frozen=True)
 class History:
     """`whole` is the log. `training` is empty where only statistics were given."""
 
-    whole: Rows
-    training: Rows
-    test: Rows
+    whole: Auctions
+    training: Auctions
+    test: Auctions
     statistics: Statistics
     prediction: str
     """Where `pctr` came from, in words."""
 
-    def part(self, name: Part) -> Rows:
+    def part(self, name: Part) -> Auctions:
         """`tuning` is all the training rows: `train`, then `validation`."""
         border = max(1, round(len(self.training.price) * (1 - VALIDATION_SHARE)))
         parts = {"all": self.whole, "test": self.test, "tuning": self.training}
@@ -50,7 +52,12 @@ class History:
 
 
 def load_history(
-    log: Any, train_log: Any, train_stats: Any, columns: Columns, *, for_stored_run: bool = False
+    log: LogSource,
+    train_log: LogSource | None,
+    train_stats: str | Path | None,
+    columns: Columns,
+    *,
+    for_stored_run: bool = False,
 ) -> History:
     """With neither `train_log` nor `train_stats`, the start of `log` is for training."""
     if train_log is None:
@@ -68,9 +75,9 @@ def load_history(
             "in either log. Otherwise every log needs that column."
         )
     else:
-        predictions, origin = _fitted(_Identity(*frames), border)
+        predictions, origin = _fitted(_FramesKey(*frames), border)
     whole, *other = (
-        Rows(frame["click"].to_numpy(), frame["price"].to_numpy(), pctr)
+        Auctions(frame["click"].to_numpy(), frame["price"].to_numpy(), pctr)
         for frame, pctr in zip(frames, predictions, strict=True)
     )
     rows = other[0] if other else whole.cut(None, border)
@@ -85,25 +92,28 @@ def load_history(
     return History(whole, rows, whole.cut(border, None), statistics, origin)
 
 
-class _Identity:
+class _FramesKey:
     """Frames as a cache key. `read_log` returns the same frame while its file is unchanged."""
 
-    def __init__(self, *frames: Any) -> None:
-        self.frames, self._key = frames, tuple(map(id, frames))
+    def __init__(self, *frames: pl.DataFrame) -> None:
+        self.frames = frames
+        self._key = tuple(map(id, frames))
 
     def __hash__(self) -> int:
         return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self._key == other._key
+        return isinstance(other, _FramesKey) and self._key == other._key
 
 
 @functools.lru_cache(1)
-def _fitted(logs: _Identity, border: int) -> tuple[list[Array], str]:
+def _fitted(logs: _FramesKey, border: int) -> tuple[list[Array], str]:
     from rlsuite.envs.bidding.click_model import fit_click_model  # slow to import
 
     training = logs.frames[0].head(border) if border else logs.frames[1]
-    names = [name.removeprefix("feature:") for name in training.columns if name not in Rows._fields]
+    names = [
+        name.removeprefix("feature:") for name in training.columns if name not in Auctions._fields
+    ]
     if differing := set(logs.frames[0].columns) ^ set(training.columns):
         raise InputError(f"Only one of the logs has the {min(differing).replace(':', ' ')}.")
     predict = fit_click_model(training)

@@ -1,49 +1,81 @@
 """N independent episodes of auctions, run by the kernels in `auctions`."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from rlsuite.core.errors import InputError
-from rlsuite.core.kernels import Array
+from rlsuite.core.kernels import Array, leaf_kernel, row_of
 from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.bidding import auctions
-from rlsuite.envs.bidding.account import ACCOUNT
+from rlsuite.envs.bidding.account import ACCOUNT, Campaign
 from rlsuite.envs.bidding.auction_source import AuctionSource
+from rlsuite.envs.bidding.auctions import AuctionState, Traffic
+
+
+class State(NamedTuple):
+    """The dtypes of `AuctionState`, without the streams."""
+
+    accounts: DTypeLike
+    hidden: DTypeLike
+    rivals: DTypeLike
+    episode_totals: DTypeLike
+    pending: DTypeLike
+
+
+def state_dtypes(source: AuctionSource) -> State:
+    longest_delay = min(8 * source.traffic.terms[0]["conversion_delay"], source.campaign.auctions)
+    rivals = np.dtype((auctions.RIVAL, (source.rivals,)))
+    pending = np.dtype((np.int32, (1 << int(longest_delay).bit_length(),)))
+    return State(ACCOUNT, auctions.HIDDEN, rivals, auctions.TOTALS, pending)
+
+
+@leaf_kernel
+def _begin(traffic: Traffic, campaign: Campaign, books: AuctionState, copies: Array) -> None:
+    for copy in copies:
+        auctions.begin(traffic, campaign, row_of(books, copy), len(books.hidden))
+
+
+@leaf_kernel
+def _step(
+    traffic: Traffic,
+    campaign: Campaign,
+    books: AuctionState,
+    offers: Array,
+    per_value: bool,
+    hold: int,
+) -> None:
+    for copy, offer in enumerate(offers):
+        auctions.hold_offer(traffic, campaign, row_of(books, copy), offer, per_value, hold)
 
 
 class AuctionSimulator:
-    """`books.accounts` is what the bidders know. The rest of `books` is hidden from them."""
+    """`books.accounts` is what the bidders know. The rest of `books` is hidden from them.
 
-    def __init__(self, auction_source: AuctionSource, copies: int, seed: int) -> None:
+    Given an env's `books`, it is a view of that env's copies, and leaves their streams as they are.
+    """
+
+    def __init__(
+        self,
+        auction_source: AuctionSource,
+        copies: int,
+        seed: int,
+        books: AuctionState | None = None,
+    ) -> None:
         self.auction_source = auction_source
-        longest_delay = min(
-            8 * auction_source.traffic.terms[0]["conversion_delay"],
-            auction_source.campaign.auctions,
-        )
-        self.books = auctions.Books(
-            np.zeros(copies, ACCOUNT),
-            np.zeros(copies, auctions.HIDDEN),
-            np.zeros((copies, auction_source.rivals), auctions.RIVAL),
-            np.zeros(copies, auctions.TOTALS),
-            np.zeros((copies, 1 << int(longest_delay).bit_length()), np.int32),
-            np.zeros(copies, np.uint64),
-        )
-        self.accounts, self.episode_totals = self.books.accounts, self.books.episode_totals
-        for copy in range(copies):
-            self.seed(copy, seed + copy)
-
-    def seed(self, copy: int, seed: int) -> None:
-        """Also rewinds the copy to its first episode of a log."""
-        self.books.streams[copy], self.books.hidden["episode"][copy] = random_stream(seed), copy
+        if books is None:
+            streams = np.array([[random_stream(seed + copy)] for copy in range(copies)])
+            arrays = [np.zeros(copies, each) for each in state_dtypes(auction_source)]
+            books = AuctionState._make([*arrays, streams])
+        books.hidden["episode"] = np.arange(copies)
+        self.books = books
+        self.accounts: Array = books.accounts
+        self.episode_totals: Array = books.episode_totals
 
     def begin(self, copies: Iterable[int]) -> None:
-        for copy in copies:
-            self.episode_totals[copy] = 0
-            auctions.begin(
-                self.auction_source.traffic, self.auction_source.campaign, self.books, copy
-            )
+        source = self.auction_source
+        _begin(source.traffic, source.campaign, self.books, np.fromiter(copies, np.int64))
 
     def shorten(self, shares: Array) -> None:
         """Keep only the last `shares` [N] of episodes just begun, and of everyone's budgets."""
@@ -56,10 +88,8 @@ class AuctionSimulator:
 
     def step(self, offers: Array, per_value: bool = False, hold: int = 1) -> None:
         """`offers` [N] are bids, or multipliers on the value. A negative one stays out."""
-        auction_source = self.auction_source
-        auctions.step_all(
-            auction_source.traffic, auction_source.campaign, self.books, offers, per_value, hold
-        )
+        source = self.auction_source
+        _step(source.traffic, source.campaign, self.books, offers, per_value, hold)
 
     @property
     def over(self) -> Array:
@@ -71,26 +101,3 @@ class AuctionSimulator:
         bids = np.pad(self.books.rivals["bid"], [(0, 0), (0, len(traffic.slots))])
         highest = -np.sort(-bids, axis=1)[:, : len(traffic.slots)]
         return np.asarray(np.maximum(highest, traffic.terms[0]["reserve"]))
-
-    def _columns(self) -> dict[str, Array]:
-        """Views of all the state, by name, so that what is saved does not depend on its layout."""
-        return {
-            f"{name}/{field}".removesuffix("/"): part[field] if field else part
-            for name, part in self.books._asdict().items()
-            for field in part.dtype.names or [""]
-        }
-
-    def get_state(self) -> dict[str, Any]:
-        return {name: column.copy() for name, column in self._columns().items()}
-
-    def set_state(self, saved: dict[str, Any]) -> None:
-        for name, column in self._columns().items():
-            column[...] = saved[name]
-        traffic, hidden = self.auction_source.traffic, self.books.hidden
-        limits = [
-            (hidden["regime"], len(traffic.regimes)),
-            (hidden["row"], max(len(traffic.log_price), 1)),
-            (self.accounts["segment"], len(traffic.segments)),
-        ]
-        if not all(((values >= 0) & (values < limit)).all() for values, limit in limits):
-            raise InputError("The saved state belongs to another market or log.")

@@ -14,7 +14,7 @@ def _pattern(typical: float) -> str:
     return "0" * max(magnitude + 2, 1) + ("." + "0" * (1 - magnitude) if magnitude < 1 else "")
 
 
-class Describer:
+class AccountFormatter:
     """Writes lines like this one. A number too large for its digits shows as all nines.
 
     `shop-mobile  ctr 03.1% worth 121 time 073% budget 061% bid 042 won 1 paid 042 click 0 sale 0`
@@ -35,13 +35,14 @@ class Describer:
             (" sale ", "0", "conversions", 1),
         ]
         width = max(map(len, segment_names))
-        line, places, self._names, factors, largest = " " * width, [], [], [], []
-        for index, (words, pattern, name, factor) in enumerate(fields):
+        line = " " * width
+        self._names = [name for _, _, name, _ in fields]
+        places, factors, largest = [], [], []
+        for index, (words, pattern, _, factor) in enumerate(fields):
             line += words
             columns = [len(line) + at for at, each in enumerate(pattern) if each == "0"]
             places += [(column, index, 10**power) for power, column in enumerate(columns[::-1])]
             line += pattern
-            self._names.append(name)
             factors.append(factor * 10 ** len(pattern.partition(".")[2]))
             largest.append(10 ** len(columns) - 1)
         self._columns, self._fields, self._powers = np.array(places).T
@@ -50,13 +51,13 @@ class Describer:
         self._templates = np.array([list(each) for each in lines], np.uint8)
         self.length = len(line)
 
-    def codes(self, accounts: Array) -> Array:
+    def characters(self, accounts: Array) -> Array:
         """Uint8 [N, length]."""
         values = np.array([accounts[name] for name in self._names]).T * self._factors
         whole = np.minimum(values + 0.5, self._largest).astype(np.int64)
-        codes = self._templates.take(accounts["segment"].astype(np.int64), axis=0)
-        codes[:, self._columns] = ord("0") + whole[:, self._fields] // self._powers % 10
-        return codes
+        text = self._templates.take(accounts["segment"].astype(np.int64), axis=0)
+        text[:, self._columns] = ord("0") + whole[:, self._fields] // self._powers % 10
+        return text
 
     def lines(self, accounts: Array) -> tuple[str, ...]:
-        return tuple(row.tobytes().decode() for row in self.codes(accounts))
+        return tuple(row.tobytes().decode() for row in self.characters(accounts))

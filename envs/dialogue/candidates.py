@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +12,7 @@ from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue import words
 from rlsuite.envs.dialogue.chats import one_line
 from rlsuite.envs.dialogue.env import DialogueEnv
+from rlsuite.envs.driver import Info, Member
 
 Proposer = Callable[[list[str], int, np.random.Generator], Sequence[str]]
 """From the turns so far, a count and a random generator, to that many replies."""
@@ -31,7 +32,7 @@ def features(turns: Sequence[str], reply: str) -> list[float]:
     ]
 
 
-class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+class CandidateReplies(gym.Wrapper[Member, Member, str, str], gym.utils.RecordConstructorArgs):
     """An action picks one of `count` replies. The observation has a row of `features` for each.
 
     `proposer` is "corpus" (human replies from the env's part, at random), a model's name or folder,
@@ -45,7 +46,9 @@ class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         super().__init__(env)
         if not isinstance(env.unwrapped, DialogueEnv) or not 2 <= count <= 1000:
             raise InputError("CandidateReplies needs a dialogue env, and a count from 2 to 1,000.")
-        self._dialogue, self._count, self._proposer = env.unwrapped, count, proposer
+        self._dialogue = env.unwrapped
+        self._count = count
+        self._proposer = proposer
         self.action_space = gym.spaces.Discrete(count)
         self.observation_space = gym.spaces.Box(0, 1, (count, len(features([""], ""))), np.float32)
         self.candidates: list[str] = []
@@ -62,7 +65,7 @@ class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         model = simulator.model(self._proposer)
         return model.reply([turns], Decoding(_TEMPERATURE), random, self._count)
 
-    def _offer(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+    def _offer(self, info: Info) -> tuple[Array, Info]:
         turns = list(self._dialogue.chat.turns)
         self.candidates = [one_line(each, "A candidate") for each in self._propose(turns)]
         if len(self.candidates) != self._count:
@@ -72,10 +75,10 @@ class CandidateReplies(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         rows = np.array([features(turns, each) for each in self.candidates], np.float32)
         return rows, info | {"candidates": self.candidates}
 
-    def reset(self, **arguments: Any) -> tuple[Array, dict[str, Any]]:
-        return self._offer(self.env.reset(**arguments)[1])
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        return self._offer(self.env.reset(seed=seed, options=options)[1])
 
-    def step(self, action: int) -> tuple[Array, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Array, SupportsFloat, bool, bool, Info]:
         if not 0 <= action < self._count:
             raise InputError(f"Expected an action from 0 to {self._count - 1}, not {action}.")
         _, reward, terminated, truncated, info = self.env.step(self.candidates[action])

@@ -1,8 +1,8 @@
 """The dynamics: a batch of conversations, the partner's answers, and when each one ends."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
@@ -27,7 +27,7 @@ class Options(Schema):
     corpus: str | Path | list[list[str]] = DEFAULT
     part: Part = "train"
     partner: str | Path | Callable[[list[str]], str] = DEFAULT_MODEL
-    rewards: dict[str, Any] = DEFAULT_REWARDS
+    rewards: Mapping[str, object] = DEFAULT_REWARDS
     normalize: bool = True
     scorer: str | Path | None = None
     backward: str | Path | None = None
@@ -69,7 +69,8 @@ class DialogueSimulator:
     """What the conversations of one env share: the corpus, the rewards and the partner."""
 
     def __init__(self, options: Options) -> None:
-        self.options, self.corpus = options, load_corpus(options.corpus)
+        self.options = options
+        self.corpus = load_corpus(options.corpus)
         self.reward_model = RewardModel(
             options.rewards, self.corpus, self._model_scores, options.normalize
         )

@@ -1,21 +1,20 @@
 """`rlsuite/Dialogue-v0`."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import gymnasium as gym
+import numpy as np
+from gymnasium.utils.seeding import np_random
 
 from rlsuite.core.documents import validate
+from rlsuite.core.errors import InputError
+from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import REPLY_CHARACTERS, Chat, DialogueSimulator, Options
 from rlsuite.envs.dialogue.spaces import UnicodeText
+from rlsuite.envs.driver import BatchedEnv, BatchedVectorEnv, Info
 
 
-def text_spaces(options: Options) -> tuple[UnicodeText, UnicodeText]:
-    """For a conversation, and for a reply."""
-    longest = (options.max_turns + 1) * (REPLY_CHARACTERS + 1)
-    return UnicodeText(longest), UnicodeText(REPLY_CHARACTERS)
-
-
-class DialogueEnv(gym.Env[str, str]):
+class DialogueEnv(BatchedEnv):
     """Keep a conversation alive, after Li et al. (2016).
 
     The observation is the conversation, a turn on each line. An action is a reply of up to 2,000
@@ -39,29 +38,77 @@ class DialogueEnv(gym.Env[str, str]):
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
-    def __init__(self, **arguments: Any) -> None:
-        self.simulator = DialogueSimulator(options := validate(Options, arguments, "Dialogue"))
-        self.observation_space, self.action_space = text_spaces(options)
-        self.render_mode, self.chat = options.render_mode, Chat("")
+    def __init__(self, **arguments: object) -> None:
+        options = validate(Options, arguments, "Dialogue")
+        self.simulator = DialogueSimulator(options)
+        self._opener: str | None = None
+        self._info: Info = {}
+        longest = (options.max_turns + 1) * (REPLY_CHARACTERS + 1)
+        super().__init__(UnicodeText(longest), UnicodeText(REPLY_CHARACTERS), options.render_mode)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[str, dict[str, Any]]:
-        super().reset(seed=seed)
-        opener = (options or {}).get("opener")
-        self.chat = self.simulator.begin(self.np_random) if opener is None else Chat(opener)
-        return "\n".join(self.chat.turns), {}
+    def allocate(self, count: int) -> None:
+        super().allocate(count)
+        self.chats = [Chat("") for _ in range(count)]
+        self._randoms = [np_random()[0] for _ in range(count)]
 
-    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        chat = self.chat
-        if self.simulator.is_over(chat):
+    @property
+    def chat(self) -> Chat:
+        return self.chats[0]
+
+    def seed_copy(self, copy: int, seed: int) -> None:
+        self._randoms[copy] = np_random(seed)[0]
+        if copy == 0:  # a wrapper's draws go on from the single env's
+            self._np_random = self._randoms[0]
+
+    def reset_copies(self, copies: Array) -> None:
+        for copy in copies.tolist():
+            if self._opener is None:
+                self.chats[copy] = self.simulator.begin(self._randoms[copy])
+            else:
+                self.chats[copy] = Chat(self._opener)
+
+    def step_copies(self, actions: Sequence[str]) -> Array:
+        count = len(self.chats)
+        if isinstance(actions, str) or len(actions) != count:
+            raise InputError(f"Expected a sequence of {count} replies.")
+        rewards = np.zeros(count)
+        self._info = {}
+        if live := np.flatnonzero(self.episodes.live).tolist():
+            chats = [self.chats[copy] for copy in live]
+            rewards[live], terms = self.simulator.step(chats, [actions[copy] for copy in live])
+            for copy, chat in zip(live, chats, strict=True):
+                self.episodes.terminated[copy] = chat.ending is not None
+                self.episodes.truncated[copy] = self.simulator.is_over(chat) and not chat.ending
+            self._info = {
+                "rewards": {name: np.bincount(live, each, count) for name, each in terms.items()},
+                "ending": np.array([chat.ending or "" for chat in self.chats], object),
+            }
+        return rewards
+
+    def observe_copies(self, copies: Array) -> tuple[str, ...]:
+        return tuple("\n".join(chat.turns) for chat in self.chats)
+
+    def info_copies(self) -> Info:
+        return self._info
+
+    def render_copy(self, copy: int) -> str:
+        return self.chats[copy].transcript()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        self._opener = (options or {}).get("opener")
+        return super().reset(seed=seed)
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, Info]:
+        if self.simulator.is_over(self.chat):
             raise gym.error.ResetNeeded("The conversation is over. Call reset.")
-        rewards, terms = self.simulator.step([chat], [action])
-        info = {"rewards": {name: float(each[0]) for name, each in terms.items()}}
-        terminated = chat.ending is not None
-        truncated = self.simulator.is_over(chat) and not terminated
-        info |= {"ending": chat.ending or ""}  # type: ignore[dict-item]
-        return "\n".join(chat.turns), float(rewards[0]), terminated, truncated, info
+        return super().step(action)
 
-    def render(self) -> Any:
-        return self.chat.transcript() if self.render_mode else None
+
+class DialogueVectorEnv(BatchedVectorEnv[DialogueEnv]):
+    """The replies of all its conversations are scored and answered in one batch."""
+
+    env_class = DialogueEnv
+
+    @property
+    def simulator(self) -> DialogueSimulator:
+        return self.batch.simulator

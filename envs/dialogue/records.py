@@ -107,7 +107,7 @@ class _DialogueIds:
         return self.above
 
 
-class _Gatherer:
+class _DialogueBuilder:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
         self._whole: list[list[Message]] = []
@@ -251,10 +251,10 @@ class _Gatherer:
 
 def gather(records: Iterator[Record], omissions: Omissions) -> list[list[Message]]:
     """Turns with no dialogue's id are parted by an empty row, or where their numbers restart."""
-    gatherer = _Gatherer(omissions)
+    builder = _DialogueBuilder(omissions)
     for line, record in records:
         try:
-            gatherer.add(record)
+            builder.add(record)
         except ValueError as error:
             raise InputError(f"line {line}: {error}.") from None
-    return gatherer.dialogues()
+    return builder.dialogues()

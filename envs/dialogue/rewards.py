@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,7 @@ _UNSCALED = ("novelty", "continuation")
 _LOWEST, _HIGHEST = -3.0, 1.0
 
 
-def _term(name: str, given: Any) -> tuple[Reward | None, float]:
+def _term(name: str, given: object) -> tuple[Reward | None, float]:
     """A weight, a function, or a pair of both."""
     if callable(given):
         return given, 1.0
@@ -55,14 +54,16 @@ class RewardModel:
     """
 
     def __init__(
-        self, rewards: Mapping[str, Any], corpus: Corpus, scorers: ModelScores, normalize: bool
+        self, rewards: Mapping[str, object], corpus: Corpus, scorers: ModelScores, normalize: bool
     ) -> None:
         terms = {name: _term(name, given) for name, given in rewards.items()}
         self.weights = {name: weight for name, (_, weight) in terms.items() if weight}
         if not self.weights:
             raise InputError("rewards: give at least one a weight other than 0.")
         self._functions = {name: function for name, (function, _) in terms.items() if function}
-        self._corpus, self._normalize, self.scorers = corpus, normalize, scorers
+        self._corpus = corpus
+        self._normalize = normalize
+        self.scorers = scorers
         self.scales: dict[str, Sequence[float]] = {}
         """Each term's mean and standard deviation, once they have been measured."""
 

@@ -32,11 +32,9 @@ class Scorers:
     """
 
     def __init__(self, forward: ChatModel, backward: ChatModel, fitted: bool) -> None:
-        self._forward, self._backward, self._question = (
-            forward,
-            backward,
-            "" if fitted else _QUESTION,
-        )
+        self._forward = forward
+        self._backward = backward
+        self._question = "" if fitted else _QUESTION
 
     def _reversed(
         self, conversations: Sequence[Sequence[str]], replies: Sequence[str]

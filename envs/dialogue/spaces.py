@@ -1,7 +1,5 @@
 """A `Text` space for all of Unicode."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import error, spaces
 from gymnasium.vector.utils import create_shared_memory
@@ -17,7 +15,7 @@ class UnicodeText(spaces.Text):
     def __init__(self, max_length: int) -> None:
         super().__init__(max_length, min_length=0, charset="abcdefghijklmnopqrstuvwxyz ")
 
-    def contains(self, x: Any) -> bool:
+    def contains(self, x: object) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
 
     def __repr__(self) -> str:
@@ -40,6 +38,6 @@ def _code_point_space(space: UnicodeText) -> spaces.Box:
 
 
 @create_shared_memory.register(UnicodeText)
-def _not_shared(space: UnicodeText, *_: Any, **__: Any) -> None:
+def _not_shared(space: UnicodeText, *_: object, **__: object) -> None:
     """Gymnasium reads shared text once, and would return the same observations for ever."""
     raise error.CustomSpaceError("Text cannot be shared. Pass shared_memory=False.")

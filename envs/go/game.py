@@ -14,7 +14,9 @@ class Go:
     """
 
     def __init__(self, size: int, komi: float, max_moves: int | None = None) -> None:
-        self.size, self.komi, self.points = size, komi, size * size
+        self.size = size
+        self.komi = komi
+        self.points = size * size
         self.max_moves = max_moves or 3 * self.points
         self.shape = (size, size, rules.PLANES)
         self._empty = rules.empty_board(size, self.max_moves)

@@ -2,7 +2,7 @@
 
 A state is one row of integers: a header, the board inside a border, and the Zobrist hash of every
 position so far. A cell's two low bits say what is on it, and the next two which colours ever were.
-`scratch` is [2, cells], for flood fills: a mark for each cell, and a list of cells.
+`scratch` is [3, cells]: for flood fills, a mark for each cell and a list of cells; and notes.
 """
 
 import numpy as np
@@ -38,8 +38,8 @@ def _key(cell: int, colour: int) -> np.int64:
 
 
 @kernel
-def _scratch(states: Array) -> Array:
-    return np.zeros((2, _history(states[0, SIZE]) if len(states) else 0), np.int64)
+def new_scratch(states: Array) -> Array:
+    return np.zeros((3, _history(states[0, SIZE]) if len(states) else 0), np.int64)
 
 
 @leaf_kernel
@@ -94,7 +94,7 @@ def _is_legal(state: Array, cell: int, scratch: Array) -> bool:
 
 
 @leaf_kernel
-def _is_over(state: Array) -> bool:
+def is_over(state: Array) -> bool:
     room = len(state) - _history(state[SIZE])
     return bool(state[PASSES] >= 2 or max(state[MOVES], state[POSITIONS]) >= room)
 
@@ -139,31 +139,47 @@ def empty_board(size: int, max_moves: int) -> Array:
     return state
 
 
+@leaf_kernel
+def try_move(state: Array, action: int, scratch: Array) -> bool:
+    """Make the move if it is legal, and say whether it was."""
+    size = state[SIZE]
+    if is_over(state) or not 0 <= action <= size * size:
+        return False
+    if action != size * size and not _is_legal(state, _cell(size, action), scratch):
+        return False
+    _move(state, action, scratch)
+    return True
+
+
 @kernel
-def play(states: Array, actions: Array) -> Array:
-    """Make each move in place, and say [N] which were made: an illegal one changes nothing."""
-    scratch, made = _scratch(states), np.zeros(len(states), np.bool_)
+def play(states: Array, actions: Array) -> None:
+    """Make each move in place. An illegal one changes nothing."""
+    scratch = new_scratch(states)
     for row, state in enumerate(states):
-        size, action = state[SIZE], actions[row]
-        if 0 <= action <= size * size and not _is_over(state):
-            made[row] = action == size * size or _is_legal(state, _cell(size, action), scratch)
-        if made[row]:
-            _move(state, action, scratch)
-    return made
+        try_move(state, actions[row], scratch)
 
 
 @kernel
 def are_over(states: Array) -> Array:
-    return np.array([_is_over(state) for state in states], np.bool_)
+    return np.array([is_over(state) for state in states], np.bool_)
+
+
+@leaf_kernel
+def write_legal(state: Array, legal: Array, scratch: Array) -> None:
+    """Fill `legal` [points], whether or not the game is over."""
+    size = state[SIZE]
+    for point in range(size * size):
+        legal[point] = _is_legal(state, _cell(size, point), scratch)
 
 
 @kernel
 def legal_moves(states: Array, size: int) -> Array:
-    scratch, legal = _scratch(states), np.zeros((len(states), size * size + 1), np.bool_)
+    scratch = new_scratch(states)
+    legal = np.zeros((len(states), size * size + 1), np.bool_)
     for row, state in enumerate(states):
-        legal[row, -1] = not _is_over(state)
-        for point in range(size * size if legal[row, -1] else 0):
-            legal[row, point] = _is_legal(state, _cell(size, point), scratch)
+        if not is_over(state):
+            write_legal(state, legal[row], scratch)
+            legal[row, -1] = True
     return legal
 
 
@@ -177,31 +193,44 @@ def stones(states: Array, size: int) -> Array:
     return found
 
 
+@leaf_kernel
+def write_areas(state: Array, owners: Array, scratch: Array) -> None:
+    """`owners` [points]: 1 on Black's stones and the empty points that reach only them, −1 on
+    White's."""
+    unmarked, size, reached = scratch[0, 0], state[SIZE], scratch[2]
+    for point in range(size * size):
+        cell = _cell(size, point)
+        if state[cell] & 3 != EMPTY:
+            reached[cell] = state[cell] & 3
+        elif scratch[0, cell] <= unmarked:
+            region = scratch[1, : _chain(state, cell, 1, scratch)[0]]
+            colours = 0
+            for member in region:
+                for beside in _around(state, member):
+                    colours |= 0 if state[beside] & 3 == BORDER else state[beside] & 3
+            for member in region:
+                reached[member] = colours
+        owners[point] = (reached[cell] == BLACK) - (reached[cell] == WHITE)
+
+
 @kernel
 def areas(states: Array, size: int) -> Array:
-    """[N, points]: 1 on Black's stones and the empty points that reach only them, −1 on White's."""
-    scratch, owners = _scratch(states), np.zeros((len(states), size * size), np.int8)
+    scratch = new_scratch(states)
+    owners = np.zeros((len(states), size * size), np.int8)
     for row, state in enumerate(states):
-        unmarked, reached = scratch[0, 0], state[: scratch.shape[1]] & 3
-        for point in range(size * size):
-            cell = _cell(size, point)
-            if state[cell] & 3 == EMPTY and scratch[0, cell] <= unmarked:
-                region, colours = scratch[1, : _chain(state, cell, 1, scratch)[0]], 0
-                for member in region:
-                    for beside in _around(state, member):
-                        colours |= 0 if state[beside] & 3 == BORDER else state[beside] & 3
-                for member in region:
-                    reached[member] = colours
-            owners[row, point] = (reached[cell] == BLACK) - (reached[cell] == WHITE)
+        write_areas(state, owners[row], scratch)
     return owners
 
 
 @leaf_kernel
-def _observe(state: Array, planes: Array, liberties: Array, scratch: Array) -> None:
+def write_planes(state: Array, planes: Array, scratch: Array) -> None:
+    """Fill `planes` [points, PLANES], which is zero, except for `LEGAL`."""
     unmarked, size, own = scratch[0, 0], state[SIZE], state[TO_PLAY]
+    liberties = scratch[2]
     for point in range(size * size):
         cell = _cell(size, point)
-        planes[point, PASSED], planes[point, AS_BLACK] = state[PASSES] > 0, own == BLACK
+        planes[point, PASSED] = state[PASSES] > 0
+        planes[point, AS_BLACK] = own == BLACK
         planes[point, ON_BOARD] = 1
         if state[cell] & 3 != EMPTY:
             if scratch[0, cell] <= unmarked:
@@ -211,24 +240,23 @@ def _observe(state: Array, planes: Array, liberties: Array, scratch: Array) -> N
             planes[point, OWN + (state[cell] & 3 != own)] = 1
             planes[point, ONE_LIBERTY] = liberties[cell] == 1
             planes[point, TWO_LIBERTIES] = liberties[cell] == 2
-    for point in range(size * size):
-        planes[point, LEGAL] = _is_legal(state, _cell(size, point), scratch)
 
 
 @kernel
 def observe(states: Array, size: int) -> Array:
     """[N, size, size, PLANES], as the player to move sees them."""
-    scratch, planes = _scratch(states), np.zeros((len(states), size * size, PLANES), np.float32)
-    liberties = np.zeros(scratch.shape[1], np.int64)
+    scratch = new_scratch(states)
+    planes = np.zeros((len(states), size * size, PLANES), np.float32)
     for row, state in enumerate(states):
-        _observe(state, planes[row], liberties, scratch)
+        write_planes(state, planes[row], scratch)
+        write_legal(state, planes[row, :, LEGAL], scratch)
     return planes.reshape(len(states), size, size, PLANES)
 
 
 @kernel
 def set_up(states: Array, planes: Array) -> None:
     """Turn empty boards into what `planes` show. Their only past is what forbids a move now."""
-    scratch = _scratch(states)
+    scratch = new_scratch(states)
     for row, state in enumerate(states):
         size, seen = state[SIZE], planes[row]
         own = BLACK if seen[0, AS_BLACK] else WHITE
@@ -253,10 +281,10 @@ def _is_own_eye(state: Array, cell: int) -> bool:
 
 
 @leaf_kernel
-def _random_move(state: Array, streams: Array, row: int, points: Array, scratch: Array) -> int:
+def _random_move(state: Array, stream: Array, points: Array, scratch: Array) -> int:
     """Shuffles `points`, a permutation, only as far as its first legal move."""
     for left in range(len(points), 0, -1):
-        index = int(uniform(streams, row) * left)
+        index = int(uniform(stream, 0) * left)
         point = points[index]
         points[index], points[left - 1] = points[left - 1], point
         cell = _cell(state[SIZE], point)
@@ -266,19 +294,30 @@ def _random_move(state: Array, streams: Array, row: int, points: Array, scratch:
     return len(points)
 
 
-@kernel
-def play_at_random(states: Array, streams: Array, moves: Array) -> Array:
-    """Up to `moves` [N] moves in each state, in place. Returns the last of each.
+@leaf_kernel
+def move_at_random(state: Array, stream: Array, moves: int, scratch: Array) -> int:
+    """Make up to that many moves, and return the last.
 
     Each is drawn from the legal points that are not ringed by the player's own stones. With none
     left, it is a pass.
     """
-    scratch, last = _scratch(states), np.full(len(states), -1)
+    points = scratch[2, : state[SIZE] ** 2]
+    for point in range(len(points)):
+        points[point] = point
+    last = -1
+    for _ in range(moves):
+        if is_over(state):
+            break
+        last = _random_move(state, stream, points, scratch)
+        _move(state, last, scratch)
+    return last
+
+
+@kernel
+def play_at_random(states: Array, streams: Array, moves: Array) -> Array:
+    """Up to `moves` [N] random moves in each state, in place. Returns the last of each."""
+    scratch = new_scratch(states)
+    last = np.empty(len(states), np.int64)
     for row, state in enumerate(states):
-        points = np.arange(state[SIZE] ** 2 if moves[row] else 0)
-        for _ in range(moves[row]):
-            if _is_over(state):
-                break
-            last[row] = _random_move(state, streams, row, points, scratch)
-            _move(state, last[row], scratch)
+        last[row] = move_at_random(state, streams[row:], moves[row], scratch)
     return last

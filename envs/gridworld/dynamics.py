@@ -4,7 +4,7 @@
 the single and the vector env, and `spell_out` writes the same table as an exact sparse model.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,21 @@ from rlsuite.core.random_streams import uniform
 RESTART = -1
 """In place of a successor: the agent fell off a cliff, and is put on a random start."""
 
-NEXT_STEP, SAME_STEP, NEVER = range(3)
-"""When `step_all` resets a finished episode."""
+STATE = np.dtype([("cell", np.int64)])
+
+
+class Tables(NamedTuple):
+    """The env's constants. `World` describes the first five, and `Sensor` the last three."""
+
+    successors: Array
+    rewards: Array
+    turn_chances: Array
+    starts: Array
+    terminal: Array
+    first_cells: Array
+    scene: Array
+    width: int
+    side: int
 
 
 @leaf_kernel
@@ -90,85 +103,58 @@ def tabulate(
 
 
 @leaf_kernel
-def draw(cells: Array, streams: Array, copy: int) -> int:
+def _draw(cells: Array, stream: Array) -> int:
     """One of `cells`, each as likely."""
-    return int(cells[int(uniform(streams, copy) * len(cells))])
+    return int(cells[int(uniform(stream, 0) * len(cells))])
 
 
 @leaf_kernel
-def step(
-    successors: Array,
-    rewards: Array,
-    turn_chances: Array,
-    starts: Array,
-    streams: Array,
-    copy: int,
-    state: int,
-    action: int,
-) -> tuple[int, float]:
-    """Sample a successor and a reward. `turn_chances[t]` is that of going way `action + t`."""
-    ways, turn = len(turn_chances), 0
-    if turn_chances[0] < 1:
-        left = uniform(streams, copy)
+def reset(tables: Tables, state: np.void, stream: Array) -> None:
+    state["cell"] = _draw(tables.first_cells, stream)
+
+
+@leaf_kernel
+def step(tables: Tables, state: np.void, action: int, stream: Array) -> tuple[float, bool]:
+    """`turn_chances[t]` is the chance of going way `action + t`."""
+    ways = len(tables.turn_chances)
+    turn = 0
+    if tables.turn_chances[0] < 1:
+        left = uniform(stream, 0)
         for each in range(ways - 1):
-            left -= turn_chances[each]
+            left -= tables.turn_chances[each]
             turn += left >= 0
     way = (action + turn) & (ways - 1)
-    successor = successors[state, way]
+    cell = np.uint64(state["cell"])  # unsigned, so that indexing need not allow for negatives
+    successor = tables.successors[cell, way]
     if successor == RESTART:
-        successor = draw(starts, streams, copy)
-    return successor, rewards[state, way]
+        successor = _draw(tables.starts, stream)
+    state["cell"] = successor
+    return tables.rewards[cell, way], tables.terminal[np.uint64(successor)]
 
 
 class Copies(NamedTuple):
-    """A map's tables, and the state of some copies of an env on it."""
+    """A vector env's arrays, for a learner's kernel. `states` is a view of `records`."""
 
-    successors: Array
-    rewards: Array
-    turn_chances: Array
-    starts: Array
-    terminal: Array
-    first_cells: Array
+    tables: Tables
     time_limit: int
-    autoreset: int
     streams: Array
+    records: Array
     states: Array
     elapsed: Array
 
 
 @leaf_kernel
 def step_copy(copies: Copies, copy: int, action: int) -> tuple[int, float, bool, bool]:
-    """Step one copy in place. Returns the state reached, the reward, terminated and truncated."""
-    successors, rewards, turn_chances, starts, terminal, first_cells = copies[:6]
-    time_limit, autoreset, streams, states, elapsed = copies[6:]
-    state, earned, terminated, truncated = states[copy], 0.0, False, False
-    over = terminal[state] or elapsed[copy] >= time_limit
-    if not over:
-        state, earned = step(
-            successors, rewards, turn_chances, starts, streams, copy, state, action
-        )
-        elapsed[copy] += 1
-    if not over or autoreset == NEVER:
-        terminated, truncated = terminal[state], elapsed[copy] >= time_limit
-    states[copy] = state
-    if (over and autoreset == NEXT_STEP) or ((terminated or truncated) and autoreset == SAME_STEP):
-        states[copy], elapsed[copy] = draw(first_cells, streams, copy), 0
-    return state, earned, terminated, truncated
-
-
-@kernel
-def step_all(actions: Array, *parts: Any) -> tuple[Array, Array, Array, Array]:
-    """`step_copy` for each. `parts` are those of a `Copies`, which Numba takes faster apart."""
-    copies, count = Copies(*parts), len(actions)
-    for action in actions:
-        if not 0 <= action < len(copies.turn_chances):
-            raise ValueError("An action is outside the action space.")
-    reached, earned = np.empty(count, np.int64), np.empty(count)
-    terminated, truncated = np.empty(count, np.bool_), np.empty(count, np.bool_)
-    for copy in range(count):
-        outcome = step_copy(copies, copy, actions[copy])
-        reached[copy], earned[copy], terminated[copy], truncated[copy] = outcome
-    return reached, earned, terminated, truncated
+    """A step that resets at once. Returns the cell, the reward, terminated and truncated."""
+    state = copies.records[copy]
+    reward, terminated = step(copies.tables, state, action, copies.streams[copy])
+    reached = state["cell"]
+    copies.elapsed[copy] += 1
+    truncated = copies.elapsed[copy] >= copies.time_limit
+    if terminated or truncated:
+        reset(copies.tables, state, copies.streams[copy])
+        copies.elapsed[copy] = 0
+    return reached, reward, terminated, truncated
 
 
 @kernel

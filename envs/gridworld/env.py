@@ -1,27 +1,26 @@
-"""The single gridworld environment."""
+"""`rlsuite/Gridworld-v0`."""
 
-import operator
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.core.random_streams import random_stream
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld import dynamics
 from rlsuite.envs.gridworld.observations import make_sensor
 from rlsuite.envs.gridworld.readers import LayoutSource, Position, load_layout
 from rlsuite.envs.gridworld.rendering import Painter, as_text
 from rlsuite.envs.gridworld.world import World
+from rlsuite.envs.kernel_env import KernelEnv
 
 DEFAULT_LAYOUT = "dyna-maze"
 
 
-class GridworldEnv(gym.Env[Any, int]):
+class GridworldEnv(KernelEnv):
     """Walk from a start to a goal on a map.
 
     Actions: left, down, right, up (0 to 3). With eight moves: left, down-left, down, and so on.
@@ -47,6 +46,7 @@ class GridworldEnv(gym.Env[Any, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 6}  # noqa: RUF012
+    has_masks = True
 
     def __init__(
         self,
@@ -61,77 +61,73 @@ class GridworldEnv(gym.Env[Any, int]):
         exploring_starts: bool = False,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise InputError(f"render_mode: expected 'ansi' or 'rgb_array', not {render_mode!r}.")
         loaded = load_layout(layout, start, goal)
         rules = loaded.rules.replace(
             "Gridworld", slip=slip, step_reward=step_reward, observation=observation
         )
-        self.world = World(replace(loaded, rules=rules))
-        self.observation_space, self.observe = make_sensor(self.world.layout, window)
-        self.action_space = gym.spaces.Discrete(rules.moves)  # type: ignore[assignment]
-        self.first_cells = self.world.first_cells(exploring_starts)
-        self.render_mode = render_mode
-        self.state = int(self.world.starts[0])
-        self._stream = np.array([random_stream(self.np_random_seed)])
-        self._moves, self._by_index = rules.moves, rules.observation == "index"
-        self._terminal: list[bool] = self.world.terminal.tolist()
+        self.world = world = World(replace(loaded, rules=rules))
+        self.first_cells = world.first_cells(exploring_starts)
+        sensor = make_sensor(world.layout, window)
+        tables = dynamics.Tables(
+            world.successors, world.rewards, world.turn_chances, world.starts, world.terminal,
+            self.first_cells, sensor.scene, loaded.cells.shape[1], sensor.side,
+        )  # fmt: skip
+        super().__init__(
+            constants=tables,
+            state=dynamics.STATE,
+            observation_space=sensor.space,
+            action_space=gym.spaces.Discrete(rules.moves),
+            reset=dynamics.reset,
+            step=dynamics.step,
+            observe=sensor.observe,
+            render_mode=render_mode,
+        )
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        if seed is not None:
-            super().reset(seed=seed)
-            self._stream[0] = random_stream(seed)
-        self.state = dynamics.draw(self.first_cells, self._stream, 0)
-        return self._observation(), {}
+    def allocate(self, count: int) -> None:
+        super().allocate(count)
+        self.cells[:] = self.world.starts[0]
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        action, world, reward = operator.index(action), self.world, 0.0
-        if not 0 <= action < self._moves:
-            raise ValueError(f"Action {action} is outside {self.action_space}.")
-        if not self._terminal[self.state]:
-            self.state, reward = dynamics.step(
-                world.successors,
-                world.rewards,
-                world.turn_chances,
-                world.starts,
-                self._stream,
-                0,
-                self.state,
-                action,
-            )
-        return self._observation(), reward, self._terminal[self.state], False, {}
+    @property
+    def cells(self) -> Array:
+        """[N], a view: where each copy's agent is."""
+        return np.asarray(self.states["cell"])
 
-    def _observation(self) -> Any:
-        return self.state if self._by_index else self.observe(np.array([self.state]))[0]
+    @property
+    def state(self) -> int:
+        """The agent's cell."""
+        return int(self.cells[0])
 
-    def action_masks(self) -> Array:
-        """[A]: whether each action has any chance of moving the agent."""
-        return np.array(self.world.masks[self.state])
+    @state.setter
+    def state(self, cell: int) -> None:
+        self.check_state({"state/cell": np.array([cell])})
+        self.cells[0] = cell
+        self.episodes.terminated[0] = self.world.terminal[cell]
+        self.episodes.live[0] = not self.world.terminal[cell]
+
+    def observe(self, cells: Array) -> Array:
+        """What the agent would see in each of `cells`."""
+        self.check_state({"state/cell": cells})
+        return self.observations_in(np.array(cells, np.int64).view(dynamics.STATE))
+
+    def mask_copies(self, copies: Array) -> Array:
+        """Whether each action has any chance of moving the agent."""
+        return self.world.masks.take(self.cells, axis=0)
 
     def model(self) -> FiniteModel:
         """The exact transition model, over state indices."""
         return self.world.model()
 
-    def get_state(self) -> dict[str, Any]:
-        """Everything that `set_state` needs to continue exactly from here."""
-        return {"state": self.state, "stream": self._stream.copy()}
-
-    def set_state(self, saved: dict[str, Any]) -> None:
-        if not 0 <= saved["state"] < len(self._terminal):
-            raise InputError(f"State {saved['state']} is not on this map.")
-        self.state, self._stream[:] = int(saved["state"]), saved["stream"]
+    def check_state(self, saved: Mapping[str, Array]) -> None:
+        cells = saved["state/cell"]
+        if not np.all((cells >= 0) & (cells < len(self.world.terminal))):
+            raise InputError("A state is not on this map.")
 
     @cached_property
     def _painter(self) -> Painter:
         return Painter(self.world.layout)
 
-    def frame(self, state: int) -> Any:
-        """What `render` would give with the agent in `state`."""
+    def render_copy(self, copy: int) -> str | Array:
+        cell = int(self.cells[copy])
         if self.render_mode == "ansi":
-            return as_text(self.world.layout, {state: "@"})
-        return self._painter.paint(np.array([state]))[0] if self.render_mode else None
-
-    def render(self) -> Any:
-        return self.frame(self.state)
+            return as_text(self.world.layout, {cell: "@"})
+        return self._painter.paint(cell)

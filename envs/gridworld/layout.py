@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from rlsuite.core.documents import Schema
@@ -81,7 +82,7 @@ class Layout:
     endless: bool = False
     """Whether the map may do without a goal."""
 
-    def per_cell(self, read: Callable[[Tile], Any]) -> Array:
+    def per_cell(self, read: Callable[[Tile], ArrayLike]) -> Array:
         """[height, width, ...]: `read` of each cell's tile."""
         characters = sorted(self.legend)
         codes = np.searchsorted([ord(each) for each in characters], self.cells.view(np.uint32))

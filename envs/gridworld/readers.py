@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import yaml
@@ -63,7 +63,7 @@ def _read(source: LayoutSource) -> Layout:
     if path := map_file(source):
         return _read_file(path)
     if not isinstance(source, str):
-        return _from_text(_rows_of(source, "layout"), "layout")
+        return _from_text(_rows_of(cast("Sequence[str]", source), "layout"), "layout")
     if source in BUILT_IN:
         return _from_yaml(BUILT_IN[source], source)
     if "\n" in source:
@@ -85,7 +85,7 @@ def _read_file(path: Path) -> Layout:
     return _from_text(text.splitlines(), str(path), _is_stored(path))
 
 
-def _rows_of(rows: Any, name: str) -> list[str]:
+def _rows_of(rows: str | Iterable[Iterable[str]], name: str) -> list[str]:
     if isinstance(rows, str):
         return rows.splitlines()
     try:

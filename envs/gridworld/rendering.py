@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rlsuite.core.kernels import Array
+from rlsuite.core.kernels import Array, leaf_kernel
 from rlsuite.envs.gridworld.layout import Layout, Tile
 
 AGENT_COLOUR = (0, 90, 200)
@@ -33,22 +33,27 @@ def _colour(tile: Tile) -> Array:
     return np.array(_SPECIAL_FLOOR if special else COLOURS[tile.kind], np.uint8)
 
 
+@leaf_kernel
+def draw_agent(picture: Array, cell: int, width: int, scale: int) -> None:
+    """On a map that is `width` cells wide, at `scale` pixels to a cell."""
+    row, column = divmod(cell, width)
+    margin = scale // 5
+    for y in range(row * scale + margin, (row + 1) * scale - margin):
+        for x in range(column * scale + margin, (column + 1) * scale - margin):
+            picture[y, x, 0], picture[y, x, 1], picture[y, x, 2] = AGENT_COLOUR
+
+
 class Painter:
     """Draws the agent on a map, scaled to about `longest_side` and padded to `shortest_side`."""
 
     def __init__(self, layout: Layout, longest_side: int = 512, shortest_side: int = 1) -> None:
         self._width = layout.cells.shape[1]
-        self._scale = max(1, longest_side // max(layout.cells.shape))
-        picture = layout.per_cell(_colour).repeat(self._scale, axis=0).repeat(self._scale, axis=1)
+        self.scale = max(1, longest_side // max(layout.cells.shape))
+        picture = layout.per_cell(_colour).repeat(self.scale, axis=0).repeat(self.scale, axis=1)
         padding = [(0, max(0, shortest_side - side)) for side in picture.shape[:2]]
         self.background = np.pad(picture, [*padding, (0, 0)])
 
-    def paint(self, states: Array) -> Array:
-        """[N, height, width, 3], one picture for each state."""
-        pictures = np.repeat(self.background[None], len(states), axis=0)
-        margin = self._scale // 5
-        for picture, state in zip(pictures, states.tolist(), strict=True):
-            top, left = (self._scale * each + margin for each in divmod(state, self._width))
-            side = self._scale - 2 * margin
-            picture[top : top + side, left : left + side] = AGENT_COLOUR
-        return pictures
+    def paint(self, cell: int) -> Array:
+        picture = self.background.copy()
+        draw_agent(picture, cell, self._width, self.scale)
+        return picture

@@ -37,7 +37,8 @@ class World:
     """
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, rules = layout, layout.rules
+        self.layout = layout
+        rules = layout.rules
         self.directions = np.array(list(DIRECTIONS.values()))[:: 8 // rules.moves].copy()
         self.turn_chances = _turn_chances(rules)
         self.starts = np.flatnonzero(layout.where("start"))

@@ -1,65 +1,103 @@
 """The POMDP's one set of dynamics, and Bayes' rule, as kernels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from rlsuite.core.kernels import Array, kernel, leaf_kernel
+from rlsuite.core.kernels import Array, leaf_kernel
 from rlsuite.core.random_streams import uniform
+
+LAST_STEP = np.dtype([("state", np.int64), ("action", np.int64), ("seen", np.int64)])
+NOTHING_SEEN = -1
+
+
+class State(NamedTuple):
+    """`belief` is empty where the env has no need of one."""
+
+    last: Array
+    belief: Array
+
+
+class Tables(NamedTuple):
+    """`Pomdp` describes the first four."""
+
+    transitions: Array
+    sightings: Array
+    rewards: Array
+    start: Array
+    expected_rewards: Array
+    """[A, S], or empty to pay the rewards that are drawn."""
+    shows_action: bool
+    scratch: Array
 
 
 @leaf_kernel
-def _draw(chances: Array, streams: Array, copy: int) -> int:
-    left, chosen = uniform(streams, copy), 0
+def _draw(chances: Array, stream: Array) -> int:
+    left = uniform(stream, 0)
+    chosen = 0
     for index, chance in enumerate(chances):
         if chance > 0:
-            chosen, left = index, left - chance
+            chosen = index
+            left -= chance
             if left < 0:
                 break
     return chosen
 
 
-@kernel
-def begin(start: Array, chosen: Array, streams: Array, states: Array) -> None:
-    for copy in range(len(states)):
-        if chosen[copy]:
-            states[copy] = _draw(start, streams, copy)
+@leaf_kernel
+def update_belief(tables: Tables, belief: Array, action: int, seen: int) -> None:
+    """b′(s′) ∝ O(z | s′, a)·Σ T(s′ | s, a)·b(s). An impossible observation gives zeros."""
+    weights = tables.scratch
+    for after in range(len(belief)):
+        weights[after] = 0
+    for state, chance in enumerate(belief):
+        if chance > 0:
+            for after in range(len(belief)):
+                weights[after] += chance * tables.transitions[action, state, after]
+    total = 0.0
+    for after in range(len(belief)):
+        weights[after] *= tables.sightings[action, after, seen]
+        total += weights[after]
+    for after in range(len(belief)):
+        belief[after] = weights[after] / total if total > 0 else 0.0
 
 
-@kernel
-def step(
-    transitions: Array, sightings: Array, rewards: Array, streams: Array, states: Array,
-    actions: Array, live: Array,
-) -> tuple[Array, Array]:  # fmt: skip
-    """Step the `live` copies in place. Returns their observations and rewards."""
-    for action in actions:
-        if not 0 <= action < len(transitions):
-            raise ValueError("An action is outside the action space.")
-    seen, earned = np.zeros(len(states), np.int64), np.zeros(len(states))
-    for copy in range(len(states)):
-        if not live[copy]:
-            continue
-        action, state = actions[copy], states[copy]
-        states[copy] = after = _draw(transitions[action, state], streams, copy)
-        seen[copy] = z = _draw(sightings[action, after], streams, copy)
-        earned[copy] = rewards[action, state, after % rewards.shape[2], z % rewards.shape[3]]
-    return seen, earned
+@leaf_kernel
+def reset(tables: Tables, state: State, stream: Array) -> None:
+    state.last["state"] = _draw(tables.start, stream)
+    state.last["seen"] = NOTHING_SEEN
+    for index in range(len(state.belief)):
+        state.belief[index] = tables.start[index]
 
 
-@kernel
-def next_beliefs(
-    transitions: Array, sightings: Array, beliefs: Array, actions: Array, seen: Array
-) -> Array:
-    """[N, S]: b′(s′) ∝ O(z | s′, a)·Σ T(s′ | s, a)·b(s). An impossible observation gives zeros."""
-    result = np.zeros_like(beliefs)
-    for row in range(len(result)):
-        belief, total = result[row], 0.0
-        for state in range(len(belief)):
-            chance = beliefs[row, state]
-            if chance > 0:
-                for after in range(len(belief)):
-                    belief[after] += chance * transitions[actions[row], state, after]
-        for after in range(len(belief)):
-            belief[after] *= sightings[actions[row], after, seen[row]]
-            total += belief[after]
-        for after in range(len(belief) * (total > 0)):
-            belief[after] /= total
-    return result
+@leaf_kernel
+def step(tables: Tables, state: State, action: int, stream: Array) -> tuple[float, bool]:
+    last, rewards = state.last, tables.rewards
+    after = _draw(tables.transitions[action, last["state"]], stream)
+    seen = _draw(tables.sightings[action, after], stream)
+    reward = 0.0
+    if len(tables.expected_rewards):
+        for index, chance in enumerate(state.belief):
+            reward += chance * tables.expected_rewards[action, index]
+    else:
+        reward = rewards[action, last["state"], after % rewards.shape[2], seen % rewards.shape[3]]
+    last["state"] = after
+    last["action"] = action
+    last["seen"] = seen
+    update_belief(tables, state.belief, action, seen)
+    return reward, False
+
+
+@leaf_kernel
+def observe_last(tables: Tables, state: State, out: Array) -> None:
+    actions, _, kinds = tables.sightings.shape
+    if state.last["seen"] == NOTHING_SEEN:
+        out[0] = actions * kinds if tables.shows_action else kinds
+    else:
+        out[0] = state.last["seen"] + (state.last["action"] * kinds if tables.shows_action else 0)
+
+
+@leaf_kernel
+def observe_belief(tables: Tables, state: State, out: Array) -> None:
+    for index, chance in enumerate(state.belief):
+        out[index] = chance

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class _Parser:
     def __init__(self, text: str, source: str) -> None:
         self._tokens = Tokens(text, source)
         self._names: dict[str, dict[str, int]] = {}
-        self._preamble: dict[str, Any] = {}
+        self._preamble: dict[str, float | Array] = {}
         self._tables: dict[str, Array] = {}
         self._lines: dict[str, Array] = {}
         """For T and O, the line that last set each row."""
@@ -74,14 +73,16 @@ class _Parser:
             raise self._tokens.error(f"`{key}:` must come before this.", line)
         return len(self._names[key])
 
-    def _index(self, key: str) -> Any:
+    def _index(self, key: str) -> int | slice:
         """A name, a number or `*`."""
         tokens, names = self._tokens, self._names[key]
         if (word := tokens.word) == "*":
-            index: Any = _EVERY
+            index: int | slice = _EVERY
         elif word.isascii() and word.isdigit() and float(word) < len(names):
             index = int(float(word))
-        elif (index := names.get(word)) is None:
+        elif word in names:
+            index = names[word]
+        else:
             is_name = word and not is_number(word) and len(names) < 100 and "0" not in names
             hint = suggestion(word, names) if is_name else f"They count from 0 to {len(names) - 1}."
             raise InputError(f"{tokens.expected(f'one of the {key}')} {hint}")
@@ -121,7 +122,7 @@ class _Parser:
             self._lines[key] = np.zeros(shape[:2], np.int64)
         return self._tables[key]
 
-    def _values(self, key: str, shape: list[int]) -> tuple[Any, Any]:
+    def _values(self, key: str, shape: list[int]) -> tuple[float | Array, int | Array]:
         """What follows the indices: a number, a row, a matrix, or a word that stands for one."""
         tokens, line = self._tokens, self._tokens.line
         if key != "r" and shape and tokens.skip("uniform"):
@@ -134,7 +135,7 @@ class _Parser:
         values, lines = tokens.numbers(*shape, probabilities=key != "r")
         return values, lines[..., 0] if shape else lines
 
-    def _widen_rewards(self, index: list[Any], line: int) -> None:
+    def _widen_rewards(self, index: list[int | slice], line: int) -> None:
         """Most rewards ignore s′ and z, so those axes are spelt out only once they matter."""
         for axis, name in ((2, "states"), (3, "observations")):
             table, size = self._tables["r"], len(self._names[name])
@@ -218,7 +219,7 @@ class _Parser:
             states=states,
             actions=actions,
             observations=observations,
-            discount=self._preamble["discount"],
+            discount=float(self._preamble["discount"]),
             transitions=self._distributions("t"),
             sightings=self._distributions("o"),
             rewards=self._table("r", self._tokens.line) * self._preamble.get("values", 1),

@@ -29,8 +29,10 @@ class Tokens:
     """`word` is the next one, or empty at the end. `after` is the one after that."""
 
     def __init__(self, text: str, source: str) -> None:
-        self._rest, self.source = _words(text), source
-        self.word, self.after, self.line, self._after_line = "", "", 1, 1
+        self._rest = _words(text)
+        self.source = source
+        self.word = self.after = ""
+        self.line = self._after_line = 1
         self.take()
         self.take()
 

@@ -3,14 +3,11 @@
 import math
 import os
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from rlsuite.agents.learner import Acting
 from rlsuite.core.errors import InputError, suggestion
 from rlsuite.envs.bidding import account
-from rlsuite.envs.bidding.vector import BiddingVectorEnv
+from rlsuite.envs.bidding.env import BiddingEnv
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.scenario import Scenario
 from rlsuite.training.store import checkpoints
@@ -29,7 +26,7 @@ class Bidder:
         folder = RunFolder(Path(run))
         if folder.config.env_id != "rlsuite/Bidding-v0" or not folder.config.wrapping.is_bare:
             raise InputError(f"{run}: not a bidding run, or one with wrappers or stacked frames.")
-        arguments: dict[str, Any] = dict(folder.config.env_kwargs)
+        arguments: dict[str, object] = dict(folder.config.env_kwargs)
         if arguments.get("log"):
             arguments |= dict.fromkeys(["train_log", "train_stats", "columns"])
             arguments |= {"log": _NO_LOG, "part": "all"}
@@ -39,12 +36,10 @@ class Bidder:
         with checkpoints.opened(folder.checkpoint("best"), experiment) as state:
             acting = checkpoints.for_acting(experiment, state)
             self._learner.set_state(acting["learner"], env_restored=False)
-        env = BiddingVectorEnv(1, **arguments)  # for its interface; its auctions are never held
-        self._auction_source, self._interface, self._hold = (
-            env.auction_source,
-            env.interface,
-            env.options.hold,
-        )
+        env = BiddingEnv(**arguments)  # for its interface; its auctions are never held
+        self._auction_source = env.auction_source
+        self._interface = env.interface
+        self._hold = env.options.hold
         self._account = env.simulator.accounts[0]
         self._greedy = folder.config.evaluation.mode != "sampled"
         self._pctr_sum = self._requests = 0.0
@@ -73,10 +68,8 @@ class Bidder:
 
     def bid(self, pctr: float, segment: str | None = None) -> float:
         """The bid for a request, within the budget left. 0 means to stay out."""
-        names, done = (
-            self._auction_source.segment_names,
-            self._auction_source.campaign.auctions - self.auctions_left,
-        )
+        names = self._auction_source.segment_names
+        done = self._auction_source.campaign.auctions - self.auctions_left
         if self._open_bid is not None or not self.auctions_left:
             raise InputError("Call record() after each bid, and start() after the last auction.")
         if not 0 <= pctr <= 1:
@@ -85,16 +78,19 @@ class Bidder:
             raise InputError(f"segment: unknown {segment!r}. {suggestion(segment, names)}")
         index = names.index(segment) if segment else 0
         click_value = self._auction_source.traffic.segments["click_value"][index]
-        self._pctr_sum, self._requests = self._pctr_sum + pctr, self._requests + 1
+        self._pctr_sum += pctr
+        self._requests += 1
         account.show_request(self._account, index, float(pctr), click_value)
-        self._interface.advance() if done else self._interface.begin()
+        if done:
+            self._interface.advance()
+        else:
+            self._interface.begin()
         if done % self._hold == 0:
             action = self._act(self._interface.observe(), self._interface.masks)
-            self._offer = self._interface.offers(np.asarray(action)).item()
+            self._offer = self._interface.offer(action)
             account.clear_feedback(self._account)
-        self._open_bid = max(
-            account.bid_for(self._account, self._offer, self._interface.per_value), 0.0
-        )
+        bid = account.bid_for(self._account, self._offer, self._interface.per_value)
+        self._open_bid = max(bid, 0.0)
         return self._open_bid
 
     def record(self, won: bool, paid: float = 0.0, clicks: int = 0, conversions: int = 0) -> None:
@@ -104,7 +100,7 @@ class Bidder:
         if not 0 <= paid <= (self._open_bid * (1 + account.TIE) if won else 0):
             raise InputError(f"paid: a winner pays up to its bid and a loser nothing, not {paid}.")
         paid = min(paid, self.budget_left)
-        account.book(
+        account.enter_outcome(
             self._account, self._open_bid, bool(won), float(paid), int(clicks), int(conversions)
         )
         self._open_bid = None

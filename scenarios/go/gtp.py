@@ -26,7 +26,8 @@ class Engine:
     """`finished` turns true at `quit`."""
 
     def __init__(self, match: InteractiveGame) -> None:
-        self.match, self.finished = match, False
+        self.match = match
+        self.finished = False
         self._commands: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
             "name": lambda: "rlsuite",

@@ -26,7 +26,8 @@ class InteractiveGame:
         if not isinstance(loaded.scenario, GoScenario):
             raise InputError("Only a run of Go, with no wrappers or stacked frames, can play.")
         self.game = Go(loaded.scenario.game.size, loaded.scenario.game.komi, MAX_MOVES)
-        self._player, self._folder = players.learned(loaded.learner, True, simulations), folder
+        self._player = players.learned(loaded.learner, True, simulations)
+        self._folder = folder
         if folder and folder.is_symlink():  # someone else's run must not steer our writes
             raise InputError(f"{folder}: is a link. Name another folder with `go play --sgf`.")
         if folder:
@@ -36,7 +37,8 @@ class InteractiveGame:
     def clear(self) -> None:
         self.moves: list[records.Move] = []
         self.file: Path | None = None
-        self._states, self._names = [self.game.start()], {1: "guest", -1: "guest"}
+        self._states = [self.game.start()]
+        self._names = {1: "guest", -1: "guest"}
 
     @property
     def state(self) -> Array:
@@ -68,7 +70,7 @@ class InteractiveGame:
         self._save()
 
     def resign(self, mover: int) -> None:
-        self._save(f"{'WB'[mover < 0]}+R")
+        self._save("W+R" if mover > 0 else "B+R")
 
     def _save(self, result: str = "") -> None:
         if self._folder:

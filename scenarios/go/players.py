@@ -91,7 +91,7 @@ def gnu_go(program: str, seed: int) -> Iterator[Player]:
             ask(command)
         ask(f"set_random_seed {random.integers(1, 2**31)}")
         for mover, action in moves:
-            ask(f"play {'bw'[mover < 0]} {vertex(game, action)}")
+            ask(f"play {'b' if mover > 0 else 'w'} {vertex(game, action)}")
         return action_at(game, ask(f"genmove {'bw'[len(moves) % 2]}"))
 
     with subprocess.Popen(

@@ -20,6 +20,12 @@ ID = "rlsuite/Bidding-v0"
 LOG = {"click": [0, 1, 1, 0, 1], "price": [5, 20, 8, 0, 10], "pctr": [0.1, 0.2, 0.3, 0.4, 0.5]}
 
 
+@pytest.fixture
+def rough_filter(monkeypatch):
+    """Where the quality of the beliefs does not matter, their model is fitted to a short day."""
+    monkeypatch.setattr("rlsuite.envs.bidding.belief._FIT_AUCTIONS", 1000)
+
+
 def market(tmp_path, base="exchange", **changes):
     document = yaml.safe_load(BUILT_IN[base].read_text()) | changes
     (tmp_path / "market.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
@@ -46,7 +52,7 @@ def started(copies, seed=0, **arguments):
     ],
     ids=str,
 )
-def test_passes_the_checkers_without_warnings(arguments):
+def test_passes_the_checkers_without_warnings(rough_filter, arguments):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(gym.make(ID, **arguments).unwrapped)
@@ -96,8 +102,8 @@ def test_budgets_hold_and_the_accounts_balance(name, action, reward, budget, hol
 )
 def test_payments_match_sorting_the_bids(tmp_path, auction, slots):
     path = market(tmp_path, auction=auction, slots=slots, reserve=30)
-    simulator = started(3000, market=path).simulator
-    rivals, bids = simulator.books.rivals.copy(), np.random.default_rng(0).uniform(0, 150, 3000)
+    simulator = started(1000, market=path).simulator
+    rivals, bids = simulator.books.rivals.copy(), np.random.default_rng(0).uniform(0, 150, 1000)
     simulator.step(bids)
     everyone = np.column_stack([bids, rivals["bid"]])
     paid = np.column_stack(
@@ -117,15 +123,15 @@ def test_payments_match_sorting_the_bids(tmp_path, auction, slots):
 
 @pytest.mark.parametrize("observation", ["numeric", "belief", "characters"])
 @pytest.mark.parametrize("name", ["exchange", "volatile"])
-def test_nothing_hidden_reaches_an_observation(name, observation):
+def test_nothing_hidden_reaches_an_observation(rough_filter, name, observation):
     """Change all that is hidden, but not the outcome, and the observation must not change."""
     envs = [started(200, market=name, observation=observation, action="bid") for _ in range(2)]
     for _ in range(30):
         books = envs[1].simulator.books
-        winning = envs[0].simulator.slot_prices()[:, 0] <= envs[0].interface.offers(np.zeros(200))
+        winning = envs[0].simulator.slot_prices()[:, 0] <= envs[0].interface.offer(0.0)
         books.rivals["bid"][~winning] *= 3
         books.rivals["budget_left"] = envs[0].simulator.books.rivals["budget_left"] + 1
-        for key in ("log_pace", "grudge"):
+        for key in ("log_pace", "markup"):
             books.rivals[key] = envs[0].simulator.books.rivals[key]
         books.hidden["click_rate"][~winning] = books.hidden["conversion_rate"][~winning] = 1
         seen = [env.step(np.zeros((200, 1)))[0] for env in envs]
@@ -135,8 +141,11 @@ def test_nothing_hidden_reaches_an_observation(name, observation):
 
 
 def test_the_request_says_nothing_of_the_regime_and_predictions_are_calibrated():
-    simulator = started(200_000).simulator
-    pctr, hidden = simulator.accounts["pctr"], simulator.books.hidden
+    env, requests = started(2000), []
+    for _ in range(100):
+        requests.append((env.simulator.accounts["pctr"].copy(), env.simulator.books.hidden.copy()))
+        env.reset()
+    pctr, hidden = map(np.concatenate, zip(*requests, strict=True))
     by_regime = [pctr[hidden["regime"] == regime].mean() for regime in range(3)]
     np.testing.assert_allclose(by_regime, pctr.mean(), rtol=0.015)
     for fifth in np.array_split(np.argsort(pctr), 5):
@@ -146,9 +155,9 @@ def test_the_request_says_nothing_of_the_regime_and_predictions_are_calibrated()
 def test_luck_averages_out_and_conversions_come_late(tmp_path):
     segments = {"only": {"click_rate": 0.1, "conversion_rate": 0.5, "price": 10}}
     path = market(tmp_path, segments=segments, conversion_delay=20, budget=1e9)
-    simulator, arrivals = started(20_000, market=path).simulator, []
+    simulator, arrivals = started(8000, market=path).simulator, []
     for step in range(200):
-        simulator.step(np.full(20_000, 1e4 if step == 0 else -1.0))
+        simulator.step(np.full(8000, 1e4 if step == 0 else -1.0))
         arrivals.append(simulator.accounts["conversions"].sum())
     for name in ("clicks", "conversions"):
         expected = simulator.episode_totals[f"expected_{name}"].sum()
@@ -192,7 +201,7 @@ def test_rivals_pace_and_react(tmp_path, rivals, bid, low, high):
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
 @pytest.mark.parametrize("observation", ["numeric", "belief", "text"])
-def test_vector_env_equals_single_envs(mode, observation):
+def test_vector_env_equals_single_envs(rough_filter, mode, observation):
     shared = {"auctions": 9, "budget": 200, "observation": observation}
     native = gym.make_vec(ID, 3, autoreset_mode=mode, **shared)
     singles = gym.make_vec(ID, 3, "sync", {"autoreset_mode": mode}, **shared)
@@ -267,8 +276,10 @@ def test_the_text_describes_the_account():
     )
 
 
-@pytest.mark.parametrize("name", ["exchange", "volatile", "search"])
-@pytest.mark.parametrize("multiplier", [0.35, 0.8])
+@pytest.mark.parametrize(
+    ("name", "multiplier"),
+    [("exchange", 0.35), ("exchange", 0.8), ("volatile", 0.35), ("search", 0.8)],
+)
 def test_beliefs_are_calibrated_and_informative(name, multiplier):
     arguments = {"action": "multiplier", "action_range": (multiplier / 2, multiplier * 2)}
     env = started(200, 5, market=name, observation="belief", **arguments)

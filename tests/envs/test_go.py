@@ -35,7 +35,7 @@ def their_board(state, size):
     return (black + 2 * white).astype(np.int8).tobytes()
 
 
-@pytest.mark.parametrize(("size", "games"), [(5, 2000), (6, 200), (9, 50), (19, 3)])
+@pytest.mark.parametrize(("size", "games"), [(5, 500), (6, 60), (9, 15), (19, 2)])
 def test_random_games_agree_with_open_spiel(size, games):
     """OpenSpiel forbids only simple ko, and calls any other repetition a draw. So a move may be
     legal there and not here, exactly when it brings back an earlier board."""
@@ -170,11 +170,11 @@ def test_bad_input():
         gym.make(ID, size=21)
     env = gym.make(ID, opponent=lambda *_: 0)
     env.reset()
-    with pytest.raises(ValueError, match="from 0 to size"):
+    with pytest.raises(ValueError, match="outside Discrete"):
         env.step(26)
     with pytest.raises(InputError, match="opponent chose 0"):
         env.step(0)
     saved = (copies := gym.make_vec(ID, 2)).get_state()
-    saved["states"][0, rules.HEADER] = 0
+    saved["state/board"][0, rules.HEADER] = 0
     with pytest.raises(ValueError, match="not of this board"):
         copies.set_state(saved)

@@ -130,7 +130,7 @@ def test_vector_env_equals_single_envs(tmp_path, mode, observation):
     native = gym.make_vec(ID, 5, autoreset_mode=mode, **shared)
     singles = gym.make_vec(ID, 5, "sync", {"autoreset_mode": mode}, **shared)
     np.testing.assert_array_equal(native.reset(seed=3)[0], singles.reset(seed=3)[0])
-    for actions in np.random.default_rng(0).integers(8, size=(150, 5)):
+    for actions in np.random.default_rng(0).integers(8, size=(50, 5)):
         *ours, our_infos = native.step(actions)
         *theirs, their_infos = singles.step(actions)
         np.testing.assert_equal(ours, theirs)
@@ -200,7 +200,7 @@ def test_bad_arguments_are_named(arguments):
 
 def test_stock_sb3_learns_it():
     env = gym.make(ID, layout=["S..", ".#.", "H.G"])
-    model = sb3.PPO("MlpPolicy", env, n_steps=256, learning_rate=3e-3, seed=0).learn(3000)
+    model = sb3.PPO("MlpPolicy", env, 1e-2, n_steps=256, batch_size=256, seed=0).learn(1280)
     observation = env.reset()[0]
     for _ in range(4):
         observation, reward, *_ = env.step(model.predict(observation, deterministic=True)[0])

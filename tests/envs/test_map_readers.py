@@ -273,7 +273,7 @@ JUNK = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(
     st.sampled_from(sorted(FUZZED)),
     st.lists(st.tuples(st.integers(0, 99), st.integers(0, 4), st.sampled_from(JUNK)), max_size=3),

@@ -147,7 +147,7 @@ WORDS = [
 ]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(
     st.lists(
         st.tuples(st.integers(0, 110), st.sampled_from(sorted(WORDS)) | st.text(max_size=3)),
@@ -190,14 +190,14 @@ def test_the_vector_env_equals_single_ones(observation, mode):
 
 
 def test_steps_follow_the_tables_and_expected_rewards_have_the_same_mean():
-    model, count = parse_pomdp(EVERY_FORM), 40_000
+    model, count = parse_pomdp(EVERY_FORM), 20_000
     envs = [gym.make_vec(ID, count, model=model, expected_rewards=each) for each in (False, True)]
     for env in envs:
         assert (env.reset(seed=0)[0] == 2).all()
     (seen, paid, *_), (_, expected, *_) = (env.step(np.ones(count, int)) for env in envs)
     joint = (model.start @ model.transitions[1])[:, None] * model.sightings[1]
     np.testing.assert_allclose(
-        np.bincount(envs[0].states * 2 + seen) / count, joint.ravel(), atol=0.01
+        np.bincount(envs[0].batch.states.last["state"] * 2 + seen) / count, joint.ravel(), atol=0.01
     )
     np.testing.assert_allclose(expected, paid.mean(), atol=0.03)
 

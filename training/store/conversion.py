@@ -18,7 +18,10 @@ from rlsuite.agents.sb3.state import with_named_weights
 from rlsuite.agents.tabular.learner import Tabular
 from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.vector import BiddingVectorEnv
+from rlsuite.envs.go import rules
 from rlsuite.envs.go.vector import GoVectorEnv
+from rlsuite.envs.gridworld.vector import GridworldVectorEnv
+from rlsuite.envs.pomdp.dynamics import NOTHING_SEEN
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.training.env.vector import restorable
 from rlsuite.training.experiment import Experiment
@@ -45,6 +48,12 @@ _TABLE_ARRAYS = (
 )
 _OUTCOME_COLUMNS = ("outcomes/pair", "outcomes/successor", "outcomes/count", "outcomes/next")
 _GAME_REPLAY = ("planes", "policies", "owners", "values", "traces", "ready")
+_BIDDING_NAMES = {
+    "ledgers": "episode_totals",
+    "grudge": "markup",
+    "richness": "click_level",
+    "dearness": "price_level",
+}
 _PADDED_TO = 16
 
 
@@ -63,22 +72,55 @@ def _named(names: Iterable[str], values: Iterable[Any]) -> State:
     return dict(zip(names, values, strict=True))
 
 
+def _running(streams: Array, elapsed: Array) -> State:
+    """The driver's part. Training resets in the same step, so no saved episode had ended."""
+    count = len(streams)
+    flags = {name: np.zeros(count, bool) for name in ("terminated", "truncated")}
+    return flags | {"streams": streams[:, None], "elapsed": elapsed, "live": np.ones(count, bool)}
+
+
+def _go(old: State, env: GoVectorEnv) -> State:
+    boards, elapsed, _, streams = old["parts"]
+    env.game.check(boards)
+    legal = np.ones((len(boards), env.game.points + 1), bool)
+    legal[:, :-1] = env.game.observe(boards)[..., rules.LEGAL].reshape(len(boards), -1)
+    return _running(streams, elapsed) | {"state/board": boards, "state/legal": legal}
+
+
+def _pomdp(old: State) -> State:
+    states, elapsed, actions, seen, beliefs, streams = old["parts"]
+    return _running(streams, elapsed) | {
+        "state/last/state": states,
+        "state/last/action": actions,
+        "state/last/seen": np.where(elapsed, seen, NOTHING_SEEN),
+        "state/belief": beliefs,
+    }
+
+
+def _bidding(old: State, env: BiddingVectorEnv) -> State:
+    state = {}
+    for name, each in old["exchange"].items():
+        parts = [_BIDDING_NAMES.get(part, part) for part in name.removesuffix("/").split("/")]
+        state["/".join(["state", *parts])] = each
+    if old["beliefs"]:
+        names = "filter/beliefs", "filter/expected", "filter/pctr", "filter/winning"
+        state |= _named(names, old["beliefs"])
+    elapsed = np.ceil(state["state/episode_totals/auctions"] / env.options.hold).astype(np.int64)
+    streams = state.pop("state/streams")
+    return _running(streams, elapsed) | state
+
+
 def _env(old: State, experiment: Experiment) -> State:
     env, stacks = restorable(experiment.env)
     native = old["env"]
-    if isinstance(env, GoVectorEnv):
-        native = _named(("states", "elapsed", "ended", "streams"), native["parts"])
+    if isinstance(env, GridworldVectorEnv):
+        native = _running(native["streams"], native["elapsed"]) | {"state/cell": native["states"]}
+    elif isinstance(env, GoVectorEnv):
+        native = _go(native, env)
     elif isinstance(env, PomdpVectorEnv):
-        names = "states", "elapsed", "actions", "seen", "beliefs", "streams"
-        native = _named(names, native["parts"])
+        native = _pomdp(native)
     elif isinstance(env, BiddingVectorEnv):
-        columns = {
-            name.removesuffix("/").replace("ledgers/", "episode_totals/"): each
-            for name, each in native["exchange"].items()
-        }
-        beliefs = native["beliefs"] or []
-        filtered = _named(("beliefs", "expected", "pctr", "winning"), beliefs) if beliefs else {}
-        native = {"simulator": columns, "filter": filtered}
+        native = _bidding(native, env)
     frames = _named(stacks, old.get("frames", ()))
     return {"native": native, "frames": frames} | {key: old[key] for key in ("returns", "lengths")}
 
