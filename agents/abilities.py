@@ -1,39 +1,48 @@
 """What each algorithm can do, so that a setting which it would ignore can be refused."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
-from rlsuite.agents.learner import ActionForm
+from gymnasium import spaces
 
+from rlsuite.core.errors import InputError
+
+ActionForm = Literal["discrete", "multi-discrete", "continuous"]
+"""A kind of action space. `multi-discrete` includes `MultiBinary`."""
 EVERY_FORM: tuple[ActionForm, ...] = get_args(ActionForm)
+
+Hyperparameters = dict[str, Any]
 
 
 class Abilities(NamedTuple):
-    """A `Learner`'s class may declare these as `abilities`."""
+    """A `Learner`'s class declares these as `abilities`."""
 
     action_forms: tuple[ActionForm, ...] = ()
+    """Other actions are adapted to one of these, if they can be."""
     masks: Literal["never", "optional", "always"] = "never"
     """`optional` means that it has the hyperparameter `use_masks`."""
     unused: tuple[str, ...] = ()
     """The config's keys that mean nothing to it."""
     training_arguments: tuple[str, ...] | None = None
     """The only `train_env_kwargs` that reach it, if it plays by the env's rules without the env."""
+    has_memory: bool = False
+    """Whether its actions depend on earlier observations."""
+    has_replay: bool = False
+    """Whether its state has a `replay`, which it can read from disk, or do without to act."""
+    only_predicts: bool = False
+    """Whether it estimates the values of a fixed policy."""
+    plays_itself: bool = False
 
-
-def of_sb3(algorithm: Any) -> Abilities:
-    """From its arguments, since SB3 says which action spaces it takes only when it is built."""
-    parameters = inspect.signature(algorithm.__init__).parameters
-    if "use_masking" in inspect.signature(algorithm.learn).parameters:
-        return Abilities(("discrete", "multi-discrete"), "always")
-    forms: tuple[ActionForm, ...] = ("discrete", "continuous")
-    if "gae_lambda" in parameters:
-        forms = EVERY_FORM
-    elif "exploration_fraction" in parameters:
-        forms = ("discrete",)
-    elif "buffer_size" in parameters:
-        forms = ("continuous",)
-    return Abilities(forms, "optional" if "use_masks" in parameters else "never")
+    def check_actions(self, name: str, space: spaces.Space[object]) -> None:
+        """`space` has been adapted as far as it can be. `name` is the algorithm's."""
+        form = "multi-discrete"
+        if isinstance(space, spaces.Box | spaces.Discrete):
+            form = "continuous" if isinstance(space, spaces.Box) else "discrete"
+        if self.action_forms and form not in self.action_forms:
+            fitting = "ppo, sac or td3" if form == "continuous" else "ppo or a2c"
+            raise InputError(
+                f"{name}: does not fit this env's action space, {space}. Use {fitting}."
+            )
 
 
 class _Need(NamedTuple):
@@ -65,8 +74,9 @@ _SDE_ARGUMENTS = ("full_std", "use_expln", "clip_mean")
 
 def idle_hyperparameters(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> Iterator[str]:
     """A sentence for each of `settings` that is not at its default, and yet has no effect."""
+    settings = {**defaults, **settings}
     for key, need in _NEEDS.items():
-        is_changed = key in settings and settings[key] != defaults.get(key)
+        is_changed = settings.get(key) != defaults.get(key)
         if is_changed and need.other in defaults and not need.test(settings.get(need.other)):
             yield f"hyperparameters.{key} has an effect only {need.words}."
     arguments = settings.get("policy_kwargs") or {}
@@ -78,3 +88,23 @@ def idle_hyperparameters(settings: Mapping[str, Any], defaults: Mapping[str, Any
         wrong, right = ("vf", "qf") if "buffer_size" in settings else ("qf", "vf")
         if wrong in towers:
             yield f"hyperparameters.policy_kwargs.net_arch: this critic is {right}, not {wrong}."
+
+
+def conflicts(
+    settings: Mapping[str, Any], steps: int, n_envs: int
+) -> Iterator[tuple[set[str], str]]:
+    """The rules that `settings` break, each with the keys that take part."""
+    if settings.keys() >= {"gae_lambda", "n_steps"}:
+        rollout = settings["n_steps"] * n_envs
+        keys = {"n_steps", "n_envs"}
+        if rollout > steps:
+            yield keys | {"steps"}, "one rollout is longer than the whole run"
+        if settings.get("batch_size", 1) > rollout:
+            yield keys | {"batch_size"}, "a batch is larger than a rollout"
+    if settings.keys() >= {"buffer_size", "batch_size"}:
+        if settings.get("learning_starts", 0) >= steps:
+            yield {"learning_starts", "steps"}, "learning starts after the run ends"
+        if settings["batch_size"] > settings["buffer_size"]:
+            yield {"batch_size", "buffer_size"}, "a batch is larger than the buffer"
+    if (settings.get("n_top") or 0) > settings.get("n_delta", 0):
+        yield {"n_top", "n_delta"}, "n_top is more than n_delta"

@@ -1,15 +1,16 @@
 """A policy as a function of tensors alone, which ONNX can hold."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.policies import BaseModel
 from torch import Tensor
 
-from rlsuite.agents.batches import choice_sizes, mask_width
+from rlsuite.agents.batches import choice_sizes
+from rlsuite.core.kernels import Array
 
 
 class Graph(NamedTuple):
@@ -20,8 +21,17 @@ class Graph(NamedTuple):
     """
 
     decide: Callable[..., dict[str, Tensor]]
-    weights: torch.nn.Module | None
-    inputs: dict[str, Tensor]
+    weights: torch.nn.Module | None = None
+    inputs: Mapping[str, Tensor] = MappingProxyType({})
+
+    def clipped(self, box: spaces.Box) -> "Graph":
+        """With its actions kept inside `box`, as they are on their way to the env."""
+
+        def decide(observation: object, **inputs: Tensor) -> dict[str, Tensor]:
+            outputs = self.decide(observation, **inputs)
+            return outputs | within(box, outputs["action"], squashed=False)
+
+        return self._replace(decide=decide)
 
 
 def noise_input(width: int) -> dict[str, Tensor]:
@@ -44,7 +54,7 @@ def gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> Tensor:
 
 
 def choose(
-    scores: Tensor, masks: Tensor | None, space: Any, noise: Tensor | None = None
+    scores: Tensor, masks: Tensor | None, space: spaces.Space[object], noise: Tensor | None = None
 ) -> dict[str, Tensor]:
     """The best of `scores`, which are logits or action values, or a draw if there is `noise`."""
     sizes = choice_sizes(space)
@@ -62,7 +72,7 @@ def choose(
     return {"action": action, "scores": scores if is_bernoulli else options}
 
 
-def within(box: Any, actions: Tensor, *, squashed: bool) -> dict[str, Tensor]:
+def within(box: spaces.Box, actions: Tensor, *, squashed: bool) -> dict[str, Tensor]:
     """`squashed` actions lie in [−1, 1], and are stretched to the `box`. Others are clipped."""
     low, high = (torch.tensor(end, dtype=torch.float32) for end in (box.low, box.high))
     actions = actions.reshape(-1, *box.shape)
@@ -71,83 +81,6 @@ def within(box: Any, actions: Tensor, *, squashed: bool) -> dict[str, Tensor]:
     }
 
 
-def standardized(values: Tensor, mean: Any, deviation: Any, limit: float) -> Tensor:
-    mean, deviation = (torch.tensor(each, dtype=torch.float32) for each in (mean, deviation))
-    scaled: Tensor = (values.float() - mean) / deviation
-    return scaled.clamp(-limit, limit)
-
-
-def _prepared(observation: Any, space: Any, statistics: Any, normalizer: Any) -> Any:
-    """As `VecNormalize` and `VecTransposeImage` leave it. `space` is the policy's."""
-    if isinstance(space, spaces.Dict):
-        parts = ((key, observation[key], (statistics or {}).get(key)) for key in space)
-        return {key: _prepared(part, space[key], own, normalizer) for key, part, own in parts}
-    if statistics:
-        deviation = np.sqrt(statistics.var + normalizer.epsilon)
-        observation = standardized(observation, statistics.mean, deviation, normalizer.clip_obs)
-    return observation if observation.shape[1:] == space.shape else observation.permute(0, 3, 1, 2)
-
-
-def _remember(lstm: Any, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-    """One step of an LSTM. `memory` is [N, layers, 2, width]: each layer's output and cell."""
-    layers = []
-    for layer, (from_input, from_output, *biases) in enumerate(lstm.all_weights):
-        gates = features @ from_input.T + memory[:, layer, 0] @ from_output.T + sum(biases)
-        admit, keep, new, show = gates.chunk(4, dim=1)
-        cell = keep.sigmoid() * memory[:, layer, 1] + admit.sigmoid() * new.tanh()
-        features = show.sigmoid() * cell.tanh()
-        layers.append(torch.stack([features, cell], dim=1))
-    return features, torch.stack(layers, dim=1)
-
-
-def _outputs(
-    policy: Any, seen: Any, memory: Tensor | None, noise: Tensor | None
-) -> tuple[Tensor, Tensor | None]:
-    """The scores or the continuous actions, and the next memory. `noise` is for the latter."""
-    if hasattr(policy, "mlp_extractor"):
-        features = BaseModel.extract_features(policy, seen, policy.pi_features_extractor)
-        if memory is not None:
-            features, memory = _remember(policy.lstm_actor, features, memory)
-        outputs = policy.action_net(policy.mlp_extractor.forward_actor(features))
-        if noise is not None:
-            outputs = gaussian(outputs, policy.log_std, noise)
-        return outputs.tanh() if policy.squash_output else outputs, memory
-    if hasattr(policy, "q_net"):
-        return policy.q_net(seen), None
-    if hasattr(policy, "quantile_net"):
-        return policy.quantile_net(seen).mean(dim=1), None
-    if not hasattr(policy, "actor"):
-        return policy.action_net(policy.extract_features(seen, policy.features_extractor)), None
-    if hasattr(policy.actor, "action_dist"):
-        mean, log_std, _ = policy.actor.get_action_dist_params(seen)
-        return (mean if noise is None else gaussian(mean, log_std, noise)).tanh(), None
-    return policy.actor(seen), None
-
-
-def sb3_graph(model: Any, uses_masks: bool, *, samples: bool) -> Graph:
-    policy, space, normalizer = model.policy, model.action_space, model.get_vec_normalize_env()
-    statistics = normalizer.obs_rms if normalizer and normalizer.norm_obs else None
-    is_continuous = isinstance(space, spaces.Box)
-    policy.set_training_mode(False)
-    inputs = {"action_masks": torch.ones(mask_width(space), dtype=torch.bool)} if uses_masks else {}
-    if lstm := getattr(policy, "lstm_actor", None):
-        inputs["memory"] = torch.zeros(lstm.num_layers, 2, lstm.hidden_size)
-    if samples:
-        width = 2 * spaces.flatdim(space) if is_continuous else len(choice_sizes(space))
-        inputs |= noise_input(width)
-
-    def decide(
-        observation: Any,
-        action_masks: Tensor | None = None,
-        memory: Tensor | None = None,
-        noise: Tensor | None = None,
-    ) -> dict[str, Tensor]:
-        seen = _prepared(observation, policy.observation_space, statistics, normalizer)
-        outputs, memory = _outputs(policy, seen, memory, noise if is_continuous else None)
-        if is_continuous:
-            chosen = within(space, outputs, squashed=policy.squash_output)
-        else:
-            chosen = choose(outputs, action_masks, space, noise)
-        return chosen if memory is None else chosen | {"next_memory": memory}
-
-    return Graph(decide, policy, inputs)
+def standardized(values: Tensor, mean: Array, deviation: Array, limit: float) -> Tensor:
+    centred = values.float() - torch.tensor(mean, dtype=torch.float32)
+    return (centred / torch.tensor(deviation, dtype=torch.float32)).clamp(-limit, limit)

@@ -1,74 +1,96 @@
-"""What the training pipeline asks of a learner."""
+"""What training asks of every learner, and the small protocols for what only some can do."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
+from gymnasium import Space
 
-from rlsuite.core.documents import Section, validate
+from rlsuite.agents.abilities import Abilities, Hyperparameters
+from rlsuite.core.documents import Schema, Section, validate
+from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
 if TYPE_CHECKING:
     from rlsuite.agents.graphs import Graph
+    from rlsuite.agents.vec_env import EpisodeMonitor
 
-ActionForm = Literal["discrete", "multi-discrete", "continuous"]
-"""A kind of action space. `multi-discrete` includes `MultiBinary`."""
+__all__ = ["Abilities", "Learner", "Schema", "Setup"]
+
+State = dict[str, Any]
+"""Named arrays and plain values, in dicts and lists to any depth."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     """What every learner is built from, beside its env."""
 
-    hyperparameters: dict[str, Any]
+    hyperparameters: Hyperparameters
     seed: int
+    name: str = ""
+    """What the config calls the algorithm."""
     gamma: float | None = None
     """The problem's discount, for a learner whose hyperparameters name none."""
     device: str = "auto"
     normalize_observations: bool = False
     normalize_rewards: bool = False
-    make_env: Callable[[], Any] | None = None
+    make_env: Callable[[], "EpisodeMonitor"] | None = None
     """Makes another env like the learner's, for a worker of its own."""
 
     def checked(self, schema: type[Section]) -> Section:
-        """The hyperparameters, for a learner that has a `gamma`."""
-        given = ({} if self.gamma is None else {"gamma": self.gamma}) | self.hyperparameters
+        """The hyperparameters, with the problem's discount if `schema` has a `gamma`."""
+        given = self.hyperparameters
+        if self.gamma is not None and "gamma" in schema.model_fields:
+            given = {"gamma": self.gamma} | given
         return validate(schema, given, "hyperparameters")
 
 
-def draw_actions(probabilities: Array) -> Array:
-    """[N], from [N, A] and NumPy's global generator."""
-    below = probabilities.cumsum(axis=1)[:, :-1] <= np.random.random((len(probabilities), 1))
-    return np.asarray(below.sum(axis=1))
+class Learner(ABC):
+    """An algorithm. Its env is an SB3 `VecEnv`, so observations and actions come in batches."""
 
-
-class Learner(Protocol):
-    """Observations are batches, as the env gives them."""
-
-    hyperparameters: dict[str, Any]
-    """The settings in use, defaults included, as plain data."""
-    uses_masks: bool
-    has_memory: bool
-    can_sample: bool
+    Settings: ClassVar[Any] = Schema
+    """Its hyperparameters, as a subclass of `Schema`."""
+    abilities: ClassVar[Abilities] = Abilities(unused=("device", "normalize"))
+    steps = 0
+    """Env steps taken so far."""
+    path = "own"
+    """How it computes, for the record."""
+    uses_masks = False
+    """Whether `predict` is given the env's masks."""
+    can_sample = False
     """Whether `greedy=False` gives a policy of its own."""
-    export_name: str
-    """What `export`'s file or folder is called, unless the user says."""
 
-    @property
-    def steps(self) -> int:
-        """Env steps taken so far."""
+    def __init__(self, env: "EpisodeMonitor", setup: Setup) -> None:
+        self.abilities.check_actions(setup.name, env.action_space)
+        self.env = env
+        self.settings = setup.checked(self.Settings)
+        self.hyperparameters: Hyperparameters = self.settings.model_dump(mode="json")
+        """The settings in use, defaults included, as plain data."""
+        if self.abilities.masks == "always" or self.hyperparameters.get("use_masks"):
+            self.uses_masks = True
+        env.seed(setup.seed)
 
-    @property
-    def path(self) -> str:
-        """How it computes, for the record."""
+    @classmethod
+    def defaults(cls) -> Hyperparameters:
+        return {key: field.default for key, field in cls.Settings.model_fields.items()}
 
+    @classmethod
+    def filled(cls, given: Hyperparameters, observations: Space[object]) -> Hyperparameters:
+        """`given`, checked, with the defaults filled in."""
+        return dict(validate(cls.Settings, given, "hyperparameters").model_dump(mode="json"))
+
+    @abstractmethod
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
-        """Go on until `total_steps`. In `between_updates`, `get_state` is complete."""
+        """Go on until `steps` reaches `total_steps`.
 
-    def metrics(self) -> dict[str, float]:
-        """The latest training statistics. Raises `FloatingPointError` if learning has diverged."""
+        Call `between_updates` before each update, where `get_state` is whole. It raises an
+        exception to stop the learning.
+        """
 
+    @abstractmethod
     def predict(
         self,
         observations: Any,
@@ -80,22 +102,44 @@ class Learner(Protocol):
     ) -> tuple[Array, Any]:
         """The actions, and the memory to pass in next time."""
 
+    @abstractmethod
+    def get_state(self) -> State:
+        """Everything that learning depends on, `steps` and any random generator included."""
+
+    @abstractmethod
+    def set_state(self, state: State, *, env_restored: bool) -> None:
+        """Without `env_restored`, learning goes on from new episodes."""
+
+    def metrics(self) -> dict[str, float]:
+        """The latest training statistics. Raises `FloatingPointError` if learning has diverged."""
+        return {}
+
+
+@runtime_checkable
+class GivesProbabilities(Protocol):
+    """With these, a yardstick that has the env's model can value a policy exactly."""
+
     def action_probabilities(
         self, observations: Any, *, greedy: bool, masks: Array | None = None
     ) -> Array:
         """[N, A], for discrete actions and no memory."""
 
-    def get_state(self) -> dict[str, Any]:
-        """Everything that learning depends on, as nested plain data and arrays."""
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
-        """Without `env_restored`, learning goes on from new episodes."""
+@dataclass(frozen=True)
+class ValueTable:
+    """A learner's estimates, by the number of each state."""
 
-    def graph(self, greedy: bool) -> "Graph":
-        """The policy, for ONNX."""
+    values: Array
+    visited: Array
+    gamma: float
+    policy: Array | None
+    """[S, A]: the fixed policy that they are the values of. None means the optimal one."""
 
-    def export(self, path: Path) -> None:
-        """Write the policy in the format of the library that it comes from."""
+
+@runtime_checkable
+class KeepsValues(Protocol):
+    def value_table(self) -> ValueTable | None:
+        """None unless an observation is the number of its state."""
 
 
 @runtime_checkable
@@ -104,6 +148,21 @@ class Restartable(Protocol):
 
     def restart(self) -> None:
         """Drop the episodes under way. Learning goes on from new ones."""
+
+
+@runtime_checkable
+class HasGraph(Protocol):
+    def graph(self, greedy: bool) -> "Graph":
+        """The policy, for ONNX."""
+
+
+@runtime_checkable
+class HasOwnFormat(Protocol):
+    export_name: str
+    """What its file or folder is called, unless the user says."""
+
+    def export(self, path: Path) -> None:
+        """Write the policy in the format of the library that it comes from."""
 
 
 Label = Callable[[Any], Any]
@@ -116,6 +175,12 @@ class Labelling(Protocol):
 
     def export_with_labels(self, path: Path, observation_label: Label, action_label: Label) -> None:
         """As `export` does."""
+
+
+def draw_actions(probabilities: Array) -> Array:
+    """[N], from [N, A] and NumPy's global generator."""
+    below = probabilities.cumsum(axis=1)[:, :-1] <= np.random.random((len(probabilities), 1))
+    return np.asarray(below.sum(axis=1))
 
 
 class Acting:
@@ -132,11 +197,14 @@ class Acting:
     ) -> Array:
         """`read_masks` is called only for a learner that uses them."""
         masks = read_masks() if read_masks and self._learner.uses_masks else None
-        actions, self._memory = self._learner.predict(
+        outcome = self._learner.predict(
             observations,
             greedy=self._greedy,
             masks=masks,
             memory=self._memory,
             episode_starts=starts,
         )
+        if not isinstance(outcome, tuple):
+            raise InputError("`predict` must return two things: the actions, and a memory or None.")
+        actions, self._memory = outcome
         return actions

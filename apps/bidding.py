@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 
 from rlsuite.apps import console, options
 from rlsuite.apps.shared import Training, given, trains
+from rlsuite.core.documents import Document
 
 app = console.application("Compare bidders on a simulated market, or on your auction log.")
 
@@ -42,10 +43,8 @@ ClickValue = Annotated[
 Goal = Annotated[Objective | None, Option(help="Default: profit, or expected clicks on a log.")]
 
 
-def _env_kwargs(
-    columns: list[str] | None, objective: Objective | None, **rest: Any
-) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
+def _env_kwargs(columns: list[str] | None, objective: Objective | None, **rest: Any) -> Document:
+    mapping: Document = {}
     for assignment in columns or ():
         role, equals, name = assignment.partition("=")
         if not equals:

@@ -6,7 +6,6 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
 
 import typer
 
@@ -50,7 +49,7 @@ def run(app: typer.Typer) -> None:
 
 
 def show(
-    result: Mapping[str, Any], summary: Mapping[str, str], as_json: bool, *pictures: Any
+    result: Mapping[str, object], summary: Mapping[str, str], as_json: bool, *pictures: str | None
 ) -> None:
     if as_json:
         from rlsuite.training.store.storage import to_json

@@ -3,12 +3,17 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from rlsuite.apps import console, options
 from rlsuite.apps.shared import Training, given, load_run, trains
+
+if TYPE_CHECKING:
+    from rlsuite.training.experiment import Experiment
+
+_ENV = "rlsuite/Go-v0"
 
 app = console.application("Learn Go from its rules by search and self-play, and play the result.")
 
@@ -31,7 +36,7 @@ def train(
     komi: Annotated[float | None, Option(help="Default: 7.5.")] = None,
 ) -> None:
     """Train a player, and set it against fixed opponents."""
-    training.run({"env": "rlsuite/Go-v0", "env_kwargs": given(size=size, komi=komi)})
+    training.run({"env": _ENV, "env_kwargs": given(size=size, komi=komi)})
 
 
 @app.command()
@@ -49,12 +54,16 @@ def play(
         play_person(loaded, sgf or run / "games", colour, simulations)
 
 
-def can_play(loaded: Any) -> bool:
-    return type(loaded.scenario).__name__ == "GoScenario"
+def can_play(loaded: "Experiment") -> bool:
+    config = loaded.config
+    return config.env_id == _ENV and config.wrapping.is_bare and config.scenario is None
 
 
 def play_person(
-    loaded: Any, folder: Path, colour: Colour = Colour.black, simulations: int | None = None
+    loaded: "Experiment",
+    folder: Path,
+    colour: Colour = Colour.black,
+    simulations: int | None = None,
 ) -> None:
     from rlsuite.scenarios.go.interactive_game import InteractiveGame
     from rlsuite.scenarios.go.records import action_at, verdict, vertex

@@ -80,8 +80,9 @@ def solve(
     pictures = []
     if problem.fits_a_screen:
         grid = problem.value_grid(solution.values)
-        result |= {"values": grid.tolist(), "route": problem.route(solution.policy)}
-        pictures = [_table(grid) if grid.shape[1] <= 13 else None, result["route"]]
+        route = problem.route(solution.policy)
+        result |= {"values": grid.tolist(), "route": route}
+        pictures = [_table(grid) if grid.shape[1] <= 13 else None, route]
     console.show(result, summary, as_json, *pictures)
 
 

@@ -14,7 +14,8 @@ class Checkpoint(StrEnum):
 
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
 Algo = Annotated[
-    str | None, Option(help="ppo, a2c, dqn, td3, sac, q-learning, sarsa, a3c, … Several: ppo,dqn.")
+    str | None,
+    Option(help="ppo, dqn, td3, sac, q-learning, …, or your own FILE.py:NAME. Several: ppo,dqn."),
 ]
 Steps = Annotated[int | None, Option(help="Env steps to train for.")]
 Seed = Annotated[int | None, Option(help="The one seed that all others come from.")]
@@ -27,7 +28,10 @@ Assignments = Annotated[
 Out = Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 AllowImport = Annotated[
-    list[str] | None, Option(metavar="MODULE", help="Let a config or a run import this module.")
+    list[str] | None,
+    Option(
+        metavar="MODULE", help="Let a config or a run import this module, or the file of this stem."
+    ),
 ]
 Which = Annotated[Checkpoint, Option(help="Which checkpoint to use.")]
 Seeds = Annotated[

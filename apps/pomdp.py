@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlsuite.apps import console, options
-from rlsuite.apps.shared import Training, given, trains
+from rlsuite.apps.shared import Training, algorithms_in, given, trains
 from rlsuite.core.errors import InputError
+
+_ENV = "rlsuite/POMDP-v0"
 
 app = console.application("Solve a POMDP, or train agents with and without memory on it.")
 
@@ -42,15 +44,15 @@ def solve(
 
 def _check_memory(training: Training, memory: Memory) -> None:
     """--memory overrides a config file, as any option does, but not another option."""
-    from rlsuite.agents.registry import algorithm_name
     from rlsuite.scenarios.pomdp.comparison import with_memory
     from rlsuite.training.config import merge, parse_assignments
+    from rlsuite.training.resolution import given_settings
 
     typed = merge(given(algo=training.algo), parse_assignments(training.assignments or ()))
-    algos = str(typed.pop("algo", "")).replace(",", " ").split()
+    algos = algorithms_in(typed.pop("algo", ""))
     with_memory(typed, memory)
     for algo in algos:
-        with_memory({"algo": algorithm_name(algo)}, memory)
+        with_memory(given_settings({"env": _ENV, "algo": algo}, None, ()), memory)
 
 
 @app.command()
@@ -67,7 +69,7 @@ def train(
     from rlsuite.scenarios.pomdp.comparison import MEMORIES, compare_memories
     from rlsuite.training.config import merge
 
-    own = given(env="rlsuite/POMDP-v0", gamma=gamma, env_kwargs=given(model=file))
+    own = given(env=_ENV, gamma=gamma, env_kwargs=given(model=file))
     if memory is Memory.all and training.is_batch:
         raise InputError("--memory all compares single runs. With --seeds, name one memory.")
     if memory is None or memory is Memory.all:

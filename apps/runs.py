@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from rlsuite.apps import console, go, options
-from rlsuite.apps.shared import Training, allowing, given, load_api, load_run, trains
+from rlsuite.apps.shared import Training, allowing, given, load_run, trains
 
 
 @trains()
@@ -41,7 +41,9 @@ def resume(
 ) -> None:
     """Finish a run that was stopped, or extend one."""
     with console.working() as progress, allowing(allow_import):
-        go_on = load_api().resume
+        from rlsuite.scenarios import runs
+
+        go_on = runs.resume
         if _holds_runs(run):
             from rlsuite.tuning.batches import resume_many
 
@@ -64,7 +66,9 @@ def compare(
 ) -> None:
     """Rank finished runs of one problem, with intervals over their seeds."""
     with console.working():
-        outcome = load_api().compare(runs, out=out, same_env=same_env)
+        from rlsuite.training.compare import comparison_report  # it needs no torch
+
+        outcome = comparison_report.compare(runs, out, same_env)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
@@ -79,8 +83,10 @@ def evaluate(
 ) -> None:
     """Set a run's policy against its yardstick."""
     with console.working(), allowing(allow_import):
+        from rlsuite.scenarios import runs
+
         chosen = given(checkpoint=checkpoint.value, episodes=episodes, seed=seed, device=device)
-        outcome = load_api().evaluate(run, allow_import=allow_import or (), **chosen)
+        outcome = runs.evaluate(run, allow_import=allow_import or (), **chosen)
     console.show(outcome.result, outcome.summary, as_json, outcome.picture)
 
 
@@ -145,7 +151,9 @@ def export(
     """Write a run's policy as ONNX, or an SB3 .zip, Hugging Face folder, table or weights."""
     if kind is Format.native and out and out.suffix.lower() == ".onnx":
         raise BadParameter(f"--format native: {out} is the name of an ONNX file.")
-    chosen = {"onnx": kind is Format.onnx, "bare": bare, "checkpoint": checkpoint.value}
+    chosen = given(onnx=kind is Format.onnx, bare=bare, checkpoint=checkpoint.value)
     with console.working(), allowing(allow_import):
-        files = [*map(str, load_api().export(run, out, allow_import=allow_import or (), **chosen))]
+        from rlsuite.scenarios import runs
+
+        files = [*map(str, runs.export(run, out, allow_import=allow_import or (), **chosen))]
     console.show({"export": files[0], "files": files}, {"Wrote": " and ".join(files)}, as_json)

@@ -6,23 +6,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import BadParameter, Option
 
 from rlsuite.apps import console, options
 
-
-def load_api() -> Any:
-    """`rlsuite.scenarios.runs`, loaded late because it loads torch."""
-    from rlsuite.scenarios import runs
-
-    return runs
+if TYPE_CHECKING:
+    from rlsuite.training.config import Layer
+    from rlsuite.training.experiment import Experiment
+    from rlsuite.training.report.results import Outcome
 
 
-def given(**values: Any) -> dict[str, Any]:
+def given(**values: object) -> dict[str, Any]:
     """The options that the user gave."""
     return {key: value for key, value in values.items() if value is not None}
+
+
+def algorithms_in(text: object) -> list[str]:
+    return [each.strip() for each in str(text).split(",") if each.strip()]
 
 
 def _seeds(text: str | None) -> int | list[int]:
@@ -39,12 +41,12 @@ def _seeds(text: str | None) -> int | list[int]:
 
 
 @contextmanager
-def allowing(allow_import: list[str] | None, env: str = "") -> Iterator[None]:
+def allowing(allow_import: list[str] | None, typed: "Layer | None" = None) -> Iterator[None]:
     """A hint to resume that is printed inside repeats what this command may import."""
     from rlsuite.training import hints
-    from rlsuite.training.env import specs
+    from rlsuite.training.imports import allowed_by
 
-    with hints.allowing(specs.allowed_by({"env": env}, allow_import or ())):
+    with hints.allowing(allowed_by(typed or {}, allow_import or ())):
         yield
 
 
@@ -68,7 +70,7 @@ class Training:
     def is_batch(self) -> bool:
         return self.seeds is not None or "," in (self.algo or "")
 
-    def run(self, own: dict[str, Any], train: Callable[..., Any] | None = None) -> None:
+    def run(self, own: "Layer", train: "Callable[..., Outcome] | None" = None) -> None:
         """Train with a command's `own` settings, and show the result."""
         flags = given(algo=self.algo, steps=self.steps, seed=self.seed, device=self.device)
         if self.workers is not None and not self.is_batch:
@@ -77,19 +79,20 @@ class Training:
                 "algorithms. For copies of the env in one run, use --set n_envs=N."
             )
         with console.working() as progress:
+            from rlsuite.scenarios import runs
             from rlsuite.training.config import merge, parse_assignments
 
-            settings, api = merge(flags, own, parse_assignments(self.assignments or ())), load_api()
+            settings = merge(flags, own, parse_assignments(self.assignments or ()))
             if for_tuning := settings.keys() & {"search", "study"}:
                 raise BadParameter(f"--set {min(for_tuning)}: only `rlsuite tune` uses this.")
             if self.is_batch:
                 from rlsuite.tuning.batches import train_many
 
-                algos = str(settings.pop("algo", "")).replace(",", " ").split()
+                algos = algorithms_in(settings.pop("algo", ""))
                 seeds = _seeds(self.seeds)
                 train = partial(train_many, algos=algos, seeds=seeds, workers=self.workers)
-            train = partial(train or api.train, config=self.config, out=self.out)
-            with allowing(self.allow_import, str(settings.get("env", ""))):
+            train = partial(train or runs.train, config=self.config, out=self.out)
+            with allowing(self.allow_import, settings):
                 outcome = train(settings, allow_import=self.allow_import or (), progress=progress)
         console.show(outcome.result, outcome.summary, self.as_json, outcome.picture)
 
@@ -116,8 +119,8 @@ def trains(**helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]
     return decorate
 
 
-def load_run(run: Path, allow_import: list[str] | None, **chosen: Any) -> Any:
+def load_run(run: Path, allow_import: list[str] | None, **chosen: object) -> "Experiment":
     with console.working(), allowing(allow_import):
-        return load_api().load(
-            run, allow_import=allow_import or (), only_to_act=True, **given(**chosen)
-        )
+        from rlsuite.scenarios import runs
+
+        return runs.load(run, allow_import=allow_import or (), only_to_act=True, **given(**chosen))

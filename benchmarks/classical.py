@@ -12,7 +12,7 @@ import numpy as np
 from harness import header, in_parallel, row
 
 from rlsuite.agents.learner import Setup
-from rlsuite.agents.registry import ALGORITHMS, make_learner
+from rlsuite.agents.registry import algorithms, make_learner
 from rlsuite.envs.pomdp.reader import load_pomdp
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
@@ -22,7 +22,7 @@ from rlsuite.training.env.vector import make_env
 from rlsuite.training.report.results import interval
 
 GRID = "rlsuite/Gridworld-v0"
-TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
+TABLES = [name for name, entry in algorithms().items() if ".tabular." in entry.value]
 SEEDS = range(100, 105)
 
 

@@ -105,7 +105,7 @@ def gaming_checks(simulator, talks):
 
 def main(run, count=200, precision="float32"):
     with runs.load(run) as loaded:
-        agent, simulator = loaded.learner, loaded.scenario.simulator
+        agent, simulator = loaded.learner, loaded.yardstick.simulator
     greedy, openers = agent.decoding(greedy=True), simulator.corpus.openers("test")[: int(count)]
     pretrained = ChatModel(*load_pretrained(agent.settings.model))
     for model in (pretrained, agent.policy, agent.supervised, agent.backward):

@@ -13,7 +13,7 @@ import numpy as np
 from harness import header, row
 
 from rlsuite.scenarios import runs
-from rlsuite.scenarios.go import matches, players, records, scenario
+from rlsuite.scenarios.go import matches, players, records, yardstick
 
 GAMES, SEED = 100, 2027
 
@@ -54,7 +54,7 @@ def show(games):
 def outside(run, games=GAMES):
     with runs.load(run) as loaded, players.gnu_go(players.find_gnu_go(), SEED) as gnu_go:
         opponents = {"GNU Go": gnu_go, "OpenSpiel MCTS": open_spiel_mcts(1000)}
-        game, player = loaded.scenario.game, players.learned(loaded.learner)
+        game, player = loaded.yardstick.game, players.learned(loaded.learner)
         played = matches.play_matches(game, player, opponents, int(games), SEED)
     print("First move:", records.vertex(game, played[0].moves[0].action))
     show(played)
@@ -64,7 +64,7 @@ def duel_games(run, other):
     with runs.load(run) as one, runs.load(other) as two:
         opponent = {Path(other).name: players.learned(two.learner, two.greedy)}
         player = players.learned(one.learner, one.greedy)
-        return matches.play_matches(one.scenario.game, player, opponent, GAMES, SEED)
+        return matches.play_matches(one.yardstick.game, player, opponent, GAMES, SEED)
 
 
 def duel(run, other):
@@ -74,7 +74,7 @@ def duel(run, other):
 
 
 def searches():
-    scenario.OPPONENTS, players.find_gnu_go = {"rollouts-500": 500}, lambda: None
+    yardstick.OPPONENTS, players.find_gnu_go = {"rollouts-500": 500}, lambda: None
     header("Seed", "Search", "Against rollouts-500", "Against the other search")
     with TemporaryDirectory() as folder:
         for seed in (1, 2, 3):
@@ -84,7 +84,7 @@ def searches():
                 settings["evaluation"] = {"times": 1, "episodes": 1, "final_episodes": 60}
                 settings["hyperparameters"] = {"search": name, "play_simulations": 16}
                 result = runs.train(settings, out=place).result
-                own[name] = scenario.GoScenario.score(runs.load(place).config, result)[1]
+                own[name] = result["measured"]
             one, two = places.values()
             won = (
                 matches.win_rate(duel_games(one, two)) + 1 - matches.win_rate(duel_games(two, one))

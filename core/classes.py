@@ -4,10 +4,13 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Iterable
-from typing import Any
+from types import ModuleType
+from typing import TypeVar
 
 from rlsuite.core import blame
 from rlsuite.core.errors import InputError, suggestion
+
+Base = TypeVar("Base")
 
 _TRUSTED = (
     *("gymnasium.wrappers", "rlsuite.agents", "rlsuite.envs", "sb3_contrib.common"),
@@ -42,25 +45,27 @@ def allow(modules: Iterable[str]) -> None:
             raise InputError(f"cannot import {module!r}: {error}.") from None
 
 
-def _module(name: str, source: str) -> Any:
+def imported_module(name: str, source: str) -> ModuleType:
+    """`source` names it. It is imported here only if it is one of our dependencies."""
     if any(f"{name}.".startswith(f"{each}.") for each in _TRUSTED):
         allow([name])
     if name not in sys.modules:
         raise InputError(
             f"{source} would import the module {name!r}. "
-            f"If you trust it, add: --allow-import {name}"
+            f"If you trust it, add: --allow-import {name} (in Python, allow_import=[{name!r}])"
         )
     return sys.modules[name]
 
 
-def find_class(name: str, kind: type, key: str, homes: Iterable[str] = ()) -> Any:
+def find_class(name: str, kind: type[Base], key: str, homes: Iterable[str] = ()) -> type[Base]:
     """The subclass of `kind` called `name`, for the config's `key`.
 
     A name with no dot is looked up in the modules `homes`, in any letter case.
     """
     first, dot, rest = name.partition(".")
     module, _, own_name = (_ABBREVIATIONS.get(first, first) + dot + rest).rpartition(".")
-    places = [_module(each, f"{key}: {name!r}") for each in ([module] if module else homes)]
+    source = f"{key}: {name!r}"
+    places = [imported_module(each, source) for each in ([module] if module else homes)]
     found = {
         label.lower(): value
         for place in places

@@ -35,6 +35,10 @@ def _tag_of(text: str, usual: str) -> str:
     return usual if usual.removeprefix(_TAG) in ("bool", "null", "merge") else _TAG + "str"
 
 
+Document = dict[str, Any]
+"""Settings or a record as plain data, before any schema has checked it."""
+
+
 class _Loader(yaml.SafeLoader):
     """Safe YAML in which numbers are what they look like, and a tab may follow a key."""
 

@@ -1,99 +1,110 @@
-"""Scenarios whose env may have an exact model, to set a table's values beside the planner's."""
+"""A yardstick whose env may have an exact model, to set a table's values beside the planner's."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from rlsuite.agents import planning
-from rlsuite.agents.learner import Learner
-from rlsuite.agents.tabular import PREDICTION
-from rlsuite.agents.tabular.learner import Tabular
-from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.agents.learner import KeepsValues, Learner
+from rlsuite.agents.registry import abilities_of
 from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.training.config import Config
-from rlsuite.training.evaluation.episodes import Episodes
-from rlsuite.training.report.results import Result, number
-from rlsuite.training.scenario import Scenario
-
-_PREDICTION_MEASURE = "Minus the error of the values"
+from rlsuite.training.evaluation.copies import EvaluationEnvs
+from rlsuite.training.report.results import Result, Section, number
+from rlsuite.training.yardstick import Presenter, Score, Yardstick
 
 
-class FiniteScenario(Scenario):
+class _WithTable(Presenter):
+    """What `policy` presents, and then the errors of the table."""
+
+    def __init__(self, policy: Presenter, errors: Result, predicts: bool) -> None:
+        super().__init__(policy.figures | errors)
+        self._policy = policy
+        self._predicts = predicts
+
+    def summary(self) -> dict[str, str]:
+        error, largest = self.figures["value_error"], self.figures["largest_value_error"]
+        return self._policy.summary() | {
+            "Table at the start": number(self.figures["estimated_value"]),
+            "Error of the table": f"{number(error)} (at most {number(largest)}) from the planner, "
+            f"in {self.figures['states_visited']:,} states",
+        }
+
+    def levels(self) -> dict[str, float]:
+        return {"Exact": 0} if self._predicts else self._policy.levels()
+
+    def picture(self) -> str | None:
+        return self._policy.picture()
+
+    def sections(self) -> list[Section]:
+        return self._policy.sections()
+
+
+class FiniteYardstick(Yardstick):
     """A predictor's policy never changes, so it is measured by its values.
 
-    For every other learner, a subclass may replace the methods that begin with `policy_`.
+    A subclass says how a policy is judged by replacing the methods that end in `_policy`.
     """
 
-    @classmethod
-    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
-        if config.algo in PREDICTION and "value_error" in result:
-            return _PREDICTION_MEASURE, -result["value_error"]
-        return cls.policy_score(config, result)
+    needs_bare_env = True
 
-    @classmethod
-    def policy_score(cls, config: Config, result: Result) -> tuple[str, float | None]:
-        return super().score(config, result)
-
-    def attach(self, training_env: EpisodeMonitor) -> None:
-        super().attach(training_env)
-        self._predicts = self.config.algo in PREDICTION and self.model() is not None
-        self._solved: tuple[FiniteModel, Array] | None = None
+    def __init__(self, config: Config, envs: EvaluationEnvs) -> None:
+        super().__init__(config, envs)
+        self._predicts = abilities_of(config.algo).only_predicts and self.model() is not None
+        self._exact: tuple[FiniteModel, Array] | None = None
         if self._predicts:
-            self.measure_name = _PREDICTION_MEASURE
+            self.measure_name = "Minus the error of the values"
 
     def model(self) -> FiniteModel | None:
         """The exact model, if an observation is the number of its state."""
         raise NotImplementedError
 
-    def value_errors(self, learner: Learner) -> Result:
+    def _value_errors(self, learner: Learner) -> Result:
         """Against the fixed policy's values for prediction, and otherwise the optimal ones."""
-        if not (isinstance(learner, Tabular) and learner.rows.is_direct):
+        table = learner.value_table() if isinstance(learner, KeepsValues) else None
+        if table is None:
             return {}
-        if self._solved is None and (model := self.model()):
-            gamma, policy = learner.settings.gamma, learner.memory.q
-            if self._predicts:
-                self._solved = model, planning.evaluate_policy(model, policy, gamma).values
+        if self._exact is None:
+            if (model := self.model()) is None:
+                return {}
+            if table.policy is None:
+                solution = planning.value_iteration(model, table.gamma)
             else:
-                self._solved = model, planning.value_iteration(model, gamma).values
-        if self._solved is None:
-            return {}
-        (model, exact), values = self._solved, learner.state_values()
-        visited = learner.memory.visits.any(axis=1)
-        errors = (values - exact)[visited] if visited.any() else np.array([np.inf])
+                solution = planning.evaluate_policy(model, table.policy, table.gamma)
+            self._exact = model, solution.values
+        model, exact = self._exact
+        errors = (
+            (table.values - exact)[table.visited] if table.visited.any() else np.array([np.inf])
+        )
         return {
             "value_error": float(np.sqrt((errors**2).mean())),
             "largest_value_error": float(np.abs(errors).max()),
-            "states_visited": int(visited.sum()),
-            "estimated_value": model.at_start(values),
+            "states_visited": int(table.visited.sum()),
+            "estimated_value": model.at_start(table.values),
         }
 
-    def measure(self, learner: Learner, greedy: bool) -> Any:
-        if not self._predicts:
-            return self.policy_measure(learner, greedy)
-        found = self.value_errors(learner)
-        return -found["value_error"] if found["states_visited"] else np.nan
+    def _prediction(self, learner: Learner) -> float:
+        found = self._value_errors(learner)
+        return float(-found["value_error"] if found["states_visited"] else np.nan)
 
-    def policy_measure(self, learner: Learner, greedy: bool) -> Any:
+    def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
+        return self._prediction(learner) if self._predicts else self.measure_policy(learner, greedy)
+
+    def measure_policy(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
         return super().measure(learner, greedy)
 
-    def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
-        if self._predicts:
-            return float(self.measure(learner, greedy))
-        return super().held_out_measure(learner, greedy, played)
+    def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
+        score = self.score_policy(learner, greedy, episodes)
+        return replace(score, value=self._prediction(learner)) if self._predicts else score
 
-    def levels(self, result: Result) -> dict[str, float]:
-        return {"Exact": 0} if self._predicts else self.policy_levels(result)
+    def score_policy(self, learner: Learner, greedy: bool, episodes: int) -> Score:
+        return super().score(learner, greedy, episodes)
 
-    def policy_levels(self, result: Result) -> dict[str, float]:
-        return super().levels(result)
+    def references(self, learner: Learner, score: Score) -> Presenter:
+        policy = self.references_of_policy(learner, score)
+        errors = self._value_errors(learner)
+        return _WithTable(policy, errors, self._predicts) if errors else policy
 
-
-def describe(result: Result) -> dict[str, str]:
-    if "value_error" not in result:
-        return {}
-    errors = f"{number(result['value_error'])} (at most {number(result['largest_value_error'])})"
-    return {
-        "Table at the start": number(result["estimated_value"]),
-        "Error of the table": f"{errors} from the planner, in {result['states_visited']:,} states",
-    }
+    def references_of_policy(self, learner: Learner, score: Score) -> Presenter:
+        return super().references(learner, score)

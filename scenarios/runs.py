@@ -1,40 +1,24 @@
 """Train, resume, evaluate, load, export and compare runs from Python. The commands call these."""
 
-import importlib
 import os
-import re
-from collections.abc import Collection, Iterable, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 from rlsuite.core.errors import InputError
-from rlsuite.scenarios.stock.scenario import StockScenario
 from rlsuite.training import pipeline, resolution
-from rlsuite.training.config import split_id
+from rlsuite.training.config import Layer
 from rlsuite.training.deploy import exports
 from rlsuite.training.deploy.policy import Policy
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.pipeline import Checkpoint
 from rlsuite.training.report.results import Outcome
-from rlsuite.training.scenario import Scenario
-from rlsuite.training.store.run_folder import new_folder
 from rlsuite.training.trainer import Progress
 
 Location = str | os.PathLike[str]
 
 
-def find_scenario(env_id: str) -> type[Scenario]:
-    ours = re.fullmatch(r"rlsuite/([A-Za-z]+)-v\d+", split_id(env_id)[1])
-    if not ours or not Path(__file__).with_name(ours[1].lower()).joinpath("scenario.py").exists():
-        return StockScenario
-    module = importlib.import_module(f"rlsuite.scenarios.{ours[1].lower()}.scenario")
-    scenario: type[Scenario] = getattr(module, f"{ours[1]}Scenario", StockScenario)
-    return scenario
-
-
 def train(
-    settings: Mapping[str, Any] | None = None,
+    settings: Layer | None = None,
     *,
     config: Location | None = None,
     out: Location | None = None,
@@ -43,8 +27,8 @@ def train(
 ) -> Outcome:
     """Train a new run in `out`, or under `runs/`. `settings` override the `config` file."""
     file = Path(config) if config else None
-    resolved = resolution.resolve_config(settings or {}, file, find_scenario, allow_import)
-    return pipeline.start(resolved, Path(out) if out else None, find_scenario, progress)
+    resolved = resolution.resolve_config(settings or {}, file, allow_import)
+    return pipeline.start(resolved, Path(out) if out else None, progress)
 
 
 def resume(
@@ -56,9 +40,7 @@ def resume(
     progress: Progress | None = None,
 ) -> Outcome:
     """Finish a run from its latest checkpoint. More `steps`, counted in all, extend it."""
-    folder, experiment = pipeline.open_run(
-        Path(run), find_scenario, allow_import, device=device, steps=steps
-    )
+    folder, experiment = pipeline.open_run(Path(run), allow_import, device, steps=steps)
     with experiment:
         return pipeline.complete(folder, experiment, progress)
 
@@ -75,11 +57,9 @@ def evaluate(
     """Set a checkpoint against its yardstick. The run folder is only read."""
     if episodes is not None and episodes < 2:
         raise InputError(f"episodes: an interval needs at least 2, not {episodes}.")
-    folder, experiment = pipeline.open_run(
-        Path(run), find_scenario, allow_import, device=device, seed=seed
-    )
+    folder, experiment = pipeline.open_run(Path(run), allow_import, device, seed=seed)
     with experiment:
-        return pipeline.evaluate(folder, experiment, checkpoint, episodes)
+        return pipeline.evaluate(folder, experiment, checkpoint, episodes)[0]
 
 
 def load(
@@ -95,9 +75,7 @@ def load(
 
     With `only_to_act`, a replay buffer stays on disk.
     """
-    folder, experiment = pipeline.open_run(
-        Path(run), find_scenario, allow_import, device=device, seed=seed
-    )
+    folder, experiment = pipeline.open_run(Path(run), allow_import, device, seed=seed)
     pipeline.load_checkpoint(folder, experiment, checkpoint, only_to_act)
     return experiment
 
@@ -134,7 +112,7 @@ def export(
     with load(
         run, checkpoint=checkpoint, device="cpu", allow_import=allow_import, only_to_act=True
     ) as experiment:
-        name = "model.onnx" if onnx else experiment.learner.export_name
+        name = exports.default_name(experiment, onnx)
         return exports.export(experiment, Path(out or Path(run, name)), bare)
 
 
@@ -142,5 +120,6 @@ def compare(
     runs: Iterable[Location], *, out: Location | None = None, same_env: bool = False
 ) -> Outcome:
     """Rank finished runs of one problem. A folder of runs stands for all that it holds."""
-    folder = partial(new_folder, Path(out) if out else None, "comparison")
-    return pipeline.compare(map(Path, runs), folder, find_scenario, same_env)
+    from rlsuite.training.compare import comparison_report  # Matplotlib is slow to load
+
+    return comparison_report.compare(map(Path, runs), Path(out) if out else None, same_env)

@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 import typer
 
-from rlsuite.agents.registry import ALGORITHMS
+from rlsuite.agents.registry import algorithms
 from rlsuite.apps.main import app
 from rlsuite.core.documents import read_mapping
 from rlsuite.envs.bidding.env import BiddingEnv
@@ -19,14 +19,19 @@ from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, new_record
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES, OWN = ["../README", *sorted(each.stem for each in DOCS.glob("*.md"))], "your-own"
+PAGES = ["../README", *sorted(each.stem for each in DOCS.glob("*.md"))]
+OWN = "your-own"
+WITH_FILES = (OWN, "extending", "compiled-envs")
+"""Their examples are files to save, and have tests of their own."""
 
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "python") and each != OWN])
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if blocks(each, "python") and each not in WITH_FILES]
+)
 def test_python_examples(page, tmp_path, monkeypatch, warm_workers):
     monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     monkeypatch.chdir(tmp_path)
@@ -113,4 +118,4 @@ def test_each_equation_names_a_function_and_an_algorithm_that_exist():
     assert len(places) == 16
     for file, function in places:
         assert f"def {function}(" in (DOCS.parent / "agents" / file).read_text()
-    assert set(re.findall(r"--algo ([\w-]+)", page)) <= ALGORITHMS.keys()
+    assert set(re.findall(r"--algo ([\w-]+)", page)) <= algorithms().keys()

@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, JsonValue, field_validator
 
-from rlsuite.agents.learner import ActionForm
+from rlsuite.agents.abilities import ActionForm
 from rlsuite.agents.registry import algorithm_name
-from rlsuite.core.documents import Schema, parse_yaml
+from rlsuite.core.documents import Document, Schema, parse_yaml
 from rlsuite.core.errors import InputError
+from rlsuite.core.references import as_reference, is_reference, label_of
 
 Stream = Literal["training", "selection", "test"]
+Layer = Mapping[str, Any]
+"""Some of a config's keys, as they were given and before they are checked."""
 
 
 class Normalize(Schema):
@@ -47,19 +50,21 @@ class Evaluation(Schema):
         return self.final_episodes or 30
 
 
-Wrapper = str | Annotated[dict[str, dict[str, JsonValue] | None], Field(min_length=1, max_length=1)]
+WrapperEntry = (
+    str | Annotated[dict[str, dict[str, JsonValue] | None], Field(min_length=1, max_length=1)]
+)
 """A class's name, alone or with its arguments."""
 
 
-def wrapper_names(wrappers: Sequence[Wrapper]) -> str:
+def wrapper_names(wrappers: Sequence[WrapperEntry]) -> str:
     return ", ".join(each if isinstance(each, str) else next(iter(each)) for each in wrappers)
 
 
 class Wrapping(NamedTuple):
     """What goes round an env, from the inside out."""
 
-    wrappers: Sequence[Wrapper] = ()
-    vec_wrappers: Sequence[Wrapper] = ()
+    wrappers: Sequence[WrapperEntry] = ()
+    vec_wrappers: Sequence[WrapperEntry] = ()
     frame_stack: int = 1
     action_forms: Sequence[ActionForm] = ()
     """Those that the learner takes."""
@@ -85,8 +90,8 @@ class Config(Schema):
     env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     train_env_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     """Overrides `env_kwargs` for training, but not for evaluation."""
-    wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
-    vec_wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
+    wrappers: list[WrapperEntry] = Field(default_factory=list, max_length=32)
+    vec_wrappers: list[WrapperEntry] = Field(default_factory=list, max_length=32)
     frame_stack: int = Field(default=1, ge=1, le=1000)
     action_form: ActionForm | None = None
     """How the learner chooses actions in a space that it cannot take as it is."""
@@ -94,7 +99,10 @@ class Config(Schema):
     """Whether the shipped settings for learning lie under this config."""
     gamma: float | None = Field(default=None, ge=0, le=1)
     """The discount that a scenario's yardstick is measured at. The learner's, unless it has one."""
+    scenario: str | None = None
+    """`FILE:NAME`, for another than the one that is registered for the env."""
     algo: str = "ppo"
+    """A registered name, or `FILE:NAME`."""
     steps: int = Field(default=100_000, ge=1)
     seed: int = Field(default=0, ge=0)
     n_envs: int = Field(default=1, ge=1, le=65_536)
@@ -107,7 +115,32 @@ class Config(Schema):
     checkpoint_seconds: float = Field(default=60.0, ge=0)
     """The longest time between checkpoints."""
 
-    _known_algorithm = field_validator("algo")(algorithm_name)
+    @field_validator("algo", mode="before")
+    @classmethod
+    def _known_algorithm(cls, given: object) -> object:
+        return algorithm_name(given) if isinstance(given, str | type) else given
+
+    @field_validator("scenario", mode="before")
+    @classmethod
+    def _named_scenario(cls, given: object) -> object:
+        if isinstance(given, type) or (isinstance(given, str) and is_reference(given)):
+            return as_reference(given)
+        return given
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The user's own classes, by the key that names each."""
+        named = {"algo": self.algo, "scenario": self.scenario or ""}
+        return {key: each for key, each in named.items() if is_reference(each)}
+
+    @property
+    def algo_label(self) -> str:
+        """For tables and the names of folders."""
+        return label_of(self.algo)
+
+    @property
+    def algo_title(self) -> str:
+        return self.algo_label if is_reference(self.algo) else self.algo.upper()
 
     @property
     def env_id(self) -> str:
@@ -136,9 +169,9 @@ class Config(Schema):
         return (index << 29) + int(draw >> 4)
 
 
-def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+def merge(*layers: Layer) -> Document:
     """Later layers override earlier ones, key by key at every depth. The result is plain data."""
-    merged: dict[str, Any] = {}
+    merged: Document = {}
     for layer in layers:
         for key, value in layer.items():
             if isinstance(value, Mapping):
@@ -151,17 +184,15 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def nest(key: str, value: Any) -> dict[str, Any]:
+def nest(key: str, value: object) -> Document:
     """`a.b` and 1 as `{"a": {"b": 1}}`."""
     first, dot, rest = key.partition(".")
     return {first: nest(rest, value) if dot else value}
 
 
-def flatten(
-    document: Mapping[str, Any], keep: Callable[[Any], bool] = lambda _: False
-) -> dict[str, Any]:
+def flatten(document: Layer, keep: Callable[[object], bool] = lambda _: False) -> Document:
     """By dotted key. A mapping for which `keep` is true stays whole."""
-    flat: dict[str, Any] = {}
+    flat: Document = {}
     for key, value in document.items():
         if isinstance(value, Mapping) and not keep(value):
             flat |= {f"{key}.{inner}": each for inner, each in flatten(value, keep).items()}
@@ -170,7 +201,7 @@ def flatten(
     return flat
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_assignments(assignments: Iterable[str]) -> Document:
     """`a.b=1` as `{"a": {"b": 1}}`. Values are YAML."""
     layers = []
     for assignment in assignments:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 
+from rlsuite.core.references import module_of
 from rlsuite.training.config import Config, split_id
 
 _ALWAYS_ALLOWED = ("gymnasium", "rlsuite", "sb3_contrib", "stable_baselines3", "torch")
@@ -54,9 +55,10 @@ def _env_module(config: Config) -> str:
 def _modules(config: Config) -> list[str]:
     """Only those already imported: a hint never vouches for what a stranger's run names."""
     classes = _class_modules([config.wrappers, config.vec_wrappers, config.hyperparameters])
+    named = map(module_of, config.references.values())
     return [
         module
-        for module in (_env_module(config), *classes)
+        for module in (_env_module(config), *named, *classes)
         if module in sys.modules and module.partition(".")[0] not in _ALWAYS_ALLOWED
     ]
 

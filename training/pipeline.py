@@ -1,54 +1,53 @@
 """A run from beginning to end, and opening one afterwards."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from rlsuite.core.errors import InputError
 from rlsuite.training import hints, signals
-from rlsuite.training.compare import comparison
 from rlsuite.training.config import Config
-from rlsuite.training.env.specs import import_for
-from rlsuite.training.experiment import Experiment
-from rlsuite.training.report.results import Outcome, Result
-from rlsuite.training.scenario import FindScenario, Measurement
+from rlsuite.training.experiment import Experiment, Measurement
+from rlsuite.training.imports import import_for
+from rlsuite.training.report.results import Outcome
+from rlsuite.training.result import evaluate_policy, summary
+from rlsuite.training.scenario import find_scenario
 from rlsuite.training.store import checkpoints
 from rlsuite.training.store.run_folder import RunFolder, locked
 from rlsuite.training.store.storage import Damaged, to_json, write_text
 from rlsuite.training.trainer import Progress, Trainer
 from rlsuite.training.unused_settings import refuse_an_unused_device
+from rlsuite.training.yardstick import Presenter
 
 Checkpoint = Literal["best", "latest"]
 
 
-def create(config: Config, out: Path | None, find: FindScenario) -> RunFolder:
+def create(config: Config, out: Path | None) -> RunFolder:
     """The folder of a run that has yet to train."""
-    scenario = find(config.env)
+    scenario = find_scenario(config)
     files = scenario.input_files(config.env_kwargs)
     return RunFolder.create(out, config, files, scenario.uncopied_inputs)
 
 
-def start(
-    config: Config, out: Path | None, find: FindScenario, progress: Progress | None
-) -> Outcome:
+def start(config: Config, out: Path | None, progress: Progress | None) -> Outcome:
     """Train a new run. Nothing is written until the env and the learner have been built."""
-    with Experiment(config, find(config.env)) as experiment:
+    with Experiment(config) as experiment:
         experiment.refuse_unused_settings()
-        return complete(create(experiment.config, out, find), experiment, progress)
+        return complete(create(experiment.config, out), experiment, progress)
 
 
 def open_run(
-    path: Path, find: FindScenario, allowed: Collection[str], **changes: Any
+    path: Path, allowed: Collection[str], device: str | None, **changes: int | None
 ) -> tuple[RunFolder, Experiment]:
     """The run, and its experiment before any checkpoint is loaded."""
     run = RunFolder(path)
-    import_for(run.config.env, allowed)
+    import_for(run.config, allowed)
     run.check_inputs()
-    if device := changes.get("device"):
+    if device:
         refuse_an_unused_device(run.config.algo, device)
-    config = run.config.replace("options", **changes)
-    return run, Experiment(config, find(config.env), stored=True)
+    config = run.config.replace("options", device=device, **changes)
+    return run, Experiment(config, stored=True)
 
 
 def load_checkpoint(
@@ -69,7 +68,7 @@ def load_checkpoint(
 
 def evaluate(
     run: RunFolder, experiment: Experiment, which: Checkpoint, episodes: int | None
-) -> Outcome:
+) -> tuple[Outcome, Presenter]:
     """`experiment` is fresh, or has just been trained to its last step."""
     if not experiment.curve:
         load_checkpoint(run, experiment, "latest", only_to_act=True)
@@ -81,22 +80,28 @@ def evaluate(
     steps = experiment.learner.steps
     if which != "latest":
         load_checkpoint(run, experiment, which, only_to_act=True)
-    result = {"run": str(run.path.absolute()), "steps": steps, **experiment.evaluate(episodes)}
-    return Outcome(result, experiment.summary(result), experiment.scenario.picture(result))
+    found, presenter = evaluate_policy(experiment, episodes)
+    result = {"run": str(run.path.absolute()), "steps": steps, **found}
+    words = summary(experiment.config, result, presenter)
+    return Outcome(result, words, presenter.picture()), presenter
 
 
 def _write_results(
-    run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
+    run: RunFolder,
+    experiment: Experiment,
+    outcome: Outcome,
+    presenter: Presenter,
+    curve: list[Measurement],
 ) -> None:
     """`evaluation.json` goes last, because it marks the run as finished."""
     from rlsuite.training.report.run_report import write_report  # Matplotlib is slow to load
 
-    for name, text in experiment.scenario.files().items():
+    for name, text in presenter.files().items():
         (run.path / name).parent.mkdir(exist_ok=True)
         write_text(run.path / name, text)
-    portable = to_json({key: value for key, value in result.items() if key != "run"})
+    portable = to_json({key: value for key, value in outcome.result.items() if key != "run"})
     try:
-        write_report(run, experiment, result, curve)
+        write_report(run, experiment, outcome, presenter, curve)
     except OSError:
         raise  # `resume` writes both, once there is room
     except Exception:  # a figure that cannot be drawn must not cost the result
@@ -116,25 +121,10 @@ def complete(run: RunFolder, experiment: Experiment, progress: Progress | None) 
         trainer.train()
         run.remove_results_before(experiment.learner.steps)
         curve, seconds = experiment.curve, trainer.seconds
-        result, summary, picture = evaluate(
-            run, experiment, "best", run.config.evaluation.final_episodes
-        )
-        result["seconds"] = seconds
-        _write_results(run, experiment, result, curve)
+        outcome, presenter = evaluate(run, experiment, "best", run.config.evaluation.final_episodes)
+        outcome.result["seconds"] = seconds
+        _write_results(run, experiment, outcome, presenter, curve)
     report = str((run.path / "report.html").absolute())
-    return Outcome(result | {"report": report}, summary | {"Report": report}, picture)
-
-
-def compare(
-    paths: Iterable[Path], folder: Callable[[], Path], find: FindScenario, same_env: bool = False
-) -> Outcome:
-    """Rank finished runs, and only then ask for the `folder` to write the comparison in."""
-    from rlsuite.training.compare.comparison_report import (
-        write_comparison,  # Matplotlib is slow to load
-    )
-
-    runs = [comparison.read_run(each, find, same_env) for each in comparison.runs_in(paths)]
-    if not runs:
-        raise InputError("Name the runs to compare.")
-    methods = comparison.methods_of(runs)
-    return write_comparison(folder(), methods, comparison.summarize(methods))
+    outcome.result["report"] = report
+    outcome.summary["Report"] = report
+    return outcome

@@ -1,4 +1,4 @@
-"""The training loop: logs, measures and checkpoints between a learner's updates."""
+"""Training into a run folder: its log, checkpoints and progress, between the updates."""
 
 import math
 import time
@@ -7,8 +7,8 @@ from contextlib import closing
 
 from rlsuite.core import blame
 from rlsuite.core.errors import InputError
-from rlsuite.training import signals
-from rlsuite.training.experiment import Experiment
+from rlsuite.training import loop, signals
+from rlsuite.training.experiment import Experiment, Measurement
 from rlsuite.training.report.results import number
 from rlsuite.training.store import checkpoints
 from rlsuite.training.store.metrics import MetricsLog
@@ -55,6 +55,9 @@ class Trainer:
     def train(self) -> None:
         try:
             self._train()
+        except loop.Diverged as error:
+            advice = f"Try a lower learning rate. {self._run.path} keeps the last good checkpoint."
+            raise loop.Diverged(f"{error} {advice}") from None
         except OSError as error:
             if not blame.is_ours(error):
                 raise
@@ -63,24 +66,21 @@ class Trainer:
 
     def _train(self) -> None:
         self._log = MetricsLog(self._run.path, self._learner.steps, self._log_size)
-        advice = f"Try a lower learning rate. {self._run.path} keeps the last good checkpoint."
-        watching = self._experiment.watching_for_divergence(advice)
-        with closing(self._log), signals.deferred() as self._stop, watching:
-            if self._learner.steps < self._config.steps:
-                self._learner.learn(self._config.steps, self._between_updates)
-            if self._experiment.is_due(last=True):
-                self._write_metrics()
-                self._measure()
+        with closing(self._log), signals.deferred() as self._stop:
+            loop.train(self._experiment, self._after_update, self._best)
             if self._best is None or not self._latest_is_current:
                 self._save(as_best=self._best is None)  # in place of one that was damaged
         self._run.checkpoint("previous").unlink(missing_ok=True)
 
-    def _between_updates(self) -> None:
-        now = time.monotonic()
-        if self._experiment.has_passed(self._logged_steps, _LOG_POINTS):
+    def _after_update(self, point: Measurement | None, is_best: bool) -> None:
+        has_ended = self._learner.steps >= self._config.steps
+        if has_ended or loop.has_passed(self._experiment, self._logged_steps, _LOG_POINTS):
             self._write_metrics()
-        if self._experiment.is_due():
-            self._measure()
+        if point:
+            self._record(point, is_best)
+        if has_ended:
+            return
+        now = time.monotonic()
         stop = self._stop.is_set()
         if stop or now - self._saved_at >= self._config.checkpoint_seconds:
             self._learner.metrics()  # never replace a good checkpoint with a diverged one
@@ -92,15 +92,15 @@ class Trainer:
             self._show()
 
     def _write_metrics(self) -> None:
-        self._logged_steps = self._learner.steps
-        self._log.write(self._logged_steps, self.seconds, self._learner.metrics())
+        if self._logged_steps < self._learner.steps:
+            self._logged_steps = self._learner.steps
+            self._log.write(self._logged_steps, self.seconds, self._learner.metrics())
 
-    def _measure(self) -> None:
-        point = self._experiment.measure()
+    def _record(self, point: Measurement, is_best: bool) -> None:
         parts = {f"eval/{name}": value for name, value in (point.parts or {}).items()}
         self._log.write(point.steps, self.seconds, {"eval/value": point.value} | parts)
-        is_best = self._experiment.supersedes(point, self._best)
-        self._best = point if is_best else self._best
+        if is_best:
+            self._best = point
         self._save(is_best)
 
     def _save(self, as_best: bool = False) -> None:
@@ -114,6 +114,6 @@ class Trainer:
     def _show(self) -> None:
         self._shown_at = time.monotonic()
         if self._progress:
-            name, point = self._experiment.scenario.measure_name, self._experiment.curve[-1]
+            name, point = self._experiment.yardstick.measure_name, self._experiment.curve[-1]
             note = "" if math.isnan(point.value) else f"{name} {number(point.value)}"
             self._progress(self._learner.steps, self._config.steps, note)

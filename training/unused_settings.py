@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 from rlsuite.agents.abilities import idle_hyperparameters
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.registry import abilities_of, hyperparameter_defaults
+from rlsuite.agents.registry import abilities_of, learner_class
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.training.env.space_parts import Space, parts_of
@@ -41,7 +41,7 @@ def unused_settings(config: Config, observations: Space) -> Iterator[str]:
     """A sentence for each, as far as they can be told without building the learner."""
     yield from _unused_keys(config)
     yield from _idle_combinations(config, observations)
-    yield from idle_hyperparameters(config.hyperparameters, hyperparameter_defaults(config.algo))
+    yield from idle_hyperparameters(config.hyperparameters, learner_class(config.algo).defaults())
 
 
 def refuse_unused_settings(config: Config, learner: Learner, observations: Space) -> None:

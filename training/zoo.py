@@ -3,13 +3,13 @@
 import ast
 import logging
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rlsuite.agents.registry import algorithm_name
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError, suggestion
-from rlsuite.training.config import Config, split_id
+from rlsuite.training.config import Config, Layer, split_id
 
 MAX_EXPRESSION = 10_000
 
@@ -25,7 +25,7 @@ _NORMALIZED = {"norm_obs": "observations", "norm_reward": "rewards"}
 _ATARI = re.compile(r"ALE/|NoFrameskip|Deterministic")
 
 
-def is_zoo_file(document: Mapping[str, Any]) -> bool:
+def is_zoo_file(document: Layer) -> bool:
     """Whether it has an entry for each env, where a config of ours has settings."""
     return not document.keys() & Config.model_fields.keys() and any(
         isinstance(entry, dict) and entry.keys() & {"n_timesteps", "policy"}
@@ -60,7 +60,7 @@ def _parsed(key: str, text: str) -> Any:
         ) from None
 
 
-def _normalize(given: Any) -> dict[str, Any]:
+def _normalize(given: Any) -> Document:
     if not isinstance(given, dict):
         return dict.fromkeys(_NORMALIZED.values(), given or False)
     for key in given.keys() - _NORMALIZED.keys():
@@ -68,8 +68,8 @@ def _normalize(given: Any) -> dict[str, Any]:
     return {ours: given.get(theirs, True) for theirs, ours in _NORMALIZED.items()}
 
 
-def _translate(entry: Mapping[str, Any]) -> dict[str, Any]:
-    config: dict[str, Any] = {"shipped": False}
+def _translate(entry: Layer) -> Document:
+    config: Document = {"shipped": False}
     rest = {str(key): value for key, value in entry.items()}
     if rest.pop("monitor_kwargs", None):
         logging.getLogger("rlsuite").warning("monitor_kwargs is left out: a run has no Monitor.")
@@ -96,9 +96,7 @@ def _algorithm(file: Path) -> str:
         raise InputError(f"{file}: its name is no algorithm's. Say which with --algo.") from None
 
 
-def as_config(
-    document: Mapping[str, Any], file: Path, env: str | None, algo: str | None
-) -> dict[str, Any]:
+def as_config(document: Layer, file: Path, env: str | None, algo: str | None) -> Document:
     """The entry for `env`, or else `atari` or `default`. The file's name gives the algorithm."""
     entries = {str(name): each for name, each in document.items() if isinstance(each, dict)}
     if env is None:

@@ -6,10 +6,10 @@ from typing import Literal
 import pydantic
 
 from rlsuite.core.errors import InputError
-from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training import pipeline
 from rlsuite.training.config import Config
 from rlsuite.training.report.sharing import relative_to
+from rlsuite.training.scenario import find_scenario
 from rlsuite.training.store.run_folder import locked, new_folder, sha256
 from rlsuite.training.store.storage import partial_of, write_text
 
@@ -36,7 +36,7 @@ class BatchPlan(pydantic.BaseModel):
 
 
 def _input_files(config: Config) -> dict[str, Path]:
-    return find_scenario(config.env).input_files(config.env_kwargs)
+    return find_scenario(config).input_files(config.env_kwargs)
 
 
 def _with_files(config: Config, files: dict[str, str]) -> Config:
@@ -117,12 +117,12 @@ def _located(config: Config, folder: Path, plan: BatchPlan) -> Config:
 def create_runs(folder: Path, plan: BatchPlan) -> None:
     """Make the folders that are not there yet. The caller holds the batch's lock."""
     for config in plan.configs:
-        paths = {seed: folder / f"{config.algo}-{seed}" for seed in plan.seeds}
+        paths = {seed: folder / f"{config.algo_label}-{seed}" for seed in plan.seeds}
         missing = {seed: path for seed, path in paths.items() if not (path / "run.json").exists()}
         if missing:
             config = _located(config, folder, plan)
         for seed, path in missing.items():
-            pipeline.create(config.model_copy(update={"seed": seed}), path, find_scenario)
+            pipeline.create(config.model_copy(update={"seed": seed}), path)
 
 
 def remove_comparison(folder: Path) -> None:

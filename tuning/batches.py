@@ -1,33 +1,29 @@
 """Several algorithms over several seeds, on the workers that tuning uses, and their comparison."""
 
 import signal
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.agents.registry import algorithm_name
 from rlsuite.core import blame
 from rlsuite.core.errors import InputError, portable
 from rlsuite.scenarios import runs
-from rlsuite.scenarios.runs import Location, find_scenario
-from rlsuite.training import hints, pipeline, resolution, signals
+from rlsuite.scenarios.runs import Location
+from rlsuite.training import hints, resolution, signals
 from rlsuite.training.compare.comparison import runs_in
-from rlsuite.training.config import Config, merge
-from rlsuite.training.env.specs import allowed_by, find_spec, import_for
+from rlsuite.training.config import Config, Layer, merge
 from rlsuite.training.experiment import Experiment
+from rlsuite.training.imports import Definitions, allowed_by, import_for
 from rlsuite.training.report.results import Outcome
 from rlsuite.training.store.run_folder import RunFolder, locked
 from rlsuite.training.trainer import Progress
+from rlsuite.training.workers.pool import LocalPool, Task, cores
+from rlsuite.training.workers.worker import Report
 from rlsuite.tuning import batch_folder
 from rlsuite.tuning.batch_folder import MAX_RUNS
-from rlsuite.tuning.pool import LocalPool, Task, cores
-from rlsuite.tuning.trial import Report
 
 Failure = str | Exception
 """Bad input or a full disk, in words, or an exception from the user's code."""
@@ -47,7 +43,7 @@ class _Finish:
     """A worker's job: take a run to its end. A failure need not stop the other runs."""
 
     path: Path
-    spec: EnvSpec
+    definitions: Definitions
     options: _Options
 
     def run(self, report: Report) -> Failure | None:
@@ -55,7 +51,7 @@ class _Finish:
             if report(steps, 0.0) and steps < total:
                 signal.raise_signal(signal.SIGTERM)  # the run saves itself, and stops
 
-        gym.registry.setdefault(self.spec.id, self.spec)
+        self.definitions.install()
         try:
             with hints.allowing(self.options.allow_import):
                 runs.resume(self.path, progress=progress, **vars(self.options))
@@ -76,7 +72,7 @@ class _Batch:
         self._progress, self._options = progress, options
         self._runs = [RunFolder(each) for each in runs_in([folder])]
         for run in self._runs:
-            import_for(run.config.env, options.allow_import)
+            import_for(run.config, options.allow_import)
         self._lengths = {run.path: self._length_of(run) for run in self._runs}
         self.waiting = [run for run in self._runs if not run.has_reached(self._lengths[run.path])]
         self._steps = self._lengths | {run.path: 0 for run in self.waiting}
@@ -104,8 +100,9 @@ class _Batch:
     def _next_task(self) -> Task | None:
         if self._stop.is_set() or not self.waiting:
             return None
-        path, config = (run := self.waiting.pop(0)).path, run.config
-        job = _Finish(path.absolute(), find_spec(config.env), self._options)
+        run = self.waiting.pop(0)
+        path = run.path
+        job = _Finish(path.absolute(), Definitions.of(run.config), self._options)
         on_end = partial(self._on_end, path)
         return Task(str(path), job, on_end, partial(self._on_report, path), on_loss=on_end)
 
@@ -150,18 +147,20 @@ def _finish(
         if batch.waiting:
             batch_folder.remove_comparison(folder)
         batch.finish(pool, hint)
-        return pipeline.compare([folder], lambda: folder, find_scenario)
+        from rlsuite.training.compare.comparison_report import compare  # Matplotlib is slow to load
+
+        return compare([folder], folder, is_ours=True)
 
 
 def _checked(config: Config) -> Config:
     """With its algorithm's defaults filled in, by building its learner once."""
-    with Experiment(config, find_scenario(config.env)) as experiment:
+    with Experiment(config) as experiment:
         experiment.refuse_unused_settings()
         return experiment.config
 
 
 def _refuse_conflicts(
-    settings: Mapping[str, Any], algos: Sequence[str], seeds: int | Sequence[int]
+    settings: Layer, algos: Sequence[str | type], seeds: int | Sequence[int]
 ) -> None:
     if settings.get("seed") is not None and not isinstance(seeds, int):
         raise InputError(
@@ -169,14 +168,14 @@ def _refuse_conflicts(
             "to count upward from it."
         )
     algo = settings.get("algo")
-    if algo and algos and algorithm_name(str(algo)) not in map(algorithm_name, algos):
-        raise InputError(f"algo: {algo} is not among the algos, {', '.join(algos)}.")
+    if algo and algos and algorithm_name(algo) not in map(algorithm_name, algos):
+        raise InputError(f"algo: {algo} is not among the algos, {', '.join(map(str, algos))}.")
 
 
 def train_many(
-    settings: Mapping[str, Any] | None = None,
+    settings: Layer | None = None,
     *,
-    algos: Sequence[str] = (),
+    algos: Sequence[str | type] = (),
     seeds: int | Sequence[int] = 5,
     config: Location | None = None,
     out: Location | None = None,
@@ -194,11 +193,13 @@ def train_many(
         raise InputError(f"seeds: expected 1 to {MAX_RUNS:,} runs in all, not {count:,}.")
     _refuse_conflicts(settings, algos, seeds)
     allowed = allowed_by(settings, allow_import)
+    for each in algos:
+        allowed = allowed_by({"algo": each}, allowed)
     with _pool(workers, count, allowed) as pool, hints.allowing(allowed):
         by_algo = {}
         for algo in [{"algo": each} for each in algos] or [{}]:
-            own = resolution.resolve_config(merge(settings, algo), file, find_scenario, allowed)
-            by_algo[own.algo] = _checked(own)
+            own = resolution.resolve_config(merge(settings, algo), file, allowed)
+            by_algo[own.algo_label] = _checked(own)
         configs = list(by_algo.values())
         if isinstance(seeds, int):
             seeds = range(own.seed, own.seed + seeds)
@@ -235,7 +236,7 @@ def resume_many(
         configs = [RunFolder(each).config for each in runs_in([folder])]
         count = len(configs)
     for config in configs:
-        import_for(config.env, options.allow_import)
+        import_for(config, options.allow_import)
     with hints.allowing(options.allow_import):
         repeated = {"steps": steps, "device": device, "workers": workers}
         hint = hints.how_to_go_on(folder, configs, repeated)

@@ -15,10 +15,10 @@ import distributed
 
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
+from rlsuite.training.workers.pool import Pool, Task
+from rlsuite.training.workers.worker import Worker, WorkerLost
 from rlsuite.tuning.plan import input_files
-from rlsuite.tuning.pool import Pool, Task
 from rlsuite.tuning.trial import Job, Score
-from rlsuite.tuning.worker import Worker, WorkerLost
 
 _CONNECT_SECONDS = 20
 _ANSWER_SECONDS = 120
@@ -30,7 +30,7 @@ class _Site(distributed.WorkerPlugin):
     def __init__(self, files: dict[str, bytes], threads: int, imports: Collection[str]) -> None:
         self._files, self._threads, self._imports = files, threads, imports
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: distributed.Worker) -> None:
         self.folder = Path(worker.local_directory, uuid.uuid4().hex)
         self._processes: dict[int, Worker] = {}
         for name, content in self._files.items():
@@ -43,7 +43,7 @@ class _Site(distributed.WorkerPlugin):
             self._processes[thread] = own = Worker(self._threads, self._imports, [str(self.folder)])
         return own
 
-    def teardown(self, worker: Any) -> None:
+    def teardown(self, worker: distributed.Worker) -> None:
         for process in self._processes.values():
             process.close()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -94,7 +94,7 @@ class DaskPool(Pool):
         except (OSError, ValueError) as error:
             raise InputError(f"--scheduler {address}: cannot connect: {error}") from None
         self._most, self._name = workers, f"rlsuite-{uuid.uuid4().hex}"
-        self._tasks: dict[str, tuple[Task, Any]] = {}
+        self._tasks: dict[str, tuple[Task, distributed.Future[Score]]] = {}
         self._copies: dict[Path, str] = {}
         files: dict[str, bytes] = {}
         for name in imports:

@@ -2,18 +2,20 @@
 
 import functools
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from rlsuite.agents.registry import check_settings
+from rlsuite.agents.abilities import conflicts
+from rlsuite.agents.registry import check_settings, learner_class
 from rlsuite.core.documents import validate
 from rlsuite.core.errors import InputError
-from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training import resolution
-from rlsuite.training.config import Config, flatten, merge, nest
+from rlsuite.training.config import Config, Layer, flatten, merge, nest
+from rlsuite.training.env.space_parts import Space as Observations
 from rlsuite.training.env.vector import make_env
 from rlsuite.training.experiment import Experiment
+from rlsuite.training.scenario import find_scenario
 from rlsuite.training.store.run_folder import sha256
 from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.options import Options
@@ -26,41 +28,14 @@ _COMPARED = ("given", "inputs", "search", "study")
 _OBJECTIVE = {"seeds", "objective", "minimize_time"}
 
 
-def _is_structural(key: str) -> bool:
-    """Whether the shipped settings depend on it, or check it."""
-    section = key.partition(".")[0]
-    return key in ("algo", "hyperparameters.model") or section in ("env_kwargs", "train_env_kwargs")
-
-
-def _conflicts(config: Config, settings: Mapping[str, Any]) -> Iterator[tuple[set[str], str]]:
-    """The rules that `settings` break, each with the keys that take part."""
-    if "gae_lambda" in settings:
-        rollout, keys = settings["n_steps"] * config.n_envs, {"n_steps", "n_envs"}
-        if rollout > config.steps:
-            yield keys | {"steps"}, "one rollout is longer than the whole run"
-        if settings.get("batch_size", 1) > rollout:
-            yield keys | {"batch_size"}, "a batch is larger than a rollout"
-    if "buffer_size" in settings:
-        if settings.get("learning_starts", 0) >= config.steps:
-            yield {"learning_starts", "steps"}, "learning starts after the run ends"
-        if settings["batch_size"] > settings["buffer_size"]:
-            yield {"batch_size", "buffer_size"}, "a batch is larger than the buffer"
-    if (settings.get("n_top") or 0) > settings.get("n_delta", 0):
-        yield {"n_top", "n_delta"}, "n_top is more than n_delta"
-
-
-def _resolved(given: Mapping[str, Any]) -> Config:
-    return resolution.resolve_config(given, None, find_scenario, ())
-
-
 def input_files(config: Config) -> dict[str, Path]:
-    return find_scenario(config.env).input_files(config.env_kwargs)
+    return find_scenario(config).input_files(config.env_kwargs)
 
 
 def new_record(
-    settings: Mapping[str, Any],
+    settings: Layer,
     file: Path | None,
-    search: Any,
+    search: object,
     options: Options,
     allowed: Collection[str],
     has_begun: Callable[[Config], bool] = lambda _: False,
@@ -69,15 +44,17 @@ def new_record(
 
     What a study would ignore is refused, unless it `has_begun`: then it goes on as it began.
     """
-    given = resolution.given_settings(settings, file, find_scenario, allowed)
-    files = find_scenario(given["env"]).input_files(given.get("env_kwargs", {}))
+    given = resolution.given_settings(settings, file, allowed)
+    files = find_scenario(validate(Config, given, "config")).input_files(
+        given.get("env_kwargs", {})
+    )
     given = merge(given, {"env_kwargs": {key: path.absolute() for key, path in files.items()}})
-    base = _resolved(given)
-    with Experiment(base, find_scenario(base.env)) as experiment:
+    base = resolution.over_shipped(given)
+    with Experiment(base) as experiment:
         if not has_begun(base):
             experiment.refuse_unused_settings()
         current = experiment.config.model_dump(mode="json")
-        measure = experiment.scenario.measure_name
+        measure = experiment.yardstick.measure_name
     space = Space(shipped_search(base.algo) if search is None else search, current)
     record = {
         "given": given,
@@ -132,19 +109,26 @@ class Plan:
         self.space = Space(record["space"], record["current"])
         self._under = functools.cache(self._settings_under)
 
-    def _settings_under(self, structure: str) -> tuple[Config, Any]:
+    def _settings_under(self, structure: str) -> tuple[Config, Observations]:
         """The config that trials of one structure start from, and its observation space."""
         layers = [nest(key, value) for key, value in json.loads(structure).items()]
-        config = _resolved(merge(self.record["given"], *layers)) if layers else self.base
+        config = (
+            resolution.over_shipped(merge(self.record["given"], *layers)) if layers else self.base
+        )
         env = make_env(
             config.env, config.env_kwargs | config.train_env_kwargs, 1, wrapping=config.wrapping
         )
         env.close()
         return config, env.observation_space
 
-    def _start(self, params: Params) -> tuple[Config, Any]:
+    def _is_structural(self, key: str) -> bool:
+        """Whether the shipped settings depend on it, or check it."""
+        is_argument = key.partition(".")[0] in ("env_kwargs", "train_env_kwargs")
+        return is_argument or key in ("algo", *find_scenario(self.base).shipped_depends_on)
+
+    def _start(self, params: Params) -> tuple[Config, Observations]:
         values = self.space.values(params)
-        return self._under(json.dumps({k: v for k, v in values.items() if _is_structural(k)}))
+        return self._under(json.dumps({k: v for k, v in values.items() if self._is_structural(k)}))
 
     def config(self, params: Params) -> Config:
         under = self._start(params)[0].model_dump(mode="json")
@@ -182,7 +166,8 @@ class Plan:
         """Raises `InputError` for a combination that cannot train as it says."""
         config = self._filled(params)
         searched = {key.rpartition(".")[2] for key in self.space.dimensions}
-        for keys, cause in _conflicts(config, config.hyperparameters):
+        settings = learner_class(config.algo).defaults() | config.hyperparameters
+        for keys, cause in conflicts(settings, config.steps, config.n_envs):
             if keys & searched:
                 raise InputError(f"{cause}.")
         if self.record.get("avoids_unused"):

@@ -4,20 +4,20 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import optuna
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial
 from pydantic import JsonValue
 
-from rlsuite.scenarios.runs import find_scenario
 from rlsuite.training.config import flatten
 from rlsuite.training.report import page
 from rlsuite.training.report.page import BASELINE, LEARNED, TARGET, WARNING
 from rlsuite.training.report.results import Section, interval, number
 from rlsuite.training.report.sharing import as_shown, without_folders
+from rlsuite.training.scenario import find_scenario
 from rlsuite.tuning.retest import Retest, Scores, values
 from rlsuite.tuning.space import Dimension
 from rlsuite.tuning.study_log import StudyLog, score_of
@@ -30,7 +30,7 @@ def _shown(value: JsonValue) -> str:
 
 
 def _scatter(
-    axes: Any, trials: Sequence[FrozenTrial], places: Sequence[float], winner: int
+    axes: Axes, trials: Sequence[FrozenTrial], places: Sequence[float], winner: int
 ) -> None:
     """Trials with no finite value lie along the bottom. So do the worst, if they are far off."""
     scores, at = [score_of(each) for each in trials], np.array(places, float)
@@ -42,8 +42,8 @@ def _scatter(
     shown = finite & (heights >= floor)
     for outcome, colour in (("pruned", BASELINE), ("complete", LEARNED)):
         if (chosen := shown & (outcomes == outcome)).any():
-            style = {"color": colour, "ms": 4, "alpha": 0.75, "label": outcome.capitalize()}
-            axes.plot(at[chosen], heights[chosen], "o", **style)
+            label = outcome.capitalize()
+            axes.plot(at[chosen], heights[chosen], "o", color=colour, ms=4, alpha=0.75, label=label)
     diverged, bottom = outcomes == "diverged", axes.get_xaxis_transform()
     for chosen, colour, label in [
         (~shown & ~diverged, BASELINE, "Lower"),
@@ -95,7 +95,7 @@ def _importances(trials: Sequence[FrozenTrial]) -> list[Section]:
     return [Section("Importances", caption, figure)]
 
 
-def _slice(axes: Any, key: str, dimension: Dimension, study_log: StudyLog, winner: int) -> None:
+def _slice(axes: Axes, key: str, dimension: Dimension, study_log: StudyLog, winner: int) -> None:
     name = dimension.name(key)
     trials = [each for each in study_log.finished() if name in each.params]
     places = [each.distributions[name].to_internal_repr(each.params[name]) for each in trials]
@@ -130,7 +130,7 @@ def _slices(study_log: StudyLog, winner: int, measure: str) -> Section:
 
 
 def _retest_figure(retest: Retest, measure: str) -> Section:
-    def draw(axes: Any, scores: Scores, title: str) -> None:
+    def draw(axes: Axes, scores: Scores, title: str) -> None:
         for place, (trial, own) in enumerate(scores.items()):
             heights, colour = values(own), TARGET if trial == retest.winner.number else BASELINE
             axes.plot(np.full(len(own), place - 0.12), heights, "o", color=colour, ms=4, alpha=0.6)
@@ -185,12 +185,12 @@ def write_report(
     page.write_page(
         folder / "report.html",
         sections,
-        title=f"Tuning {base.algo.upper()} on {base.env}",
+        title=f"Tuning {base.algo_title} on {base.env}",
         subtitle=f"Seed {base.seed} · {len(trials):,} trials in {number(study_log.seconds)} s",
         summary=summary,
         note="The gain comes from training seeds that played no part in the search or in the pick.",
         config=as_shown(
             study_log.config(retest.winner).model_dump(mode="json"),
-            find_scenario(base.env).uncopied_inputs,
+            find_scenario(base).uncopied_inputs,
         ),
     )

@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.report.results import interval, number, with_interval
-from rlsuite.tuning.pool import Pool, Task
+from rlsuite.training.workers.pool import Pool, Task
 from rlsuite.tuning.search import PICK, TEST, job_for, ranked, stage_seeds
 from rlsuite.tuning.study_log import StudyLog, score_of
 from rlsuite.tuning.trial import Score

@@ -10,9 +10,9 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from rlsuite.core.errors import InputError
-from rlsuite.training.env.specs import find_spec
+from rlsuite.training.imports import Definitions
+from rlsuite.training.workers.pool import Pool, Task
 from rlsuite.tuning.options import DEFAULT_TRIALS
-from rlsuite.tuning.pool import Pool, Task
 from rlsuite.tuning.space import Params
 from rlsuite.tuning.study_log import StudyLog, score_of
 from rlsuite.tuning.trial import Job, Score
@@ -32,7 +32,7 @@ def job_for(
     study_log: StudyLog, trial: FrozenTrial, seeds: Sequence[int], test: bool = False
 ) -> Job:
     config = study_log.config(trial)
-    return Job(config, tuple(seeds), find_spec(config.env), study_log.options.objective, test)
+    return Job(config, tuple(seeds), Definitions.of(config), study_log.options.objective, test)
 
 
 def ranked(trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:

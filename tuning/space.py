@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeGuard
 
@@ -14,9 +14,10 @@ from optuna.distributions import (
 )
 from pydantic import Field, JsonValue, model_validator
 
-from rlsuite.core.documents import Schema, read_mapping, validate
+from rlsuite.agents.registry import family_of
+from rlsuite.core.documents import Document, Schema, read_mapping, validate
 from rlsuite.core.errors import InputError, suggestion
-from rlsuite.training.config import Config, flatten, merge, nest
+from rlsuite.training.config import Config, Layer, flatten, merge, nest
 from rlsuite.training.report.results import rounded
 
 MAX_KEYS = 100
@@ -24,7 +25,7 @@ MAX_KEYS = 100
 Params = dict[str, Any]
 """A point as Optuna holds it: numbers on the scale searched, and choices as scalars or text."""
 
-_FIXED = ("env", "seed", "evaluation", "device", "checkpoint_seconds")
+_FIXED = ("env", "scenario", "seed", "evaluation", "device", "checkpoint_seconds")
 
 
 def _label(choice: Any) -> Any:
@@ -129,7 +130,7 @@ def full_key(key: str) -> str:
     return key if is_own else f"hyperparameters.{key}"
 
 
-def _entries(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _entries(section: Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, entry in section.items():
         if isinstance(entry, list):
             yield f"{prefix}{key}", {"choices": entry}
@@ -144,21 +145,21 @@ def _entries(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _entries(entry, f"{prefix}{key}.")
 
 
-def shipped_search(algo: str) -> dict[str, Any]:
+def shipped_search(algo: str) -> Document:
     spaces = read_mapping(Path(__file__).with_name("spaces.yaml"))
-    if not (section := spaces.get(algo.removeprefix("sb3-"))):
+    if not (section := spaces.get(family_of(algo))):
         raise InputError(f"No search space ships for {algo}. Add a `search` section.")
     return dict(section)
 
 
-def _is_schedule(value: Any) -> TypeGuard[dict[str, float]]:
+def _is_schedule(value: object) -> TypeGuard[dict[str, float]]:
     return isinstance(value, dict) and value.keys() == {"start", "end"}
 
 
 class Space:
     """`current` is the whole config that the study starts from, with the defaults filled in."""
 
-    def __init__(self, section: Any, current: Mapping[str, Any]) -> None:
+    def __init__(self, section: object, current: Layer) -> None:
         if not isinstance(section, dict) or not section:
             raise InputError("search: expected lines such as `learning_rate: [0.001, 0.01]`.")
         self._current = flatten(current, keep=_is_schedule)
@@ -184,7 +185,7 @@ class Space:
         value = self._current.get(key, self._current.get(key.removesuffix(".start")))
         return value["start"] if _is_schedule(value) else value
 
-    def section(self) -> dict[str, Any]:
+    def section(self) -> Document:
         """As data, in one spelling."""
         return {
             key: each.model_dump(exclude_defaults=True) for key, each in self.dimensions.items()
@@ -192,7 +193,7 @@ class Space:
 
     def active(self, params: Params) -> Iterator[tuple[str, str, Dimension]]:
         """The key, name and dimension of each that applies. `params` may grow meanwhile."""
-        values: dict[str, Any] = {}
+        values: Document = {}
         for key, dimension in self.dimensions.items():
             wanted = {full_key(other): each for other, each in dimension.when.items()}
             if all(
@@ -204,12 +205,12 @@ class Space:
                 if name in params:
                     values[key] = dimension.value(params[name])
 
-    def values(self, params: Params) -> dict[str, Any]:
+    def values(self, params: Params) -> Document:
         """By dotted key."""
         chosen = ((key, each, name) for key, name, each in self.active(params) if name in params)
         return {key: dimension.value(params[name]) for key, dimension, name in chosen}
 
-    def settings(self, params: Params) -> dict[str, Any]:
+    def settings(self, params: Params) -> Document:
         """As a layer of config. A number for a scheduled setting scales the whole schedule."""
         layers = []
         for key, value in self.values(params).items():

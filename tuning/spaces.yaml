@@ -1,4 +1,4 @@
-# What is searched when a config has no `search` section. `sb3-ppo` and the like share their twin's.
+# What is searched when a config has no `search` section.
 ppo: &ppo
   <<: &policy_gradient
     learning_rate: {low: 3e-5, high: 1e-2, log: true}
@@ -9,14 +9,16 @@ ppo: &ppo
   n_epochs: {low: 2, high: 20, log: true}
   ent_coef: &entropy {low: 1e-5, high: 0.05, log: true}
   clip_range: {low: 0.1, high: 0.4}
+sb3-ppo: *ppo
 maskable-ppo: *ppo
 recurrent-ppo: *ppo
-a2c:
+a2c: &a2c
   <<: *policy_gradient
   n_steps: {low: 2, high: 128, log: true}
   ent_coef: *entropy
   max_grad_norm: {low: 0.3, high: 5.0, log: true}
   normalize_advantage: [false, true]
+sb3-a2c: *a2c
 trpo:
   <<: *policy_gradient
   n_steps: {low: 16, high: 2048, doubling: true}
@@ -33,6 +35,7 @@ dqn: &dqn
   target_update_interval: {low: 10, high: 20000, log: true}
   exploration_fraction: {low: 0.02, high: 0.6, log: true}
   exploration_final_eps: {low: 0.01, high: 0.5, log: true}
+sb3-dqn: *dqn
 qrdqn: *dqn
 ladder: *dqn
 
@@ -41,6 +44,8 @@ ddpg: &deterministic
   tau: &tau {low: 1e-3, high: 0.1, log: true}
   action_noise.sigma: {low: 0.02, high: 0.6, log: true}
 td3: *deterministic
+sb3-ddpg: *deterministic
+sb3-td3: *deterministic
 sac: &soft
   <<: *replay
   tau: *tau

@@ -9,12 +9,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import optuna
 import sqlalchemy
 
-from rlsuite.core.documents import read_mapping
+from rlsuite.core.documents import Document, read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.training.store.run_folder import locked
 from rlsuite.training.store.storage import partial_of, write_text
@@ -105,7 +104,7 @@ def _write_manifest(folder: Path, name: str, place: str) -> None:
     write_text(folder / "study.json", json.dumps(manifest, indent=2))
 
 
-def _read_manifest(folder: Path) -> dict[str, Any] | None:
+def _read_manifest(folder: Path) -> Document | None:
     file = folder / "study.json"
     if not file.is_file():
         if any(each.name not in (".lock", partial_of(file).name) for each in folder.iterdir()):

@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import optuna
 
@@ -16,16 +15,16 @@ from rlsuite.core.documents import read_mapping, validate
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios.runs import Location
 from rlsuite.training import signals
-from rlsuite.training.config import Config, merge
-from rlsuite.training.env.specs import allowed_by
+from rlsuite.training.config import Config, Layer, merge
+from rlsuite.training.imports import allowed_by
 from rlsuite.training.report.results import Outcome, Result, interval, number, with_interval
 from rlsuite.training.report.sharing import relative_to, without_folders
 from rlsuite.training.store.run_folder import safe_name
 from rlsuite.training.store.storage import to_json, write_text, write_yaml
 from rlsuite.training.trainer import Progress
+from rlsuite.training.workers.pool import LocalPool, Pool, cores
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, input_files, new_record
-from rlsuite.tuning.pool import LocalPool, Pool, cores
 from rlsuite.tuning.retest import Retest, retest, values
 from rlsuite.tuning.search import Search, ranked
 from rlsuite.tuning.storage import Store, open_store
@@ -50,13 +49,11 @@ def _config_file(config: Location) -> tuple[Path, str]:
 
 
 def _folder(out: Location | None, name: str, base: Config) -> Path:
-    name = name or f"{base.env}-{base.algo}".rpartition("/")[2].lower()
+    name = name or f"{base.env}-{base.algo_label}".rpartition("/")[2].lower()
     return Path(out or Path("studies", safe_name(name)))
 
 
-def _options(
-    file: Path | None, settings: Mapping[str, Any], arguments: Mapping[str, float | None]
-) -> Options:
+def _options(file: Path | None, settings: Layer, arguments: Mapping[str, float | None]) -> Options:
     """The `study` section, under the `arguments` that are not None."""
     document = read_mapping(file) if file else {}
     given = {key: value for key, value in arguments.items() if value is not None}
@@ -203,7 +200,7 @@ def _run(study_log: StudyLog, pool: Pool, progress: Progress | None) -> Retest:
 
 def tune(
     config: Location | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Layer | None = None,
     *,
     out: Location | None = None,
     trials: int | None = None,

@@ -2,12 +2,11 @@
 
 import math
 import time
-from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from rlsuite.core.documents import validate
+from rlsuite.core.documents import Document, validate
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.tuning.options import Options
@@ -30,7 +29,7 @@ def _pruner(options: Options) -> optuna.pruners.BasePruner:
     }[options.pruner]
 
 
-def _as_data(score: Score) -> dict[str, Any]:
+def _as_data(score: Score) -> Document:
     """JSON has no infinities, so such numbers are kept as text."""
     return {
         key: str(value) if isinstance(value, float) and not math.isfinite(value) else value
@@ -38,9 +37,9 @@ def _as_data(score: Score) -> dict[str, Any]:
     }
 
 
-def _as_score(data: dict[str, Any]) -> Score:
+def _as_score(data: Document) -> Score:
     numbers = ("value", "seconds", "curve_mean", "mean_return")
-    fields: dict[str, Any] = {key: float(data[key]) for key in numbers if key in data}
+    fields: Document = {key: float(data[key]) for key in numbers if key in data}
     return Score(**data | fields)
 
 
@@ -70,7 +69,7 @@ class StudyLog:
         self.plan = Plan(continued(self._notes[_PLAN], asked))
         self._earlier, self._began = self._notes.get("seconds", 0.0), time.monotonic()
 
-    def _note(self, key: str, value: Any) -> None:
+    def _note(self, key: str, value: object) -> None:
         self.study.set_user_attr(key, value)
         self._notes[key] = value
 

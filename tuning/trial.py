@@ -5,31 +5,27 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
-
-from rlsuite.scenarios.runs import find_scenario
+from rlsuite.agents.learner import State
+from rlsuite.training import loop
 from rlsuite.training.config import Config
-from rlsuite.training.experiment import Diverged, Experiment
-from rlsuite.training.scenario import Measurement
+from rlsuite.training.experiment import Experiment, Measurement
+from rlsuite.training.imports import Definitions
+from rlsuite.training.result import figures_of, score_of
 from rlsuite.training.store import checkpoints
 from rlsuite.training.store.storage import copy_tree
+from rlsuite.training.workers.worker import Report
 
 REPORTS = 10
 """For each seed, at most."""
-
-Report = Callable[[int, float], bool]
-"""Told a step of the pruner's and the value so far. Answers whether to stop."""
 
 
 @dataclass(frozen=True)
 class Job:
     config: Config
     seeds: tuple[int, ...]
-    spec: EnvSpec
-    """So that an env which a script has registered is known to the workers too."""
+    definitions: Definitions
     objective: Literal["best", "mean"] = "best"
     test: bool = False
     """Score the best checkpoint on the test seeds and data, as the result of a run is."""
@@ -56,59 +52,49 @@ class _Pruned(Exception):
     pass
 
 
-class _Rehearsal:
+def _train(experiment: Experiment, job: Job, report: Callable[[int, float], None]) -> Score:
     """The same training and measurements as `rlsuite train`, with nothing written."""
+    values: list[float] = []
+    best_value = -math.inf
+    best_state: State = {}
+    reported = 0
 
-    def __init__(self, experiment: Experiment, job: Job, report: Callable[[int, float], None]):
-        self._experiment, self._job, self._report = experiment, job, report
-        self._values: list[float] = []
-        self._best: Measurement | None = None
-        self._best_state: dict[str, Any] = {}
-        self._reported = 0
+    def value() -> float:
+        return best_value if job.objective == "best" else fmean(values)
 
-    def _between_updates(self, last: bool = False) -> None:
-        experiment = self._experiment
-        if not experiment.is_due(last) or math.isnan(value := experiment.measure().value):
+    def after_update(point: Measurement | None, is_best: bool) -> None:
+        nonlocal best_value, best_state, reported
+        if point is None or math.isnan(point.value):
             return
-        if experiment.supersedes(experiment.curve[-1], self._best):
-            self._best = experiment.curve[-1]
-            if self._job.test:
-                state = checkpoints.for_acting(experiment, experiment.get_state())
-                self._best_state = copy_tree(state)
-        self._values.append(value)
-        step = min(experiment.learner.steps * REPORTS // experiment.config.steps, REPORTS)
-        if step > self._reported and not self._job.test:
-            self._reported = step
-            self._report(step, self._value())
+        values.append(point.value)
+        if is_best:
+            best_value = point.value
+        if is_best and job.test:
+            best_state = copy_tree(checkpoints.for_acting(experiment, experiment.get_state()))
+        step = min(point.steps * REPORTS // experiment.config.steps, REPORTS)
+        if step > reported and not job.test:
+            reported = step
+            report(step, value())
 
-    def _value(self) -> float:
-        assert self._best is not None
-        return self._best.value if self._job.objective == "best" else fmean(self._values)
-
-    def run(self) -> Score:
-        experiment, began = self._experiment, time.monotonic()
-        with experiment.watching_for_divergence():
-            experiment.learner.learn(experiment.config.steps, self._between_updates)
-            self._between_updates(last=True)
-        score = Score("complete", self._value(), time.monotonic() - began, fmean(self._values))
-        if not self._job.test:
-            return score
-        experiment.set_state(self._best_state)
-        learner, greedy, scenario = experiment.learner, experiment.greedy, experiment.scenario
-        played = scenario.test(learner, greedy, scenario.final_episodes(learner, greedy))
-        value = scenario.held_out_measure(learner, greedy, played)
-        figures = experiment.figures(played)
-        return score._replace(
-            value=value,
-            mean_return=figures["mean_return"],
-            fresh_episodes=figures["fresh_episodes"],
-            cut_episodes=figures["cut_episodes"],
-        )
+    began = time.monotonic()
+    loop.train(experiment, after_update)
+    score = Score("complete", value(), time.monotonic() - began, fmean(values))
+    if not job.test:
+        return score
+    experiment.set_state(best_state)
+    tested = score_of(experiment)
+    figures = figures_of(experiment, tested)
+    return score._replace(
+        value=float(tested.value),
+        mean_return=figures["mean_return"],
+        fresh_episodes=figures["fresh_episodes"],
+        cut_episodes=figures["cut_episodes"],
+    )
 
 
 def run_job(job: Job, report: Report) -> Score:
     """The mean over the seeds. Any error but divergence is the caller's to see."""
-    gym.registry.setdefault(job.spec.id, job.spec)
+    job.definitions.install()
     scores: list[Score] = []
     began = time.monotonic()
 
@@ -120,15 +106,17 @@ def run_job(job: Job, report: Report) -> Score:
     try:
         for seed in job.seeds:
             config = job.config.model_copy(update={"seed": seed})
-            with Experiment(config, find_scenario(config.env)) as experiment:
-                scores.append(_Rehearsal(experiment, job, pass_on).run())
+            with Experiment(config) as experiment:
+                scores.append(_train(experiment, job, pass_on))
     except _Pruned as stop:
         return Score("pruned", stop.args[0], time.monotonic() - began)
-    except Diverged as error:
+    except loop.Diverged as error:
         return Score("diverged", -math.inf, time.monotonic() - began, cause=str(error))
     if len(scores) == 1:  # as every test is
         return scores[0]
-    value, seconds, curve_mean, mean_return = map(
-        fmean, zip(*(each[1:5] for each in scores), strict=True)
+    return Score(
+        "complete",
+        value=fmean(each.value for each in scores),
+        seconds=fmean(each.seconds for each in scores),
+        curve_mean=fmean(each.curve_mean for each in scores),
     )
-    return Score("complete", value, seconds, curve_mean, mean_return)

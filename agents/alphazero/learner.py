@@ -10,7 +10,6 @@ import safetensors.torch
 import torch
 from gymnasium.spaces import Discrete
 from pydantic import Field
-from stable_baselines3.common.vec_env import VecEnv
 from torch.nn import functional
 
 from rlsuite.agents import torch_state
@@ -21,14 +20,15 @@ from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
 from rlsuite.agents.batches import any_legal
 from rlsuite.agents.graphs import Graph, choose
-from rlsuite.agents.learner import Setup
+from rlsuite.agents.learner import Learner, Setup, State
 from rlsuite.agents.schedules import Linear, Schedule, value_at
-from rlsuite.agents.vec_env import bare_env
-from rlsuite.core.documents import Schema, validate
+from rlsuite.agents.vec_env import EpisodeMonitor, bare_env
+from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.rules import LEGAL
+from rlsuite.networks import optimizers
 from rlsuite.networks.devices import find_device
 
 _TREE_ENTRIES = 20_000_000  # games × simulations × actions in one search, to bound its memory
@@ -75,23 +75,29 @@ def has_bfloat16(device: torch.device) -> bool:
     return ask is not None and bool(ask())
 
 
-class AlphaZero:
+class AlphaZero(Learner):
     """Plays `env.num_envs` games against itself by the env's rules. A step is one move."""
 
     Settings = Settings
-    abilities = Abilities(masks="always", unused=("reward_scale",), training_arguments=("komi",))
-    uses_masks = has_memory = can_sample = False
+    abilities = Abilities(
+        masks="always",
+        unused=("reward_scale",),
+        training_arguments=("komi",),
+        has_replay=True,
+        plays_itself=True,
+    )
     export_name = "network.safetensors"
     path = "torch"
 
-    def __init__(self, env: VecEnv, setup: Setup) -> None:
-        self.settings = settings = validate(Settings, setup.hyperparameters, "hyperparameters")
-        self.hyperparameters = settings.model_dump(mode="json")
+    def __init__(self, env: EpisodeMonitor, setup: Setup) -> None:
+        super().__init__(env, setup)
+        settings = self.settings
+        self.uses_masks = False  # it has the legal moves from the rules
         game = getattr(bare_env(env), "game", None)
         if not isinstance(game, Go) or setup.normalize_observations or setup.normalize_rewards:
             raise InputError("alphazero learns rlsuite/Go-v0, without wrappers or `normalize`.")
-        self.game, self.device, self.steps = game, find_device(setup.device), 0
-        env.seed(setup.seed)
+        self.game = game
+        self.device = find_device(setup.device)
         env.reset()
         self._halved = settings.bfloat16
         if self._halved is None:
@@ -100,7 +106,7 @@ class AlphaZero:
             network = BoardNetwork(game.shape[-1], settings.channels, settings.blocks)
         self.network = network.to(self.device)
         self._weights = dict(self.network.named_parameters())
-        self._optimizer = torch.optim.AdamW(
+        self._optimizer = optimizers.AdamW(
             network.parameters(), weight_decay=settings.weight_decay, fused=True
         )
         self._random = np.random.default_rng(setup.seed)
@@ -217,13 +223,13 @@ class AlphaZero:
         played = {"self_play/black_wins": (leads > 0).mean(), "self_play/moves": moves.mean()}
         return played | self._losses
 
-    def predict(self, observations: Any, **_: Any) -> tuple[Array, None]:
+    def predict(self, observations: Any, **_: object) -> tuple[Array, None]:
         return self.choose(self.game, self.game.from_observations(observations)), None
 
-    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+    def action_probabilities(self, observations: Any, **_: object) -> Array:
         return np.asarray(np.eye(self.game.points + 1)[self.predict(observations)[0]])
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> State:
         return {
             "steps": self.steps,
             "weights": torch_state.to_arrays(self._weights),
@@ -235,11 +241,12 @@ class AlphaZero:
             "games": [{"black_lead": lead, "moves": moves} for lead, moves in self._games],
         }
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+    def set_state(self, state: State, *, env_restored: bool) -> None:
         self.game.check(state["states"])
         torch_state.load_weights(self._weights, state["weights"])
         torch_state.load_moments(self._optimizer, self._weights, state["moments"])
-        self._replay.set_state(state["replay"])
+        if state["replay"] is not None:
+            self._replay.set_state(state["replay"])
         self.steps, self._owed, self._states[:] = state["steps"], state["owed"], state["states"]
         self._random.bit_generator.state = state["random"]
         games = ([game["black_lead"], game["moves"]] for game in state["games"])
@@ -254,7 +261,7 @@ class AlphaZero:
             legal = torch.cat([points, torch.ones_like(points[:, :1])], dim=1)
             return choose(logits, legal, Discrete(self.game.points + 1)) | {"value": values}
 
-        return Graph(decide, self.network, {})
+        return Graph(decide, self.network)
 
     def export(self, path: Path) -> None:
         """`BoardNetwork`'s weights, by torch's names."""

@@ -15,12 +15,12 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field
-from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.classical import base
 from rlsuite.agents.classical.workers import Workers, can_fork
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.schedules import Linear, Schedule
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
@@ -151,7 +151,13 @@ class A3C(base.PolicyLearner):
 
 
 def _work_afresh(
-    setup: Setup, env: VecEnv | None, scale: Array, steps: int, folder: Path, total: int, index: int
+    setup: Setup,
+    env: EpisodeMonitor | None,
+    scale: Array,
+    steps: int,
+    folder: Path,
+    total: int,
+    index: int,
 ) -> None:
     """A spawned worker inherits nothing, so it builds a learner like its parent's."""
     own_env = setup.make_env() if setup.make_env else env

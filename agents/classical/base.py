@@ -5,14 +5,13 @@ from collections import deque
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import safetensors.torch
 import torch
 from pydantic import Field
 from stable_baselines3.common.type_aliases import PyTorchObs
-from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
 from rlsuite.agents import graphs, torch_state
@@ -21,10 +20,11 @@ from rlsuite.agents.batches import NO_MASKS, Observations, stack
 from rlsuite.agents.classical.encodings import ActionDecoder, ObservationEncoder
 from rlsuite.agents.deep.stepping import cut_short
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Setup
+from rlsuite.agents.learner import Learner, Setup
 from rlsuite.agents.losses import policy_gradient
 from rlsuite.agents.losses.policy_gradient import OFF
 from rlsuite.agents.schedules import Linear, Schedule, value_at
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
@@ -104,33 +104,24 @@ class TrainableNetwork(nn.Module):
         return tensors
 
 
-Trained = TrainableNetwork
-
-
-class PolicyLearner:
+class PolicyLearner(Learner):
     """`policy.network` gives the outputs that `policy_gradient` describes. The last is V(s)."""
 
-    Settings: ClassVar[Any]
     abilities = Abilities(EVERY_FORM)
-    uses_masks = has_memory = False
     can_sample = True
     export_name = "policy.safetensors"
     path = "compiled"
 
-    def __init__(self, env: VecEnv, setup: Setup) -> None:
-        self.settings = setup.checked(self.Settings)
-        self.hyperparameters = self.settings.model_dump(mode="json")
+    def __init__(self, env: EpisodeMonitor, setup: Setup) -> None:
+        super().__init__(env, setup)
         if setup.normalize_rewards or setup.device not in ("auto", "cpu"):
             raise InputError(
                 "This algorithm runs on a CPU, and takes reward_scale for its rewards."
             )
-        self.env = env
         self.setup = setup
-        self.steps = 0
         self.random = np.random.default_rng(setup.seed)
         self.encoder = ObservationEncoder(env.observation_space)
         self.actions = ActionDecoder(env.action_space)
-        env.seed(setup.seed)
         if setup.normalize_observations:
             self.encoder.fit(env, setup.seed)
         with torch_state.seeded(setup.seed):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents import torch_state
 from rlsuite.agents.abilities import Abilities
@@ -15,8 +14,8 @@ from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.agents.dialogue.supervised import add_likelihood_gradient
-from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Setup
+from rlsuite.agents.learner import Learner, Setup
+from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
@@ -51,7 +50,7 @@ def _first_model(settings: Settings, simulator: DialogueSimulator, setup: Setup)
     )
 
 
-class DialogueAgent:
+class DialogueAgent(Learner):
     """`policy` learns, and `backward` predicts a turn from its reply.
 
     `supervised` is the policy as the warm start left it. It is the reference for the KL penalty,
@@ -61,21 +60,18 @@ class DialogueAgent:
     abilities = Abilities(
         unused=("n_envs", "normalize", "reward_scale", "wrappers", "vec_wrappers", "frame_stack"),
     )
-    uses_masks = has_memory = False
     can_sample = True
     export_name = "model"
     Settings = Settings
 
-    def __init__(self, env: VecEnv, setup: Setup) -> None:
+    def __init__(self, env: EpisodeMonitor, setup: Setup) -> None:
         if not (
             env.has_attr("simulator")
             and isinstance(simulator := env.get_attr("simulator")[0], DialogueSimulator)
         ):
             raise InputError("dialogue: this algorithm is only for rlsuite/Dialogue-v0.")
-        self.settings = setup.checked(Settings)
-        self.hyperparameters = self.settings.model_dump(mode="json")
+        super().__init__(env, setup)
         self.simulator = simulator
-        self.steps = 0
         self.stage = SUPERVISED
         simulator.prefer_device(setup.device)
         self.policy = _first_model(self.settings, simulator, setup)
@@ -241,9 +237,6 @@ class DialogueAgent:
         self._new_optimizer()
         torch_state.load_moments(self._optimizer, self._weights, state["moments"])
         self.policy.network.forget()
-
-    def graph(self, greedy: bool) -> Graph:
-        raise InputError("A dialogue run exports as a Hugging Face folder, and not as ONNX.")
 
     def export(self, path: Path) -> None:
         """A Hugging Face folder. A fitted backward model is another, inside it."""

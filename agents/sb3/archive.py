@@ -10,10 +10,10 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import Any
 
 import cloudpickle
 from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
 
 _TEXT_OPCODES = ("SHORT_BINUNICODE", "BINUNICODE")
 
@@ -56,7 +56,7 @@ def _portable(data: bytes) -> str:
     return json.dumps(document, indent=4)
 
 
-def write_zip(model: Any, path: Path) -> None:
+def write_zip(model: BaseAlgorithm, path: Path) -> None:
     # SB3 would refuse to load a model with this buffer unless it were given an env.
     relabels = isinstance(getattr(model, "replay_buffer", None), HerReplayBuffer)
     left_out = ["replay_buffer_class", "replay_buffer_kwargs"] if relabels else []

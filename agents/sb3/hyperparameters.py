@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -10,6 +9,7 @@ import pydantic
 import torch
 from gymnasium import spaces
 from pydantic import Field, JsonValue
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.policies import BasePolicy
@@ -17,7 +17,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 
+from rlsuite.agents.abilities import Hyperparameters
 from rlsuite.agents.extractors import SMALLEST_SIDE, is_small_image
+from rlsuite.agents.sb3.signatures import parameters_of
 from rlsuite.agents.schedules import Amount, Schedule
 from rlsuite.core.classes import find_class
 from rlsuite.core.documents import Schema, validate
@@ -60,6 +62,7 @@ _TYPES: dict[str, Any] = {
     "net_arch": _Widths | dict[Literal["pi", "vf", "qf"], _Widths],
     "policy": str,
 }
+_PLAIN_DATA = (int, float, str, list, tuple, dict, Schema)
 # The pipeline sets these, or they would have to be code.
 _NOT_SETTINGS = {
     *("self", "env", "seed", "device", "verbose", "tensorboard_log", "_init_setup_model"),
@@ -68,29 +71,47 @@ _NOT_SETTINGS = {
 }
 
 
+class _Arguments(Schema):
+    """A user's constructor may take objects, which a config then leaves at their defaults."""
+
+    model_config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+
+
+def _type_of(parameter: inspect.Parameter) -> Any:
+    annotation = parameter.annotation
+    if parameter.name in _TYPES:
+        return _TYPES[parameter.name]
+    if annotation is parameter.empty or isinstance(annotation, str):
+        return JsonValue
+    is_scheduled = any("Callable" in str(each) for each in get_args(annotation))
+    return Schedule if is_scheduled else annotation
+
+
 @functools.cache
-def _schema(constructor: Callable[..., Any]) -> type[Schema]:
+def _schema(kind: type[object]) -> type[Schema]:
+    own = inspect.signature(kind.__init__).parameters
     fields: dict[str, Any] = {}
-    for name, parameter in inspect.signature(constructor).parameters.items():
+    for name, parameter in parameters_of(kind).items():
         if name not in _NOT_SETTINGS:
-            scheduled = any("Callable" in str(each) for each in get_args(parameter.annotation))
-            kind = _TYPES.get(name, Schedule if scheduled else parameter.annotation)
-            kind = JsonValue if kind is parameter.empty else kind
-            fields[name] = kind | None if parameter.default is None else kind, parameter.default
-    return pydantic.create_model("Settings", __base__=Schema, **fields)
+            default = parameter.default if name in own else None
+            optional = _type_of(parameter) | None if default is None else _type_of(parameter)
+            fields[name] = optional, default
+    return pydantic.create_model("Settings", __base__=_Arguments, **fields)
 
 
-def _default_policy(algorithm: Any, space: spaces.Space[Any]) -> str:
+def _default_policy(algorithm: type[BaseAlgorithm], space: spaces.Space[Any]) -> str:
     stem = ""
     if isinstance(space, spaces.Dict):
         stem = "MultiInput"
     elif is_image_space(space) and not is_small_image(space):
         stem = "Cnn"
     names: list[str] = list(algorithm.policy_aliases)
+    if not names:
+        raise InputError(f"algo: {algorithm.__name__} needs `policy_aliases`, as SB3's have.")
     return next((name for name in names if name.startswith(stem)), names[0])
 
 
-def _policy(algorithm: Any, name: str) -> Any:
+def _policy(algorithm: type[BaseAlgorithm], name: str) -> type[BasePolicy]:
     aliases = algorithm.policy_aliases
     if "." in name:
         return find_class(name, next(iter(aliases.values())), "hyperparameters: policy")
@@ -99,20 +120,25 @@ def _policy(algorithm: Any, name: str) -> Any:
     return aliases[name]
 
 
-def _checked_arguments(policy: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _checked_arguments(policy: type[BasePolicy], given: Hyperparameters) -> Hyperparameters:
     """A constructor that takes `**kwargs` keeps what it names, and passes the rest to its base."""
-    own: dict[str, Any] = {}
-    for constructor in (each.__init__ for each in policy.__mro__):
-        if not (signature := inspect.getfullargspec(constructor)).varkw:
+    own: Hyperparameters = {}
+    for ancestor in policy.__mro__:
+        if not (signature := inspect.getfullargspec(ancestor.__init__)).varkw:  # type: ignore[misc]
             break
         own |= {key: given[key] for key in given if key in signature.args + signature.kwonlyargs}
     rest = {key: value for key, value in given.items() if key not in own}
-    checked = validate(_schema(constructor), rest, "hyperparameters.policy_kwargs")
+    checked = validate(_schema(ancestor), rest, "hyperparameters.policy_kwargs")
     return own | checked.model_dump(mode="json", exclude_unset=True)
 
 
-def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> dict[str, Any]:
-    """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`."""
+def resolve(
+    algorithm: type[BaseAlgorithm], given: Hyperparameters, space: spaces.Space[Any]
+) -> Hyperparameters:
+    """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`.
+
+    What a subclass passes on in `**kwargs` is not filled in, since it may have its own defaults.
+    """
     fitting = _default_policy(algorithm, space)
     given = {"policy": fitting, **given}
     # Which of these two a policy must be follows from the observations, however they were adapted.
@@ -121,21 +147,22 @@ def resolve(algorithm: Any, given: dict[str, Any], space: spaces.Space[Any]) -> 
         fitting.replace("MultiInput", "Mlp"),
     ):
         given["policy"] = fitting
-    checked = validate(_schema(algorithm.__init__), given, "hyperparameters")
-    settings = checked.model_dump(mode="json")
+    checked = validate(_schema(algorithm), given, "hyperparameters")
+    objects = {key for key, value in checked if not isinstance(value, _PLAIN_DATA)}
+    settings = checked.model_dump(mode="json", exclude=objects)
     policy = _policy(algorithm, settings["policy"])
-    has_own_extractor = "features_extractor_class" in (settings["policy_kwargs"] or {})
+    has_own_extractor = "features_extractor_class" in (settings.get("policy_kwargs") or {})
     if settings["policy"].startswith("Cnn") and is_small_image(space) and not has_own_extractor:
         raise InputError(
             f"hyperparameters: policy: SB3's CNN needs an image of at least {SMALLEST_SIDE}×"
             f"{SMALLEST_SIDE}, not {space.shape}. Leave the policy out, or give it an extractor."
         )
-    if settings["policy_kwargs"]:
+    if settings.get("policy_kwargs"):
         settings["policy_kwargs"] = _checked_arguments(policy, settings["policy_kwargs"])
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def as_arguments(settings: dict[str, Any], action_space: spaces.Space[Any]) -> dict[str, Any]:
+def as_arguments(settings: Hyperparameters, action_space: spaces.Space[Any]) -> Hyperparameters:
     """What `resolve` returned, as the objects that SB3 takes."""
     return {key: _as_argument(key, value, action_space) for key, value in settings.items()}
 

@@ -1,29 +1,31 @@
 """Any algorithm of SB3 or sb3-contrib as a `Learner`."""
 
-import inspect
+import functools
 import logging
 import numbers
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents import torch_state
-from rlsuite.agents.abilities import of_sb3
-from rlsuite.agents.batches import length_of, stack, take_rows
+from rlsuite.agents.abilities import Hyperparameters
+from rlsuite.agents.batches import Observations, length_of, stack, take_rows
+from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.dueling import without_streams
 from rlsuite.agents.deep.stepping import BetweenUpdates
 from rlsuite.agents.extractors import is_small_image
-from rlsuite.agents.graphs import Graph, sb3_graph
-from rlsuite.agents.learner import Setup
-from rlsuite.agents.sb3 import hyperparameters
+from rlsuite.agents.graphs import Graph
+from rlsuite.agents.learner import Learner, Setup, State
+from rlsuite.agents.sb3 import added_state, hyperparameters, signatures
 from rlsuite.agents.sb3 import state as sb3_state
 from rlsuite.agents.sb3.archive import write_zip
 from rlsuite.agents.torch_state import check_finite, threads
@@ -43,7 +45,7 @@ class _Latest(KVWriter):
     def __init__(self) -> None:
         self.values: dict[str, float] = {}
 
-    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+    def write(self, key_values: dict[str, Any], key_excluded: object, step: int = 0) -> None:
         for name, value in key_values.items():
             if isinstance(value, numbers.Real) and not name.startswith("time/"):
                 self.values[name] = float(value)
@@ -65,21 +67,36 @@ def _normalized(env: VecEnv, setup: Setup, gamma: float) -> VecEnv:
     )  # fmt: skip
 
 
-class SB3Learner:
-    """Wraps `model`, which is there for anything that the protocol does not offer."""
+class SB3Learner(Learner):
+    """Wraps `model`, which is there for anything that a `Learner` does not offer."""
 
+    algorithm: ClassVar[Any]
     export_name = "model.zip"
 
-    def __init__(self, name: str, algorithm: Any, env: VecEnv, setup: Setup) -> None:
+    @classmethod
+    def defaults(cls) -> Hyperparameters:
+        parameters = signatures.parameters_of(cls.algorithm)
+        return {
+            key: each.default for key, each in parameters.items() if each.default is not each.empty
+        }
+
+    @classmethod
+    def filled(cls, given: Hyperparameters, observations: spaces.Space[object]) -> Hyperparameters:
+        return hyperparameters.resolve(cls.algorithm, given, observations)
+
+    def __init__(self, env: VecEnv, setup: Setup) -> None:
         find_device(setup.device)
-        given = setup.hyperparameters
-        if setup.gamma is not None and "gamma" in inspect.signature(algorithm.__init__).parameters:
+        name, given = setup.name, setup.hyperparameters
+        if setup.gamma is not None and "gamma" in self.defaults():
             given = {"gamma": setup.gamma, **given}
-        settings = hyperparameters.resolve(algorithm, given, env.observation_space)
+        settings = self.filled(given, env.observation_space)
         arguments = hyperparameters.as_arguments(settings, env.action_space)
         self._observation_space = env.observation_space
-        is_replayed = "buffer_size" in settings
-        if is_replayed and setup.normalize_rewards and env.observation_space.shape == ():
+        if (
+            self.abilities.has_replay
+            and setup.normalize_rewards
+            and env.observation_space.shape == ()
+        ):
             raise InputError(
                 f"normalize.rewards: SB3 cannot replay {env.observation_space} with it. "
                 "Use reward_scale."
@@ -92,33 +109,34 @@ class SB3Learner:
             and all(is_small_image(part) for part in space.values() if is_image_space(part))
         )
         device = "cpu" if setup.device == "auto" and small else setup.device
-        _check_action_space(name, algorithm, env.action_space)
+        self.abilities.check_actions(name, env.action_space)
         try:
             # Initialisation factorises matrices, which rounds by the number of threads.
             with threads(1):
-                self.model = algorithm(env=env, seed=setup.seed, device=device, **arguments)
+                self.model = quick_start.build(
+                    self.algorithm, env=env, seed=setup.seed, device=device, **arguments
+                )
         except (AssertionError, MemoryError, NotImplementedError, TypeError, ValueError) as error:
             if not blame.is_ours(error):
                 raise
             message = f"{name}: cannot be built with these settings on this env: {error}"
             raise InputError(message) from None
         self.hyperparameters, policy = settings, self.model.policy
-        self.uses_masks = of_sb3(algorithm).masks == "always" or bool(settings.get("use_masks"))
+        self.uses_masks = self.abilities.masks == "always" or bool(settings.get("use_masks"))
         if self.uses_masks and not env.has_attr("action_masks"):
             raise InputError(f"{name} needs an env with an `action_masks` method.")
-        self.has_memory = hasattr(policy, "lstm_actor")
         stochastic = hasattr(getattr(policy, "actor", policy), "action_dist")
         self.can_sample = stochastic and not self.model.use_sde
         self._latest = _Latest()
         self.model.set_logger(Logger(None, [self._latest]))
-        self._resumed_from: dict[str, Any] | None = None
+        self._resumed_from: State | None = None
 
     @property
-    def steps(self) -> int:
+    def steps(self) -> int:  # type: ignore[override]
         return int(self.model.num_timesteps)
 
     @property
-    def path(self) -> str:
+    def path(self) -> str:  # type: ignore[override]
         return str(getattr(self.model, "path", "sb3"))
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
@@ -156,13 +174,13 @@ class SB3Learner:
         check_finite(dict(self.model.policy.named_parameters()), self._latest.values)
         return dict(self._latest.values)
 
-    def _prepared(self, observations: Any) -> Any:
+    def _prepared(self, observations: Observations) -> Observations:
         normalizer = self.model.get_vec_normalize_env()
         return normalizer.normalize_obs(observations) if normalizer else observations
 
     def predict(
         self,
-        observations: Any,
+        observations: Observations,
         *,
         greedy: bool,
         masks: Array | None = None,
@@ -177,7 +195,7 @@ class SB3Learner:
         return actions, memory
 
     def action_probabilities(
-        self, observations: Any, *, greedy: bool, masks: Array | None = None
+        self, observations: Observations, *, greedy: bool, masks: Array | None = None
     ) -> Array:
         count, chunks = length_of(observations), []
         for rows in np.array_split(np.arange(count), -(-count // _CHUNK)):
@@ -190,7 +208,7 @@ class SB3Learner:
         return np.concatenate(chunks)
 
     @torch.no_grad()
-    def _softmax(self, observations: Any, masks: Array | None) -> Array:
+    def _softmax(self, observations: Observations, masks: Array | None) -> Array:
         policy = self.model.policy
         policy.set_training_mode(False)
         tensor = policy.obs_to_tensor(self._prepared(observations))[0]
@@ -199,33 +217,36 @@ class SB3Learner:
             logits[~torch.as_tensor(masks)] = -torch.inf
         return np.asarray(logits.softmax(dim=1).numpy())
 
-    def get_state(self) -> dict[str, Any]:
-        return sb3_state.capture(self.model)
+    def get_state(self) -> State:
+        added = added_state.capture(self.model)
+        return sb3_state.capture(self.model) | ({"added": added} if added else {})
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+    def set_state(self, state: State, *, env_restored: bool) -> None:
         sb3_state.restore(self.model, state, env_restored)
+        added_state.restore(self.model, state.get("added", {}))
         self._resumed_from = {key: state[key] for key in ("noise", "action_space", "random")}
 
     def graph(self, greedy: bool) -> Graph:
-        if "." in self.hyperparameters["policy"]:
-            self._check_graph()
+        from rlsuite.agents.sb3.graph import sb3_graph  # it loads all of sb3-contrib
+
+        if "." in self.hyperparameters["policy"] or added_state.is_users(self.algorithm):
+            self._check_graph(sb3_graph(self.model, self.uses_masks, samples=False))
         return sb3_graph(self.model, self.uses_masks, samples=self.can_sample and not greedy)
 
     @torch.no_grad()
-    def _check_graph(self) -> None:
+    def _check_graph(self, graph: Graph) -> None:
         """A graph is built from the parts of SB3's policies, which a user's may not act by."""
         space = deepcopy(self._observation_space)
         space.seed(0)
         seen = stack([space.sample() for _ in range(_CHECKED_ROWS)])
-        graph = sb3_graph(self.model, self.uses_masks, samples=False)
         inputs = {name: torch.stack([row] * _CHECKED_ROWS) for name, row in graph.inputs.items()}
         masks = inputs["action_masks"].numpy() if self.uses_masks else None
         own = self.predict(seen, greedy=True, masks=masks)[0]
         found = graph.decide(torch_state.to_tensors(seen), **inputs)["action"].numpy()
         if not np.allclose(found, own, rtol=1e-3, atol=1e-4):
             raise InputError(
-                f"{self.hyperparameters['policy']} chooses its actions in a way of its own, "
-                "which the ONNX export cannot follow. Export it as a .zip."
+                f"This {type(self.model.policy).__name__} chooses its actions in a way of its own, "
+                "which the ONNX export cannot follow. Export a .zip, and open it with your class."
             )
 
     def export(self, path: Path) -> None:
@@ -237,10 +258,10 @@ class SB3Learner:
             normalizer.save(path.with_suffix(".vecnormalize.pkl"))
 
 
-def _check_action_space(name: str, algorithm: Any, space: spaces.Space[Any]) -> None:
-    form = "multi-discrete"
-    if isinstance(space, spaces.Box | spaces.Discrete):
-        form = "continuous" if isinstance(space, spaces.Box) else "discrete"
-    if form not in of_sb3(algorithm).action_forms:
-        fitting = "ppo, sac or td3" if form == "continuous" else "ppo or a2c"
-        raise InputError(f"{name}: does not fit this env's action space, {space}. Use {fitting}.")
+@functools.cache
+def as_learner(kind: type[BaseAlgorithm]) -> type[SB3Learner]:
+    class Wrapped(SB3Learner):
+        algorithm = kind
+        abilities = signatures.abilities_of(kind)
+
+    return Wrapped

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.save_util import recursive_getattr
 
+from rlsuite.agents.learner import State
 from rlsuite.agents.random_state import get_random_state, set_random_state
 from rlsuite.agents.replay.buffers import cut_episodes
 from rlsuite.agents.torch_state import load_weights, to_arrays, to_tensors
@@ -32,7 +35,7 @@ _OF_BUFFERS = {"_current_ep_start": "open_episode_starts"}
 _COPY_BYTES = 2**22
 
 
-def _buffer_arrays(buffer: Any) -> dict[str, Any]:
+def _buffer_arrays(buffer: ReplayBuffer) -> dict[str, Array]:
     """Views of the filled part of each of a replay buffer's arrays."""
     arrays = {}
     for name, value in vars(buffer).items():
@@ -62,12 +65,12 @@ def _noises(model: Any) -> list[Any]:
     return [noise for noise in noises if hasattr(noise, "noise_prev")]
 
 
-def _variables(model: Any) -> dict[str, torch.Tensor]:
+def _variables(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
     """Weights that belong to no module, such as SAC's entropy coefficient."""
     return {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
 
 
-def with_named_weights(model: Any, modules: dict[str, Any]) -> dict[str, Any]:
+def with_named_weights(model: BaseAlgorithm, modules: State) -> State:
     """`get_parameters`, where an optimizer's weights have names in place of their numbers.
 
     Torch pairs a group's names with its own weights by position, so they get the model's order.
@@ -88,7 +91,7 @@ def with_named_weights(model: Any, modules: dict[str, Any]) -> dict[str, Any]:
     return modules
 
 
-def capture(model: Any) -> dict[str, Any]:
+def capture(model: Any) -> State:
     """The arrays are views: write them out before learning goes on."""
     attributes, episodes = _PROGRESS | _MID_EPISODE, model.ep_info_buffer or ()
     state = {
@@ -113,7 +116,7 @@ def capture(model: Any) -> dict[str, Any]:
     return dict(to_arrays(state))
 
 
-def restore(model: Any, state: dict[str, Any], env_restored: bool) -> None:
+def restore(model: Any, state: State, env_restored: bool) -> None:
     """All but what `restore_exploration` does. A `replay` of None leaves the buffer as it is."""
     model.set_parameters(with_named_weights(model, to_tensors(state["modules"])), exact_match=True)
     load_weights(_variables(model), state["variables"])
@@ -137,7 +140,7 @@ def restore(model: Any, state: dict[str, Any], env_restored: bool) -> None:
         _restore_buffer(buffer, state["replay"], env_restored)
 
 
-def restore_exploration(model: Any, state: dict[str, Any]) -> None:
+def restore_exploration(model: BaseAlgorithm, state: State) -> None:
     """The random state, and the noise that SB3 resets when `learn` begins."""
     for noise, previous in zip(_noises(model), state["noise"], strict=False):
         noise.noise_prev = previous
@@ -157,7 +160,7 @@ def _copy_rows(array: Array, saved: Array) -> None:
         array[start : start + count] = saved[start : start + count]
 
 
-def _restore_buffer(buffer: Any, saved: dict[str, Any], env_restored: bool) -> None:
+def _restore_buffer(buffer: ReplayBuffer, saved: State, env_restored: bool) -> None:
     if not 0 <= saved["pos"] < buffer.buffer_size:
         raise InputError("The checkpoint's replay buffer is larger than the config's.")
     buffer.pos, buffer.full = saved["pos"], saved["full"]

@@ -2,6 +2,3 @@
 
 `updates` has the equations. `steps` strings them together, and `learner` joins the pipeline.
 """
-
-PREDICTION = ("td-prediction", "mc-prediction")
-"""The algorithms that evaluate a fixed policy, and do not improve it."""

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from rlsuite.agents import graphs, planning
 from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Label, Setup, draw_actions
+from rlsuite.agents.learner import Label, Learner, Setup, State, ValueTable, draw_actions
 from rlsuite.agents.schedules import value_at
 from rlsuite.agents.tabular import settings, steps
 from rlsuite.agents.tabular.experience import (
@@ -24,6 +24,7 @@ from rlsuite.agents.tabular.experience import (
 )
 from rlsuite.agents.tabular.states import Rows
 from rlsuite.agents.vec_env import EpisodeMonitor, bare_env
+from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.core.random_streams import random_stream
@@ -34,36 +35,31 @@ _LEGS, _LONGEST_LEG = 1000, 200_000
 _COUNTERS = "chosen_action", "episode_length", "episodes"
 
 
-class Tabular:
+class Tabular(Learner):
     """`memory.q` is the table, and `rows` says which row an observation is."""
 
     method: ClassVar[int]
-    Settings: ClassVar[Any] = settings.Control
+    Settings: ClassVar[type[Schema]] = settings.Control
     abilities = Abilities(("discrete",), unused=("device",))
-    uses_masks = has_memory = can_sample = False
     export_name = "table.csv"
 
     def __init__(self, env: EpisodeMonitor, setup: Setup) -> None:
-        self.settings = setup.checked(self.Settings)
-        self.hyperparameters = self.settings.model_dump(mode="json")
-        if not isinstance(env.action_space, spaces.Discrete):
-            raise InputError(f"A table needs discrete actions, not {env.action_space}. Use ppo.")
+        super().__init__(env, setup)
         if env.num_envs != 1 or setup.normalize_observations or setup.normalize_rewards:
             raise InputError(
                 "A table learns from one env as it is: leave out n_envs and normalize."
             )
-        self.rows, self.steps, self._env = Rows(env.observation_space), 0, env
-        self._seed, self._shape = setup.seed, (self.rows.capacity, int(env.action_space.n))
+        self.rows = Rows(env.observation_space)
+        self._seed, self._shape = setup.seed, (self.rows.capacity, spaces.flatdim(env.action_space))
         self.memory, self.experience = self._blank()
         native = bare_env(env)
         self._grid = native if type(native) is GridworldVectorEnv and self.rows.is_direct else None
         self.path = "compiled" if self._grid else "table"
         self._state: int | None = None
         self._earned = 0.0
-        env.seed(setup.seed)
 
     def _blank(self) -> tuple[steps.Memory, Experience]:
-        q = np.full(self._shape, first := self.settings.initial_value * self._env.reward_scale)
+        q = np.full(self._shape, first := self.settings.initial_value * self.env.reward_scale)
         memory = steps.Memory(
             q=q,
             other=q.copy() if self.method == steps.DOUBLE_Q else q,
@@ -100,7 +96,7 @@ class Tabular:
         for _ in range(count):
             state = self._state
             action = steps.act(rule, memory, state)  # type: ignore[arg-type]
-            [observation], rewards, [done], [info] = self._env.step(np.array([action]))
+            [observation], rewards, [done], [info] = self.env.step(np.array([action]))
             self._state = after = rows.meet(observation)
             cut, reward = bool(done and info["TimeLimit.truncated"]), float(rewards[0])
             after = rows.meet(info["terminal_observation"]) if cut else after
@@ -113,7 +109,7 @@ class Tabular:
         self._make_room(count)
         rule = self._rule(self.steps / total_steps)
         if self._grid:
-            arguments = count, self._env.reward_scale, self._grid.copies
+            arguments = count, self.env.reward_scale, self._grid.copies
             self._earned += steps.on_gridworld(rule, self.memory, self.experience, *arguments)
             self._state = int(self._grid.states[0])
         else:
@@ -122,14 +118,14 @@ class Tabular:
 
     def learn(self, total_steps: int, between_updates: Callable[[], None]) -> None:
         if self._state is None:
-            self._state = self.rows.meet(self._env.reset()[0])
+            self._state = self.rows.meet(self.env.reset()[0])
         leg = min(-(-total_steps // _LEGS), _LONGEST_LEG)
         while self.steps < total_steps:
             between_updates()
             self._leg(min(leg, total_steps - self.steps), total_steps)
 
     def restart(self) -> None:
-        self._state = self.rows.meet(self._env.reset()[0])
+        self._state = self.rows.meet(self.env.reset()[0])
         self.memory.counters[[steps.ACTION, steps.LENGTH]] = -1, 0
 
     @property
@@ -139,26 +135,33 @@ class Tabular:
     def action_values(self) -> Array:
         """[rows, A], in the env's own units."""
         q, other = (each[: self.rows.used] for each in self.memory[:2])
-        return np.asarray((q + other) / 2 / self._env.reward_scale)
+        return np.asarray((q + other) / 2 / self.env.reward_scale)
 
     def state_values(self) -> Array:
         return np.asarray(self.action_values().max(axis=1))
+
+    def value_table(self) -> ValueTable | None:
+        if not self.rows.is_direct:
+            return None
+        policy = self.memory.q if self.abilities.only_predicts else None
+        visited = np.asarray(self.memory.visits.any(axis=1))
+        return ValueTable(self.state_values(), visited, self.settings.gamma, policy)
 
     def metrics(self) -> dict[str, float]:
         """The return is the mean since the start: what has been earned while learning."""
         if not np.isfinite(self.state_values()).all():
             raise FloatingPointError("The table's values are not finite.")
-        mean = self._earned / self._env.reward_scale / max(self.episodes, 1)
+        mean = self._earned / self.env.reward_scale / max(self.episodes, 1)
         return {"rollout/episodes": self.episodes, "rollout/return_while_learning": mean}
 
-    def action_probabilities(self, observations: Any, **_: Any) -> Array:
+    def action_probabilities(self, observations: Any, **_: object) -> Array:
         return self._probabilities(self.rows.find(observations))
 
     def _probabilities(self, rows: Array) -> Array:
         best = (self.memory.q[rows] + self.memory.other[rows]).argmax(axis=1)
         return np.asarray(np.eye(self.memory.q.shape[1])[best])
 
-    def predict(self, observations: Any, **_: Any) -> tuple[Array, None]:
+    def predict(self, observations: Any, **_: object) -> tuple[Array, None]:
         return draw_actions(self.action_probabilities(observations)), None
 
     def _filled(self) -> dict[str, Array]:
@@ -175,7 +178,7 @@ class Tabular:
             arrays[f"outcomes/{name}"] = model.outcomes[:outcomes, column]
         return arrays | {"outcomes/reward": model.rewards[:outcomes], "stream": memory.stream}
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> State:
         return {
             "steps": self.steps,
             "state": self._state,
@@ -186,7 +189,7 @@ class Tabular:
             **self._filled(),
         }
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+    def set_state(self, state: State, *, env_restored: bool) -> None:
         self.rows.known = {
             tuple(key): n + 1 for n, key in enumerate(state["observations"].tolist())
         }
@@ -281,7 +284,7 @@ class ModelBased(Tabular):
         if self.steps * plans // total_steps > (self.steps - count) * plans // total_steps:
             q, untried = self.memory.q[: self.rows.used], self.settings.initial_value
             model = estimated_model(
-                self.experience, len(q), q.shape[1], untried * self._env.reward_scale
+                self.experience, len(q), q.shape[1], untried * self.env.reward_scale
             )
             gamma = min(self.settings.gamma, 1 - 1e-9)  # an estimate may have endless loops
             q[:] = planning.action_values(
@@ -293,6 +296,7 @@ class TDPrediction(Tabular):
     """Estimates the values of a fixed policy, whose probabilities `memory.q` holds."""
 
     method, Settings = steps.TD_ZERO, settings.Prediction
+    abilities = Tabular.abilities._replace(only_predicts=True)
 
     def _blank(self) -> tuple[steps.Memory, Experience]:
         memory, experience = super()._blank()
@@ -307,7 +311,7 @@ class TDPrediction(Tabular):
         return memory, experience
 
     def state_values(self) -> Array:
-        return np.asarray(self.memory.v[: self.rows.used] / self._env.reward_scale)
+        return np.asarray(self.memory.v[: self.rows.used] / self.env.reward_scale)
 
     def _probabilities(self, rows: Array) -> Array:
         return np.asarray(self.memory.q[rows])

@@ -1,6 +1,6 @@
 """Every bidder on the same auctions, with paired intervals. Needs no torch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from rlsuite.core.kernels import Array
 from rlsuite.envs.bidding.auction_source import AuctionSource, open_auction_source
 from rlsuite.envs.bidding.interface import Options
 from rlsuite.envs.bidding.simulator import AuctionSimulator
+from rlsuite.training.config import Layer
 from rlsuite.training.report.results import Result, interval, number
 
 MARKS = 50
@@ -67,9 +68,7 @@ def play_rule(
 class BidderComparison:
     """The auctions that `env_kwargs` describe: a log's test part, or fresh days of a market."""
 
-    def __init__(
-        self, env_kwargs: Mapping[str, Any], tuning_seed: int, b0: float | None = None
-    ) -> None:
+    def __init__(self, env_kwargs: Layer, tuning_seed: int, b0: float | None = None) -> None:
         options = validate(Options, dict(env_kwargs), "Bidding")
         self.auction_source = open_auction_source(options.model_copy(update={"part": "test"}))
         campaign, self._seed, self._b0 = self.auction_source.campaign, tuning_seed, b0

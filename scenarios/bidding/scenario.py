@@ -1,39 +1,30 @@
-"""Training a bidder: settings scaled to the campaign, and the baselines as its yardstick."""
+"""Training a bidder: settings scaled to the campaign."""
 
-import functools
 import hashlib
 import json
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rlsuite.agents.bidding import rules
 from rlsuite.agents.bidding.baselines import JITTER, Tuner
 from rlsuite.agents.bidding.hindsight import hindsight_bound
-from rlsuite.agents.learner import Acting, Learner
-from rlsuite.agents.random_state import separate_stream
+from rlsuite.core.documents import Document, read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.auction_source import AuctionSource, SourceOptions
 from rlsuite.envs.bidding.market import market_file
-from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.scenarios.bidding import comparison
 from rlsuite.scenarios.bidding.checks import refuse_misplaced
-from rlsuite.scenarios.bidding.comparison import BidderComparison, Entry
-from rlsuite.scenarios.bidding.wrapped import WrappedLogScenario
-from rlsuite.training.config import Config, merge
-from rlsuite.training.evaluation.episodes import Episodes
-from rlsuite.training.report.results import Result, Section, as_text, rounded
+from rlsuite.scenarios.bidding.comparison import BidderComparison
+from rlsuite.scenarios.bidding.wrapped import WrappedLogYardstick
+from rlsuite.scenarios.bidding.yardstick import BiddingYardstick
+from rlsuite.training.config import Config, Layer, merge
+from rlsuite.training.report.results import rounded
 from rlsuite.training.scenario import Scenario
+from rlsuite.training.yardstick import Yardstick
 
 _DECISIONS_ON_A_LOG = 200
 """In an episode. Under second price the best multiplier changes slowly, so it is held."""
-
-
-def _per_episode(objective: str) -> str:
-    return f"{objective.replace('_', ' ').capitalize()} per episode"
 
 
 def _fixed_multiplier(auction_source: AuctionSource, seed: int) -> tuple[float, float, float]:
@@ -44,7 +35,7 @@ def _fixed_multiplier(auction_source: AuctionSource, seed: int) -> tuple[float, 
     return rule.scale, tuner.score(rule), float(bound)
 
 
-def _sized(game: BidderComparison, arguments: Mapping[str, Any], seed: int) -> dict[str, Any]:
+def _sized(game: BidderComparison, arguments: Layer, seed: int) -> Document:
     """Centre the actions, and size the rewards, by a fixed multiplier on the training auctions."""
     auction_source, campaign = game.auction_source, game.auction_source.campaign
     multiplier, earned, bound = _fixed_multiplier(game.part("train"), seed)
@@ -81,28 +72,16 @@ def _sized(game: BidderComparison, arguments: Mapping[str, Any], seed: int) -> d
     }
 
 
-def play_learner(learner: Learner, env: BiddingVectorEnv, greedy: bool, seed: int) -> Entry:
-    """One episode in each copy of `env`."""
-    observations, act = env.reset(seed=seed)[0], Acting(learner, greedy)
-
-    def advance(auctions: int) -> None:
-        nonlocal observations
-        for _ in range(-(-auctions // env.options.hold)):
-            env.advance(act(observations, lambda: env.action_masks()))
-            observations = env.interface.observe()
-
-    with separate_stream(seed):
-        return comparison.follow(env.simulator, advance)
-
-
 class BiddingScenario(Scenario):
+    yardstick = BiddingYardstick
     uncopied_inputs = ("log", "train_log")
 
     @classmethod
-    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+    def shipped(cls, given: Layer) -> Document:
         own = given.get("env_kwargs", {})
-        table = cls.settings_file()
-        algo, source = given.get("algo", "ppo"), table["logs" if own.get("log") else "markets"]
+        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        algo = given["algo"]
+        source = table["logs" if own.get("log") else "markets"]
         settings = merge(
             table["every source"],
             table["algorithms"].get(algo, {}),
@@ -126,7 +105,7 @@ class BiddingScenario(Scenario):
         return merge(settings, _sized(game, arguments, seed))
 
     @classmethod
-    def input_files(cls, env_kwargs: Mapping[str, Any]) -> dict[str, Path]:
+    def input_files(cls, env_kwargs: Layer) -> dict[str, Path]:
         names = {key: env_kwargs.get(key) for key in ("log", "train_log", "train_stats")}
         files = {key: Path(name) for key, name in names.items() if isinstance(name, str)}
         name = env_kwargs.get("market")
@@ -134,7 +113,7 @@ class BiddingScenario(Scenario):
         return files | ({"market": market} if market else {})
 
     @classmethod
-    def problem(cls, config: Config) -> dict[str, Any]:
+    def terms(cls, config: Config) -> Document:
         """The auctions and their terms. How a bidder sees them and bids is its own affair."""
         keys = SourceOptions.model_fields.keys() - {"scale"}
         terms = {key: value for key, value in config.env_kwargs.items() if key in keys}
@@ -145,108 +124,7 @@ class BiddingScenario(Scenario):
         return terms if "log" in terms else {"market": "exchange"} | terms
 
     @classmethod
-    def serving(cls, config: Config) -> type[Scenario]:
+    def yardstick_for(cls, config: Config) -> type[Yardstick]:
         if config.env_kwargs.get("log") and not config.wrapping.is_bare:
-            return WrappedLogScenario
-        return super().serving(config)
-
-    @classmethod
-    def score(cls, config: Config, result: Result) -> tuple[str, float | None]:
-        objective = result["objective"]
-        return _per_episode(objective), result["bidders"]["agent"][objective] / result["episodes"]
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.comparison = BidderComparison(config.env_kwargs, config.seed_for("training"))
-        auction_source, source = self.comparison.auction_source, config.env_kwargs
-        self.measure_name = _per_episode(auction_source.objective)
-        name = source.get("log") or source.get("market") or "exchange"
-        self.title = f"bidding, {Path(name).name if isinstance(name, str) else 'log'}"
-
-    def modes(self, learner: Learner) -> tuple[bool, ...]:
-        return (True,) if self.config.evaluation.mode == "auto" else super().modes(learner)
-
-    def _env(self, part: str, episodes: int, **changes: Any) -> BiddingVectorEnv:
-        arguments: dict[str, Any] = self.config.env_kwargs | {"part": part} | changes
-        return BiddingVectorEnv(episodes, **arguments)
-
-    @functools.cached_property
-    def _validation(self) -> BiddingVectorEnv:
-        """A log's few held-out episodes are each played many times, under training's variation."""
-        jitter = self.config.train_env_kwargs.get("jitter")
-        return self._env("validation", self.config.evaluation.most_episodes, jitter=jitter)
-
-    def measure(self, learner: Learner, greedy: bool) -> float:
-        entry = play_learner(learner, self._validation, greedy, self.config.seed_for("selection"))
-        return float(entry.episode_totals[self.comparison.auction_source.objective].mean())
-
-    def _test_length(self, episodes: int) -> dict[str, int]:
-        """A log's test is the run's own, unless the caller asks for another number of episodes."""
-        is_own = episodes == self.config.evaluation.final_episodes
-        return (
-            {} if is_own or self.comparison.auction_source.market else {"test_episodes": episodes}
-        )
-
-    def test(self, learner: Learner, greedy: bool, episodes: int) -> Episodes:
-        changes = self._test_length(episodes)
-        env = self._env(
-            "test", self.comparison.part("test", **changes).episodes or episodes, **changes
-        )
-        self._agent = play_learner(learner, env, greedy, self.config.seed_for("test"))
-        returns, auctions = (
-            self._agent.episode_totals[name] for name in (env.auction_source.reward, "auctions")
-        )
-        return Episodes(returns, returns, np.ceil(auctions / env.options.hold))
-
-    def held_out_measure(self, learner: Learner, greedy: bool, played: Episodes) -> float:
-        return float(self._agent.episode_totals[self.comparison.auction_source.objective].mean())
-
-    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
-        result, self._entries = self.comparison.hold(
-            episodes, self.config.seed_for("test"), self._agent, **self._test_length(episodes)
-        )
-        return result
-
-    def levels(self, result: Result) -> dict[str, float]:
-        """On the episodes that the curve is measured on."""
-        best, env = result["best_baseline"], self._validation
-        rule, seed = self.comparison.baselines.rules[best], self.config.seed_for("selection")
-        entry = comparison.play_rule(rule, env.auction_source, env.num_envs, seed)
-        return {
-            f"Best baseline ({best})": float(
-                entry.episode_totals[env.auction_source.objective].mean()
-            )
-        }
-
-    def summary(self, result: Result) -> dict[str, str]:
-        return comparison.describe(result)
-
-    def picture(self, result: Result) -> str:
-        return as_text(comparison.totals_table(result))
-
-    def sections(self, learner: Learner, greedy: bool, result: Result) -> list[Section]:
-        from rlsuite.scenarios.bidding import figures  # loads Matplotlib
-
-        best, auction_source = result["best_baseline"], self.comparison.auction_source
-        sections = [
-            Section(
-                "Bidders",
-                "Totals on the same auctions. Expected figures count each won auction's rates in "
-                "place of its luck. Every baseline was fitted to training auctions only.",
-                table=comparison.totals_table(result),
-            ),
-            Section(
-                f"Against {best}",
-                f"Each bidder minus {best}, per episode, with the 95% interval of the paired mean.",
-                table=comparison.differences_table(result),
-            ),
-            figures.spend_over_time(self._entries, best, auction_source.campaign),
-        ]
-        if (
-            auction_source.market
-            and len(auction_source.market.regimes) > 1
-            and self.config.env_kwargs["hold"] == 1
-        ):
-            env, seed = self._env("test", 1), self.config.seed_for("test")
-            sections.append(figures.belief_and_regime(learner, env, greedy, seed))
-        return sections
+            return WrappedLogYardstick
+        return super().yardstick_for(config)

@@ -1,47 +1,36 @@
 """A bidder on a log, in wrappers that the rules it would be set against know nothing of."""
 
 from rlsuite.agents.learner import Learner
-from rlsuite.agents.vec_env import EpisodeMonitor
-from rlsuite.envs.bidding.vector import BiddingVectorEnv
-from rlsuite.training.config import Stream
-from rlsuite.training.evaluation import episodes as evaluation
+from rlsuite.scenarios.bidding.comparison import BidderComparison
+from rlsuite.training.config import Config, Stream
 from rlsuite.training.evaluation.copies import EvaluationEnvs
-from rlsuite.training.scenario import Scenario
+from rlsuite.training.evaluation.episodes import Actor, Episodes, acting, play_episodes
+from rlsuite.training.yardstick import Yardstick
 
 
-class WrappedLogScenario(Scenario):
-    """Its yardstick is the random policy, but the log's parts keep their roles."""
+class WrappedLogYardstick(Yardstick):
+    """It is the random policy, but the log's parts keep their roles."""
 
-    uncopied_inputs = ("log", "train_log")
+    def __init__(self, config: Config, envs: EvaluationEnvs) -> None:
+        super().__init__(config, envs)
+        self._validation = envs.with_arguments(part="validation")
+        log = BidderComparison(config.env_kwargs, config.seed_for("training"))
+        self._validation_episodes = log.part("validation").episodes
+        self._test_episodes = log.part("test").episodes
 
-    def attach(self, training_env: EpisodeMonitor) -> None:
-        super().attach(training_env)
-        arguments = self.config.env_kwargs | {"part": "validation"}
-        config = self.config.model_copy(update={"env_kwargs": arguments})
-        self._validation = EvaluationEnvs(config, training_env)
-
-    def _episodes(self, part: str) -> int:
-        arguments = self.config.env_kwargs | {"part": part}
-        return BiddingVectorEnv(1, **arguments).auction_source.episodes  # type: ignore[arg-type]
-
-    def _in_order(
-        self, envs: EvaluationEnvs, act: evaluation.Actor, count: int, stream: Stream
-    ) -> evaluation.Episodes:
+    def _in_order(self, envs: EvaluationEnvs, act: Actor, count: int, stream: Stream) -> Episodes:
         """One copy plays a part's episodes in turn. Several would each begin with the first."""
-        seed = self.config.seed_for(stream)
-        return evaluation.play_episodes(envs.one(), act, count, seed, limit=envs.limit)
+        return play_episodes(envs.one(), act, count, self.config.seed_for(stream), limit=envs.limit)
 
-    def measure(self, learner: Learner, greedy: bool) -> float:
-        act, count = evaluation.acting(learner, greedy), self._episodes("validation")
-        return float(self._in_order(self._validation, act, count, "selection").returns.mean())
+    def play_selection(self, learner: Learner, greedy: bool) -> Episodes:
+        act, count = acting(learner, greedy), self._validation_episodes
+        return self._in_order(self._validation, act, count, "selection")
 
     def final_episodes(self, learner: Learner, greedy: bool) -> int:
-        return self._episodes("test")
+        return self._test_episodes
 
-    def test(self, learner: Learner, greedy: bool, episodes: int) -> evaluation.Episodes:
-        count = min(episodes, self._episodes("test"))
-        return self._in_order(self.envs, evaluation.acting(learner, greedy), count, "test")
+    def play_test(self, act: Actor, count: int) -> Episodes:
+        return self._in_order(self.envs, act, min(count, self._test_episodes), "test")
 
     def close(self) -> None:
-        super().close()
         self._validation.close()

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlsuite.agents.learner import Learner
 from rlsuite.core.errors import InputError
-from rlsuite.scenarios.dialogue.scenario import as_agent
+from rlsuite.scenarios.dialogue.yardstick import as_agent
 
 
 class Conversation:

@@ -1,9 +1,7 @@
 """Settings that the env takes, but that a run could not honour."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from rlsuite.core.errors import InputError
+from rlsuite.training.config import Layer
 
 _SAME_THROUGHOUT = {
     "corpus": "the test openers are held out from the corpus that is learned from",
@@ -13,7 +11,7 @@ _SAME_THROUGHOUT = {
 }
 
 
-def check_settings(given: Mapping[str, Any]) -> None:
+def check_settings(given: Layer) -> None:
     """For a new run only, so that a stored one opens whatever it holds."""
     arguments, training = given.get("env_kwargs", {}), given.get("train_env_kwargs", {})
     for section, keys in (("env_kwargs", arguments), ("train_env_kwargs", training)):

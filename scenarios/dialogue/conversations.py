@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.chats import Chat, DialogueSimulator
@@ -101,6 +102,13 @@ def statistics(speakers: Mapping[str, Talks]) -> dict[str, Result]:
 
 def ratio_interval(after: Array, before: Array) -> list[float]:
     """A paired bootstrap 95% interval for the ratio of the means."""
-    rows = np.random.default_rng(0).integers(len(after), size=(2000, len(after)))
-    ratios = after[rows].mean(axis=1) / before[rows].mean(axis=1)
-    return np.percentile(ratios, [2.5, 97.5]).tolist() if len(after) > 1 else [np.nan, np.nan]
+    if len(after) < 2:
+        return [np.nan, np.nan]
+    found = stats.bootstrap(
+        (after, before),
+        lambda one, other, axis: one.mean(axis) / other.mean(axis),
+        paired=True,
+        method="percentile",
+        rng=0,
+    )
+    return [float(end) for end in found.confidence_interval]

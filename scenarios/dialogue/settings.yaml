@@ -1,6 +1,5 @@
 # The agent's own defaults, in agents/dialogue/settings.py, are those for the default model.
 every model:
-  algo: dialogue
   steps: 5600
   env_kwargs: {partner: self}
   evaluation: {times: 4, episodes: 20, final_episodes: 64}

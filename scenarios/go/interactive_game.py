@@ -10,7 +10,7 @@ from rlsuite.core.kernels import Array
 from rlsuite.envs.go.game import Go
 from rlsuite.envs.go.rendering import as_text
 from rlsuite.scenarios.go import players, records
-from rlsuite.scenarios.go.scenario import GoScenario
+from rlsuite.scenarios.go.yardstick import GoYardstick
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.store.storage import write_text
 
@@ -23,9 +23,9 @@ class InteractiveGame:
     def __init__(
         self, loaded: Experiment, simulations: int | None = None, folder: Path | None = None
     ) -> None:
-        if not isinstance(loaded.scenario, GoScenario):
+        if not isinstance(loaded.yardstick, GoYardstick):
             raise InputError("Only a run of Go, with no wrappers or stacked frames, can play.")
-        self.game = Go(loaded.scenario.game.size, loaded.scenario.game.komi, MAX_MOVES)
+        self.game = Go(loaded.yardstick.game.size, loaded.yardstick.game.komi, MAX_MOVES)
         self._player = players.learned(loaded.learner, True, simulations)
         self._folder = folder
         if folder and folder.is_symlink():  # someone else's run must not steer our writes

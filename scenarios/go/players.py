@@ -5,10 +5,10 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from rlsuite.agents.alphazero.learner import AlphaZero
 from rlsuite.agents.alphazero.search import puct_search
 from rlsuite.agents.learner import Learner
 from rlsuite.core.kernels import Array
@@ -25,11 +25,20 @@ _GNU_GO_OPTIONS = (
 )
 
 
+@runtime_checkable
+class Searching(Protocol):
+    """A learner that plays from whole states, which tell it more than observations do."""
+
+    def choose(self, game: Go, states: Array, simulations: int | None = None) -> Array: ...
+
+    def choose_without_search(self, game: Go, states: Array) -> Array: ...
+
+
 def learned(learner: Learner, greedy: bool = True, simulations: int | None = None) -> Player:
     """A learner that chooses an illegal move passes."""
 
     def play(game: Go, states: Array, _: object) -> Array:
-        if isinstance(learner, AlphaZero):
+        if isinstance(learner, Searching):
             return learner.choose(game, states, simulations)
         legal = game.legal(states)
         actions = learner.predict(game.observe(states), greedy=greedy, masks=legal)[0]
@@ -40,7 +49,7 @@ def learned(learner: Learner, greedy: bool = True, simulations: int | None = Non
 
 def exported(learner: Learner) -> Player | None:
     """How a learner's export plays, if that is not as the learner does."""
-    if not isinstance(learner, AlphaZero):
+    if not isinstance(learner, Searching):
         return None
     return lambda game, states, _: learner.choose_without_search(game, states)
 

@@ -10,6 +10,7 @@ from scipy.sparse import csgraph
 from rlsuite.agents import planning
 from rlsuite.agents.planning.evaluation import markov_chain
 from rlsuite.core.kernels import Array
+from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.envs.gridworld.rendering import as_text
 
@@ -28,7 +29,7 @@ class Problem:
         self.gamma = self.layout.rules.gamma if gamma is None else gamma
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> FiniteModel:
         return self.env.model()
 
     def evaluate(self, policy: Array) -> planning.Solution:

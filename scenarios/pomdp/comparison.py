@@ -1,19 +1,20 @@
 """Three agents on one POMDP: with beliefs, with an LSTM, and with no memory."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from rlsuite.agents.registry import abilities_of
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training.config import merge
+from rlsuite.training.config import Layer, merge
 from rlsuite.training.report.results import Outcome, Section, as_text, number
 from rlsuite.training.resolution import given_settings
 from rlsuite.training.trainer import Progress
 
 _RECURRENT = "recurrent-ppo"
-MEMORIES: dict[str, dict[str, Any]] = {
+MEMORIES: dict[str, Document] = {
     "belief": {"env_kwargs": {"observation": "belief"}},
     "lstm": {"algo": _RECURRENT, "env_kwargs": {"observation": "with-action"}},
     "none": {"env_kwargs": {"observation": "last"}},
@@ -21,7 +22,7 @@ MEMORIES: dict[str, dict[str, Any]] = {
 _KEYS = ("run", "algo", "steps", "seconds", "policy_value", "policy_value_ci")
 
 
-def with_memory(given: Mapping[str, Any], memory: str) -> dict[str, Any]:
+def with_memory(given: Layer, memory: str) -> Document:
     """`given`, for the agent with that memory. A setting that would give it another is refused."""
     own = MEMORIES[memory]
     observation = own["env_kwargs"]["observation"]
@@ -33,14 +34,14 @@ def with_memory(given: Mapping[str, Any], memory: str) -> dict[str, Any]:
         )
     if memory == "lstm" and given.get("algo", _RECURRENT) != _RECURRENT:
         raise InputError(f"algo: the LSTM is {_RECURRENT}'s, and {given['algo']} has none.")
-    if memory == "none" and given.get("algo") == _RECURRENT:
-        raise InputError(f"algo: {_RECURRENT} has a memory. Train it with --memory lstm.")
+    if memory == "none" and "algo" in given and abilities_of(given["algo"]).has_memory:
+        raise InputError(f"algo: {given['algo']} has a memory. Train it with --memory lstm.")
     if memory == "none" and given.get("frame_stack", 1) != 1:
         raise InputError("frame_stack: stacked frames are a memory, and this agent has none.")
     return merge(given, own)
 
 
-def _agents(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _agents(given: Layer) -> dict[str, Document]:
     """The settings of all three, checked before any of them trains."""
     for key in ("wrappers", "vec_wrappers"):
         if given.get(key):
@@ -55,7 +56,7 @@ def _agents(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def compare_memories(
-    settings: Mapping[str, Any],
+    settings: Layer,
     config: Path | None = None,
     out: Path | None = None,
     progress: Progress | None = None,
@@ -65,7 +66,7 @@ def compare_memories(
     from rlsuite.training.report.page import write_page  # Matplotlib is slow to load
 
     settings = merge(settings, {"env": "rlsuite/POMDP-v0"})
-    own = _agents(given_settings(settings, config, runs.find_scenario, allow_import))
+    own = _agents(given_settings(settings, config, allow_import))
     train = partial(runs.train, progress=progress, allow_import=allow_import)
     main = train(own["belief"], out=out)
     folder, results = Path(main.result["run"]), {"belief": main.result}

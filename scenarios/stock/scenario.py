@@ -1,23 +1,17 @@
 """Any Gymnasium env. The classic control tasks have shipped settings, and the toy-text ones an
 exact model."""
 
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
-from rlsuite.agents.learner import Learner
+from rlsuite.core.documents import Document, read_mapping
 from rlsuite.envs.finite import FiniteModel
-from rlsuite.scenarios import exact
-from rlsuite.training.config import merge, split_id
+from rlsuite.scenarios.exact import FiniteYardstick
+from rlsuite.training.config import Layer, merge, split_id
 from rlsuite.training.env.vector import layout_of
-from rlsuite.training.report.results import Result
+from rlsuite.training.scenario import Scenario
 
 
-class StockScenario(exact.FiniteScenario):
-    @classmethod
-    def shipped(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        by_algo = cls.settings_file().get(split_id(given["env"])[1], {})
-        return merge(by_algo.get(given.get("algo", "ppo").removeprefix("sb3-"), {}))
-
+class StockYardstick(FiniteYardstick):
     def model(self) -> FiniteModel | None:
         if (bare := layout_of(self.envs.one()).bare) is None:
             return None
@@ -25,8 +19,11 @@ class StockScenario(exact.FiniteScenario):
         start = getattr(bare.unwrapped, "initial_state_distrib", None)
         return FiniteModel.from_table(table, start) if start is not None and table else None
 
-    def yardstick(self, learner: Learner, greedy: bool, episodes: int) -> Result:
-        return super().yardstick(learner, greedy, episodes) | self.value_errors(learner)
 
-    def summary(self, result: Result) -> dict[str, str]:
-        return super().summary(result) | exact.describe(result)
+class StockScenario(Scenario):
+    yardstick = StockYardstick
+
+    @classmethod
+    def shipped(cls, given: Layer) -> Document:
+        by_env = read_mapping(Path(__file__).with_name("settings.yaml"))
+        return merge(by_env.get(split_id(given["env"])[1], {}).get(given["algo"], {}))

@@ -182,7 +182,7 @@ def test_the_solved_model_is_the_planners_on_a_deterministic_map():
     ("options", "message"),
     [
         ({"env": "CartPole-v1"}, "needs discrete observations"),
-        ({"env": "Pendulum-v1"}, "needs discrete actions"),
+        ({"env": "Pendulum-v1"}, "does not fit this env"),
         ({"learning_rate": 2}, "from 0 to 1"),
         ({"policy": [0, 1]}, "expected 54 actions"),
     ],

@@ -33,8 +33,9 @@ def test_the_readmes_command_ends_with_the_route_the_values_and_the_report(first
 
 
 @pytest.mark.parametrize("command", ["evaluate", "resume"])
-def test_json_has_the_fixed_keys(first_run, command):
-    result = json.loads(rlsuite(command, first_run[1], "--json").stdout)
+def test_json_has_the_fixed_keys_and_the_folder_supplies_no_module(first_run, tmp_path, command):
+    (tmp_path / "cv2.py").write_text("raise SystemExit('SB3 tries this import')")
+    result = json.loads(rlsuite(command, first_run[1], "--json", cwd=tmp_path).stdout)
     assert result.keys() >= {"run", "steps", "mean_return", "return_ci", "random_value"}
     assert result["policy_value"] == pytest.approx(result["optimal_value"]) == 0.95**13
 
@@ -95,20 +96,16 @@ def test_bad_input_exits_with_status_2(tmp_path, arguments, message):
     assert not done.stdout
 
 
-def test_help_and_solve_load_nothing_heavy():
-    code = """
+def test_help_solve_and_compare_load_nothing_heavy(first_run, tmp_path):
+    code = f"""
 import sys
 from rlsuite.apps import main
-assert not {"numpy", "gymnasium"} & set(sys.modules)
+assert not {{"numpy", "gymnasium"}} & set(sys.modules)
 main.gridworld.solve(as_json=True)
+main.app(["compare", {str(first_run[1])!r}, "--out", {str(tmp_path)!r}], standalone_mode=False)
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
-
-
-def test_the_working_directory_supplies_no_module_unasked(first_run, tmp_path):
-    (tmp_path / "cv2.py").write_text("raise SystemExit('SB3 tries this import')")
-    rlsuite("evaluate", first_run[1], cwd=tmp_path)
 
 
 def test_a_second_process_compiles_nothing(first_run, tmp_path):

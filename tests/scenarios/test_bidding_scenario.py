@@ -243,7 +243,11 @@ def test_a_wrapped_bidder_on_a_log_is_chosen_and_tested_on_different_rows(tmp_pa
         settings["hyperparameters"] = {"n_steps": 16, "batch_size": 32}
         result = runs.train(settings, out=tmp_path / name).result
         with runs.load(tmp_path / name, checkpoint="latest") as run:
-            return result, [point.value for point in run.curve], run.scenario._episodes("test")
+            return (
+                result,
+                [point.value for point in run.curve],
+                run.yardstick.final_episodes(run.learner, True),
+            )
 
     (dull, curve, episodes), (lucky, same_curve, _) = outcome("dull", 0), outcome("lucky", 1)
     assert curve == same_curve

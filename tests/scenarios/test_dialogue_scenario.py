@@ -70,7 +70,7 @@ def test_reinforce_alone_learns_a_users_own_reward(tmp_path, monkeypatch, quick_
 def test_the_private_page_has_the_first_openers_as_text(trained):
     page = (trained[0] / "private-conversations.html").read_text()
     with runs.load(trained[0]) as loaded:
-        openers = loaded.scenario.simulator.corpus.openers("test")[:6]
+        openers = loaded.yardstick.simulator.corpus.openers("test")[:6]
         assert len([*playback.frames(loaded, "ansi")]) > 1
     for opener in openers:
         assert page.count("A: " + opener.replace("<", "&lt;").replace(">", "&gt;")) >= 2

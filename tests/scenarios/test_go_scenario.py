@@ -11,7 +11,7 @@ from rlsuite.apps.go import Colour, play_person
 from rlsuite.core.errors import InputError
 from rlsuite.envs.go.game import Go
 from rlsuite.scenarios import runs
-from rlsuite.scenarios.go import matches, players, scenario
+from rlsuite.scenarios.go import matches, players, yardstick
 from rlsuite.scenarios.go.gtp import Engine
 from rlsuite.scenarios.go.interactive_game import InteractiveGame
 
@@ -28,7 +28,7 @@ SMALL = {
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scenario, "OPPONENTS", {"random": 0, "rollouts-50": 20})
+        patch.setattr(yardstick, "OPPONENTS", {"random": 0, "rollouts-50": 20})
         return folder, runs.train(SMALL, out=folder).result
 
 
@@ -59,7 +59,7 @@ def test_self_play_learns_to_beat_players_that_it_never_met(loaded, trained):
 
 
 def test_it_passes_when_that_wins_the_whole_board_and_never_when_it_loses(loaded):
-    game = loaded.scenario.game
+    game = loaded.yardstick.game
     ahead = game.play(game.play(game.start(), [12]), [25])
     assert loaded.learner.choose(game, ahead) == 25
     assert loaded.learner.choose(Go(5, 30), ahead) != 25
@@ -148,7 +148,7 @@ def test_a_person_plays_a_whole_game(loaded, tmp_path, monkeypatch, capsys):
 
 
 def test_a_model_free_learner_plays_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(scenario, "OPPONENTS", {"random": 0})
+    monkeypatch.setattr(yardstick, "OPPONENTS", {"random": 0})
     monkeypatch.setattr(players, "find_gnu_go", lambda: None)
     settings = {"env": SMALL["env"], "algo": "maskable-ppo", "steps": 120_000}
     checks = {"evaluation": {"times": 1, "episodes": 100, "final_episodes": 2}}

@@ -18,9 +18,9 @@ def train(out, env_kwargs, **settings):
     return runs.train({"env": ENV, "env_kwargs": env_kwargs, **settings}, out=out)
 
 
-@pytest.mark.parametrize("algo", ["ppo", "dqn"])
-def test_shipped_settings_find_the_cliffs_shortest_route(tmp_path, algo):
-    result = train(tmp_path, {"layout": "cliff"}, algo=algo).result
+@pytest.mark.parametrize("settings", [{"algo": "ppo"}, {"algo": "dqn", "steps": 500_000}], ids=str)
+def test_shipped_settings_find_the_cliffs_shortest_route(tmp_path, settings):
+    result = train(tmp_path, {"layout": "cliff"}, **settings).result
     assert (result["policy_value"], result["optimal_value"], result["mean_return"]) == (-13,) * 3
     assert result["route"].splitlines()[2] == "→ " * 11 + "↓"
 
@@ -94,8 +94,8 @@ def shipped():
 
 @pytest.mark.parametrize("settings", list(shipped()), ids=str)
 def test_shipped_settings_fit_their_algorithm(settings):
-    config = resolution.resolve_config(settings, None, runs.find_scenario, ())
-    with Experiment(config, runs.find_scenario(config.env)) as experiment:
+    config = resolution.resolve_config(settings)
+    with Experiment(config) as experiment:
         assert (
             experiment.learner.hyperparameters.items()
             >= {

@@ -16,6 +16,7 @@ from rlsuite.scenarios import runs
 from rlsuite.scenarios.pomdp import simulation
 from rlsuite.scenarios.pomdp.comparison import compare_memories
 from rlsuite.scenarios.pomdp.solving import solve
+from rlsuite.training.resolution import resolve_config
 
 
 @pytest.mark.parametrize(("gamma", "value"), [("0.95", 19.3714), ("0.75", 1.9334)])
@@ -148,5 +149,5 @@ def test_a_setting_that_cannot_take_effect_is_refused(tmp_path, arguments, messa
 
 
 def test_the_shipped_expected_rewards_give_way_to_the_users_choice():
-    given = {"env_kwargs": {"expected_rewards": False}}
-    assert not runs.find_scenario("rlsuite/POMDP-v0").shipped(given)["train_env_kwargs"]
+    given = {"env": "rlsuite/POMDP-v0", "env_kwargs": {"expected_rewards": False}}
+    assert not resolve_config(given).train_env_kwargs

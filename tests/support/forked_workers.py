@@ -9,7 +9,7 @@ import os
 import subprocess
 from types import SimpleNamespace
 
-from rlsuite.tuning import worker
+from rlsuite.training.workers import worker
 
 SLOW_TO_LOAD = ["rlsuite.tuning.trial", "rlsuite.training.report.run_report", "torch._dynamo"]
 

@@ -4,7 +4,7 @@ import csv
 
 import toy_envs
 
-from rlsuite.agents.registry import ALGORITHMS
+from rlsuite.agents.registry import algorithms
 from rlsuite.training.config import merge
 from rlsuite.training.store.run_folder import RunFolder
 from rlsuite.training.store.storage import open_tree
@@ -29,7 +29,7 @@ SELF_PLAY = {"channels": 8, "blocks": 1, "simulations": 4, "play_simulations": 2
 FEW_EPOCHS = {"hyperparameters": {"n_epochs": 2}}
 FEW_UPDATES = {"hyperparameters": {"train_freq": 3}}
 LSTM = {"n_epochs": 1, "policy_kwargs": {"lstm_hidden_size": 16}}
-TABLES = [name for name, place in ALGORITHMS.items() if ".tabular." in place]
+TABLES = [name for name, entry in algorithms().items() if ".tabular." in entry.value]
 
 CASES = {
     "ppo": [GRID, ROLLOUTS, {"hyperparameters": {"use_masks": True}}],
@@ -95,6 +95,6 @@ def crash_at(step):
 def quicken(patch):
     patch("rlsuite.training.trainer._REFRESH_SECONDS", 0)
     patch("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
-    patch("rlsuite.scenarios.go.scenario.OPPONENTS", {"random": 0})
+    patch("rlsuite.scenarios.go.yardstick.OPPONENTS", {"random": 0})
     patch("rlsuite.scenarios.go.players.find_gnu_go", lambda: None)
     patch("rlsuite.training.report.run_report.write_report", lambda *_: None)

@@ -136,7 +136,10 @@ class SB3(Probe):
 class OnPolicy(SB3):
     def outputs(self):
         outputs = super().outputs()
-        if isinstance(self.env.action_space, spaces.Discrete) and not self.learner.has_memory:
+        if (
+            isinstance(self.env.action_space, spaces.Discrete)
+            and self.learner.hyperparameters.get("policy") != "MlpLstmPolicy"
+        ):
             seen = self.observations(ROWS)
             outputs["probabilities"] = self.learner.action_probabilities(seen, greedy=False)
         return outputs

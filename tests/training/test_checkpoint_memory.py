@@ -10,6 +10,7 @@ from learner_cases import load_tree
 
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
+from rlsuite.training.imports import Definitions
 from rlsuite.training.store import storage
 from rlsuite.training.store.stored_arrays import read_header
 from rlsuite.tuning.trial import Job, run_job
@@ -72,8 +73,8 @@ def test_no_step_of_a_runs_life_holds_a_second_buffer(tmp_path):
 
 
 def test_a_retest_keeps_no_copy_of_the_buffer():
-    config = resolution.resolve_config(SETTINGS, None, runs.find_scenario, ())
-    job = Job(config, (0,), gym.spec("Wide-v0"), test=True)
+    config = resolution.resolve_config(SETTINGS)
+    job = Job(config, (0,), Definitions.of(config), test=True)
     run_job(job, lambda *_: False)  # so that imports are not counted
     assert 1 < buffers_held_by(lambda: run_job(job, lambda *_: False)) < 1.3
 

@@ -7,7 +7,7 @@ import toy_envs
 from learner_cases import RACING, settings_of
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from rlsuite.agents.registry import ALGORITHMS
+from rlsuite.agents.registry import algorithms
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
@@ -25,7 +25,7 @@ FOR_TRAINING = {
 }
 ELSEWHERE = {
     *("env", "env_kwargs", "algo", "steps", "hyperparameters", "shipped", "wrappers", "device"),
-    *("action_form", "checkpoint_seconds", "evaluation"),
+    *("scenario", "action_form", "checkpoint_seconds", "evaluation"),
 }
 """The keys that have tests of their own, here or beside the pipeline's."""
 
@@ -54,8 +54,8 @@ def changes_to(config):
 
 
 def opened(settings):
-    config = resolution.resolve_config(settings, None, runs.find_scenario, ())
-    experiment = Experiment(config, runs.find_scenario(config.env))
+    config = resolution.resolve_config(settings)
+    experiment = Experiment(config)
     experiment.refuse_unused_settings()
     return experiment
 
@@ -80,7 +80,7 @@ def test_no_key_is_left_out():
     assert changed | ELSEWHERE == set(Config.model_fields)
 
 
-@pytest.mark.parametrize("algo", [each for each in ALGORITHMS if each not in RACING])
+@pytest.mark.parametrize("algo", [each for each in algorithms() if each not in RACING])
 def test_a_setting_changes_what_is_learned_or_is_refused(monkeypatch, algo):
     monkeypatch.setattr(toy_envs, "Shifted", Shifted, raising=False)
     base = settings_of(algo, {"steps": 480 if algo == "alphazero" else 64})
@@ -109,7 +109,7 @@ def test_racing_learners_are_built_with_each_setting_or_refuse_it(algo):
         opened(settings_of(algo, {"normalize": {"rewards": True}}))
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", algorithms())
 def test_a_mode_or_a_device_that_a_learner_has_not_got_is_refused(algo):
     with pytest.raises(InputError, match=r"device|CPU"):
         opened(settings_of(algo, {"device": "cuda:99"}))
@@ -118,7 +118,7 @@ def test_a_mode_or_a_device_that_a_learner_has_not_got_is_refused(algo):
     sampled = settings_of(algo, {"evaluation": {"mode": "sampled"}})
     if can_sample:
         with opened(sampled) as experiment:
-            assert experiment.scenario.modes(experiment.learner) == (False,)
+            assert experiment.yardstick.modes(experiment.learner) == (False,)
     else:
         with pytest.raises(InputError, match=r"evaluation\.mode"):
             opened(sampled)
@@ -156,8 +156,8 @@ def test_a_stored_run_opens_though_it_set_something_idle(tmp_path):
 
 def test_gamma_beats_the_hyperparameter_of_an_earlier_layer(tmp_path):
     def discount(settings, file=None):
-        config = resolution.resolve_config(settings, file, runs.find_scenario, ())
-        with Experiment(config, runs.find_scenario(config.env)) as experiment:
+        config = resolution.resolve_config(settings, file)
+        with Experiment(config) as experiment:
             return experiment.learner.model.gamma
 
     assert discount({"env": "CartPole-v1"}) == 0.98

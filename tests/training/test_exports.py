@@ -225,5 +225,5 @@ def test_a_policy_takes_the_envs_own_spaces(tmp_path, monkeypatch):
 
 def test_a_dialogue_is_no_onnx(tmp_path):
     runs.train(merge(learner_cases.QUICK, toy_envs.TINY_DIALOGUE, {"steps": 60}), out=tmp_path)
-    with pytest.raises(InputError, match="Hugging Face folder"):
+    with pytest.raises(InputError, match="dialogue cannot be exported as ONNX"):
         runs.export(tmp_path, onnx=True)

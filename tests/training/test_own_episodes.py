@@ -102,7 +102,7 @@ def test_a_replay_that_comes_round_counts_each_episode_once(train_on):
 def test_an_env_that_falls_back_to_one_seed_gets_a_seed_for_each_episode(train_on):
     train_on(drawing(lambda self, seed: np.random.default_rng(seed or 0).random(8)), GREEDY)
     with runs.load(train_on.run) as run:
-        assert len(set(run.scenario.test(run.learner, True, 30).returns)) == 30
+        assert len(set(run.yardstick.score(run.learner, True, 30).episodes.returns)) == 30
 
 
 @pytest.mark.parametrize("algo", ["sb3-dqn", "dqn"])

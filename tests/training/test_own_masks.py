@@ -8,7 +8,7 @@ import yaml
 from gymnasium import spaces
 from own_envs import Plain, play
 
-from rlsuite.agents.registry import ALGORITHMS, abilities_of
+from rlsuite.agents.registry import abilities_of, algorithms
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 
@@ -206,7 +206,7 @@ def test_a_policy_finds_masks_that_are_in_its_observation(train_on):
 
 
 def test_every_other_algorithm_is_refused(train_on):
-    for algo in ALGORITHMS:
+    for algo in algorithms():
         if abilities_of(algo).masks == "never":
             with pytest.raises(InputError, match=r"cannot keep to .* masks.*use_masks=false"):
                 train_on(Method, algo=algo)

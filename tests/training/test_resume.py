@@ -11,19 +11,23 @@ import pytest
 import yaml
 from learner_cases import CASES, Q_LEARNING, QUICK, RACING, crash_at, end_of, settings_of
 
-from rlsuite.agents.registry import ALGORITHMS
+from rlsuite.agents.registry import algorithms
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
+from rlsuite.training.checks import check_learner
 from rlsuite.training.config import merge
 from rlsuite.training.store.run_folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
+FAMILIES = ["ppo", "td3", "dyna-q", "reinforce"]
 
 
-@pytest.mark.parametrize(
-    "case",
-    [*(each for each in ALGORITHMS if each not in RACING), "bidding", "go", "pomdp", "stacked"],
-)
+@pytest.mark.parametrize("algo", algorithms())
+def test_every_learner_passes_the_checks(algo):
+    check_learner(algo, settings_of(algo), repeatable=algo not in RACING)
+
+
+@pytest.mark.parametrize("case", [*FAMILIES, "bidding", "go", "pomdp", "stacked"])
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     settings = settings_of(case)
     unbroken = runs.train(settings, out=tmp_path / "unbroken").result
@@ -36,7 +40,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, case):
     assert resumed["mean_return"] == unbroken["mean_return"]
 
 
-@pytest.mark.parametrize("case", ALGORITHMS)
+@pytest.mark.parametrize("case", FAMILIES)
 def test_a_finished_run_can_be_extended(tmp_path, case):
     done = runs.train(settings_of(case, {"steps": 160}), out=tmp_path).result["steps"]
     before = end_of(tmp_path)[0][0]

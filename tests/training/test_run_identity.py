@@ -87,7 +87,7 @@ class Project:
 
     def methods(self, *paths, same_env=False):
         self.forget()
-        found = [comparison.read_run(each, runs.find_scenario, same_env) for each in paths]
+        found = [comparison.read_run(each, same_env) for each in paths]
         methods = comparison.methods_of(found)
         assert not {"shop", "bonus"} & sys.modules.keys()
         return {each.label: len(each.runs) for each in methods}

@@ -151,7 +151,7 @@ def test_a_finished_run_that_loses_its_best_reports_its_last(tmp_path):
 def test_of_many_that_race_for_one_folder_exactly_one_gets_it(tmp_path):
     def create(seed, folder):
         try:
-            return pipeline.create(Config(env="CartPole-v1", seed=seed), folder, runs.find_scenario)
+            return pipeline.create(Config(env="CartPole-v1", seed=seed), folder)
         except InputError:
             return None
 

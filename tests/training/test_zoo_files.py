@@ -48,7 +48,7 @@ BRIEFLY = {"evaluation": {"times": 1, "episodes": 1, "final_episodes": 2}}
 
 def resolved(tmp_path, text, name="ppo.yml", **settings):
     (tmp_path / name).write_text(text)
-    return resolution.resolve_config(settings, tmp_path / name, runs.find_scenario, ())
+    return resolution.resolve_config(settings, tmp_path / name)
 
 
 def train(tmp_path, text, name="ppo.yml", env="CartPole-v1", **options):

@@ -17,7 +17,7 @@ from rlsuite.tuning.batches import resume_many, train_many
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path):
+def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path, warm_workers):
     settings = settings_of("sb3-a2c", {"steps": 12_000, "seed": 3, "evaluation": {"times": 1}})
     folder, sent = tmp_path / "batch", []
 
@@ -27,14 +27,14 @@ def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path
 
     with pytest.raises(KeyboardInterrupt, match=f"rlsuite resume {folder} --workers 1$"):
         train_many(
-            settings, algos=["SB3-A2C", "a2c"], seeds=2, out=folder, workers=1, progress=stop
+            settings, algos=["REINFORCE", "a2c"], seeds=2, out=folder, workers=1, progress=stop
         )
     assert end_of(folder / "a2c-3")[0][0]["learner"]["steps"] > 0
-    assert not (folder / "sb3-a2c-4/checkpoints/latest.safetensors").exists()
+    assert not (folder / "reinforce-4/checkpoints/latest.safetensors").exists()
     result = resume_many(folder, workers=2).result
     assert {each["method"]: each["seeds"] for each in result["methods"]} == {
         "a2c": [3, 4],
-        "sb3-a2c": [3, 4],
+        "reinforce": [3, 4],
     }
     assert result["report"] == str(folder / "report.html")
     runs.train(settings | {"algo": "a2c"}, out=tmp_path / "alone")
@@ -50,7 +50,7 @@ def test_a_bad_config_stops_a_batch_before_it_writes(tmp_path):
 def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path, warm_workers):
     for name, error in [("bad", "ConnectionError"), ("good", "")]:
         config = Config(**UNRULY, env_kwargs={"error": error})
-        pipeline.create(config, tmp_path / name, runs.find_scenario)
+        pipeline.create(config, tmp_path / name)
     with pytest.raises(ConnectionError, match="simulator dropped") as caught:
         resume_many(tmp_path, workers=1, allow_import=["unruly_env"])
     trace, failed = caught.value.__notes__
@@ -113,7 +113,7 @@ def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch, warm_worker
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pipeline, "compare", interrupt)
+    monkeypatch.setattr("rlsuite.training.compare.comparison_report.compare", interrupt)
     with pytest.raises(KeyboardInterrupt, match=r"rlsuite resume batch --steps 300$"):
         resume_many("batch", steps=300)
     assert not any(Path("batch", name).exists() for name in FILES)

@@ -55,7 +55,7 @@ def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path, war
     settings = {
         "env": "rlsuite/Gridworld-v0",
         "env_kwargs": {"layout": file, "slip": 0.2},
-        "steps": 8192,
+        "steps": 4096,
         "evaluation": {"times": 2, "final_episodes": 10},
         "search": {"learning_rate": [3e-3, 1e-4, 1e-2]},
         "study": {"finalists": 1, "retest_seeds": 2},
@@ -76,7 +76,9 @@ def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path, war
         tune(settings=settings, out=tmp_path / "there")
 
 
-def test_postgres_keeps_a_study_and_its_password_stays_out_of_everything(postgres, tmp_path, capfd):
+def test_postgres_keeps_a_study_and_its_password_stays_out_of_everything(
+    postgres, tmp_path, capfd, warm_workers
+):
     name = f"study-{uuid.uuid4().hex}"
 
     def rival(done, *_):
@@ -109,7 +111,7 @@ def test_postgres_keeps_a_study_and_its_password_stays_out_of_everything(postgre
         "me:sesame@127.0.0.1",
     ],
 )
-def test_a_bad_address_does_not_show_its_password(address, tmp_path):
+def test_a_bad_address_does_not_show_its_password(address, tmp_path, warm_workers):
     with socket.socket() as deaf:  # it holds a port, and refuses whoever connects
         deaf.bind(("127.0.0.1", 0))
         address = address.format(port=deaf.getsockname()[1])

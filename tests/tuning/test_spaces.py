@@ -4,7 +4,7 @@ import pytest
 from gymnasium import spaces
 from toy_envs import TINY_DIALOGUE
 
-from rlsuite.agents.registry import ALGORITHMS, check_settings
+from rlsuite.agents.registry import algorithms, check_settings
 from rlsuite.core.documents import read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config, merge
@@ -100,7 +100,7 @@ def test_a_guided_sampler_closes_in(sampler, of, near):
     assert of([abs(each.hyperparameters["vf_coef"] - 7) for each in found[10:]]) < near
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", algorithms())
 def test_each_algorithm_has_a_space_of_valid_settings(algo):
     space = Space(shipped_search(algo), {})
     for params in space.corners():

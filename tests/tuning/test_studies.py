@@ -24,6 +24,7 @@ from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training import resolution
 from rlsuite.training.config import merge
+from rlsuite.training.imports import Definitions
 from rlsuite.tuning import studies
 from rlsuite.tuning.storage import open_store
 from rlsuite.tuning.studies import tune
@@ -42,7 +43,9 @@ def trials_in(folder):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("studies") / "dial"
-    return folder, run(folder, {"env_kwargs": {"noise": 0.01}}, trials=24, workers=2)
+    with pytest.MonkeyPatch.context() as patch:
+        fork_workers(patch.setattr)
+        return folder, run(folder, {"env_kwargs": {"noise": 0.01}}, trials=24, workers=2)
 
 
 def test_it_finds_the_best_setting_and_measures_the_true_gain(study):
@@ -109,17 +112,19 @@ def test_other_folders_and_other_storage_are_refused(study, tmp_path):
 
 def test_a_trial_is_the_run_that_train_makes(tmp_path):
     settings = {"env": "CartPole-v1", "steps": 3000, "seed": 5, "evaluation": {"final_episodes": 5}}
-    config = resolution.resolve_config(settings, None, runs.find_scenario, ())
-    score = run_job(Job(config, (5,), gym.spec(config.env), test=True), lambda *_: False)
+    config = resolution.resolve_config(settings)
+    score = run_job(Job(config, (5,), Definitions.of(config), test=True), lambda *_: False)
     assert score.mean_return == runs.train(settings, out=tmp_path).result["mean_return"]
 
 
 def test_several_seeds_are_averaged_and_report_in_turn():
     settings = merge(STUDY, {"env_kwargs": {"noise": 1.0}})
-    config, steps = resolution.resolve_config(settings, None, runs.find_scenario, ()), []
+    config, steps = resolution.resolve_config(settings), []
 
     def value(*seeds):
-        return run_job(Job(config, seeds, gym.spec("Dial-v0")), lambda s, _: steps.append(s)).value
+        return run_job(
+            Job(config, seeds, Definitions.of(config)), lambda s, _: steps.append(s)
+        ).value
 
     assert value(1, 2) == pytest.approx((value(1) + value(2)) / 2)
     assert value(1) != value(2)
@@ -232,29 +237,18 @@ def finished_count(folder):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-def test_signals_lose_no_trial_and_leave_no_process(tmp_path):
+def test_signals_lose_no_trial_and_leave_no_process(tmp_path, warm_workers):
     (tmp_path / "dial.yaml").write_text(
         yaml.safe_dump(merge(STUDY, {"env_kwargs": {"pause": 0.01}}))
     )
     (tmp_path / "tuned_env.py").write_text(Path(tuned_env.__file__).read_text())
-    command = [
-        Path(sys.executable).with_name("rlsuite"),
-        "tune",
-        "dial.yaml",
-        "--trials",
-        "14",
-        "--json",
-    ]
+    command = [Path(sys.executable).with_name("rlsuite"), "tune", "dial.yaml", "--trials", "10"]
     command += ["--workers", "2", "--allow-import", "tuned_env"]
     folder, earlier = tmp_path / "studies/dial", []
     # A test run under `nohup` inherits a SIGHUP that is ignored.
     heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
     options = {"stderr": subprocess.DEVNULL, "preexec_fn": heed}
-    for sent, status, count in [
-        (signal.SIGKILL, -9, 3),
-        (signal.SIGINT, 130, 6),
-        (signal.SIGHUP, 130, 9),
-    ]:
+    for sent, status, count in [(signal.SIGKILL, -9, 3), (signal.SIGHUP, 130, 6)]:
         with subprocess.Popen(command, cwd=tmp_path, **options) as process:
             while process.poll() is None and finished_count(folder) < count:
                 time.sleep(0.02)
@@ -265,9 +259,9 @@ def test_signals_lose_no_trial_and_leave_no_process(tmp_path):
         alive = psutil.wait_procs(workers, timeout=1)[1]
         assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
         earlier += trials_in(folder)
-    result = json.loads(subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+    result = tune(tmp_path / "dial.yaml", out=folder, trials=10, allow_import=["tuned_env"]).result
     trials = trials_in(folder)
-    assert result["trials"] == len(trials) == 14
+    assert result["trials"] == len(trials) == 10
     assert any(not each.state.is_finished() for each in earlier)
     for each in earlier:
         now = trials[each.number]

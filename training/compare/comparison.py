@@ -4,9 +4,10 @@ import csv
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import JsonValue
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
@@ -18,7 +19,6 @@ from rlsuite.training.compare.env_data import file_called
 from rlsuite.training.compare.identity import Identity
 from rlsuite.training.config import Config
 from rlsuite.training.report.results import Result
-from rlsuite.training.scenario import FindScenario
 from rlsuite.training.store.run_folder import RunFolder
 
 _LONGEST_LABEL = 30
@@ -66,17 +66,6 @@ def _curve(file: Path) -> Array:
     return np.asarray(points[~np.isnan(points[:, 2])].T)
 
 
-def _env_has_masks(result: Result) -> bool:
-    """Only a user's masks say what is legal. A run of 0.3.0 tells by its random policy."""
-    found_by_older = result.get("random_uses_masks") and result.get("env_code")
-    return bool(result.get("env_has_masks", found_by_older))
-
-
-def _uses_masks(config: Config, result: Result) -> bool:
-    asked = config.algo == "maskable-ppo" or config.hyperparameters.get("use_masks")
-    return bool(result.get("uses_masks", asked))
-
-
 def _fresh_episodes(runs: Sequence[Finished]) -> bool | None:
     answers = [each.fresh_episodes for each in runs]
     if False in answers:
@@ -84,35 +73,39 @@ def _fresh_episodes(runs: Sequence[Finished]) -> bool | None:
     return None if None in answers else True
 
 
-def read_run(path: Path, find: FindScenario, same_env: bool) -> Finished:
+def read_run(path: Path, same_env: bool) -> Finished:
     """It reads the run's results alone, and imports nothing that the run names."""
     run = RunFolder(path)
-    config, scenario, result = run.config, find(run.config.env), run.result()
+    config, result = run.config, run.result()
     hint = hints.how_to_go_on(path, [config])
     if not run.has_reached(config.steps):
         raise InputError(f"{path}: this run is not finished. {hint}")
     inputs = {key: file_called(each.sha256) for key, each in run.manifest.inputs.items()}
     try:
-        name, score = scenario.serving(config).score(config, result)
+        if "measure" not in result:
+            from rlsuite.training.compare import older_results  # it loads torch
+
+            result = older_results.with_newer_keys(config, result)
         identity = Identity.model_validate(result["identity"]) if "identity" in result else None
+        env_code = result.get("env_code")
         return Finished(
-            sameness.Origin(path, config, scenario, inputs, name, result.get("env_code"), identity),
+            sameness.Origin(path, config, inputs, result["measure"], env_code, identity),
             same_env,
-            score=-np.inf if score is None else float(score),
+            score=-np.inf if result["measured"] is None else float(result["measured"]),
             steps=result["steps"],
             seconds=float(result["seconds"]),
             curve=_curve(path / "metrics.csv"),
-            env_has_masks=_env_has_masks(result),
-            uses_masks=_uses_masks(config, result),
-            fresh_episodes=result.get("fresh_episodes", True),
-            cut_episodes=int(result.get("cut_episodes") or 0),
+            env_has_masks=bool(result["env_has_masks"]),
+            uses_masks=bool(result["uses_masks"]),
+            fresh_episodes=result["fresh_episodes"],
+            cut_episodes=int(result["cut_episodes"]),
         )
     except (IndexError, KeyError, TypeError, ValueError):
         raise InputError(f"{path}: its results are damaged. {hint}") from None
 
 
 class _Group(NamedTuple):
-    settings: Mapping[str, Any]
+    settings: Mapping[str, JsonValue]
     by_seed: dict[int, Finished]
 
 
@@ -158,7 +151,8 @@ def methods_of(runs: Sequence[Finished]) -> list[Method]:
         key = json.dumps(
             [Describer().each(settings), run.env_has_masks and run.uses_masks], sort_keys=True
         )
-        group = by_algo.setdefault(run.config.algo, {}).setdefault(key, _Group(settings, {}))
+        groups = by_algo.setdefault(run.config.algo_label, {})
+        group = groups.setdefault(key, _Group(settings, {}))
         if (twin := group.by_seed.setdefault(run.config.seed, run)) is not run:
             raise InputError(
                 f"{twin.origin.path} and {run.origin.path} have the same settings and seed, so "

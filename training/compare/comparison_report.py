@@ -3,26 +3,27 @@
 import csv
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.training.compare import statistics
+from rlsuite.training.compare import comparison, statistics
 from rlsuite.training.compare.comparison import IGNORES_MASKS, Method
 from rlsuite.training.report.page import PALETTE, write_page
 from rlsuite.training.report.results import Outcome, Result, Section, Table, as_text, number
+from rlsuite.training.store.run_folder import new_folder
 from rlsuite.training.store.storage import write_text
 
 _FEW_SEEDS = 5
 _CURVE_POINTS, _CURVE_RESAMPLES = 50, 1000
 
 
-def _span(bounds: Sequence[float], form: Any = number) -> str:
+def _span(bounds: Sequence[float], form: Callable[[float], str] = number) -> str:
     return "none" if np.isnan(bounds[0]) else " to ".join(map(form, bounds))
 
 
@@ -52,7 +53,7 @@ def _improvement_table(result: Result) -> Table:
     return table
 
 
-def _write_csv(path: Path, rows: Sequence[Sequence[Any]]) -> None:
+def _write_csv(path: Path, rows: Sequence[Sequence[object]]) -> None:
     """Every text begins with a letter, a digit or a dot: none is a formula."""
     text = io.StringIO()
     blanked = [["" if cell != cell else cell for cell in row] for row in rows]
@@ -162,7 +163,7 @@ def _summary(methods: Sequence[Method], result: Result) -> dict[str, str]:
     return summary
 
 
-def write_comparison(folder: Path, methods: Sequence[Method], result: Result) -> Outcome:
+def _write_comparison(folder: Path, methods: Sequence[Method], result: Result) -> Outcome:
     scores = _scores_table(result)
     pairs = _improvement_table(result)
     env = methods[0].runs[0].config.env_id
@@ -190,3 +191,15 @@ def write_comparison(folder: Path, methods: Sequence[Method], result: Result) ->
     return Outcome(
         result | places, summary | {"CSV": places["csv"], "Report": places["report"]}, picture
     )
+
+
+def compare(
+    paths: Iterable[Path], out: Path | None, same_env: bool = False, *, is_ours: bool = False
+) -> Outcome:
+    """Rank finished runs, and only then make the folder `out`, unless that `is_ours` already."""
+    runs = [comparison.read_run(each, same_env) for each in comparison.runs_in(paths)]
+    if not runs:
+        raise InputError("Name the runs to compare.")
+    methods = comparison.methods_of(runs)
+    folder = out if out and is_ours else new_folder(out, "comparison")
+    return _write_comparison(folder, methods, comparison.summarize(methods))

@@ -2,22 +2,25 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import gymnasium as gym
 from pydantic import JsonValue
 
-from rlsuite.agents.registry import check_settings
 from rlsuite.core.errors import InputError
+from rlsuite.core.references import label_of
 from rlsuite.training.compare.descriptions import Describer
-from rlsuite.training.compare.identity import Identity, config_wrappers, env_defaults
+from rlsuite.training.compare.identity import Identity
 from rlsuite.training.config import Config, flatten
-from rlsuite.training.env.specs import find_spec
-from rlsuite.training.scenario import Scenario
 
-_NOT_A_SETTING = ("seed", "env", "shipped", "checkpoint_seconds", "evaluation.final_episodes")
+_NOT_A_SETTING = (
+    "seed",
+    "env",
+    "scenario",
+    "shipped",
+    "checkpoint_seconds",
+    "evaluation.final_episodes",
+)
 _CODE = "the hash of the env's code"
 
 
@@ -26,7 +29,6 @@ class Origin(NamedTuple):
 
     path: Path
     config: Config
-    scenario: type[Scenario]
     inputs: dict[str, str]
     """In place of the paths of the scenario's input files."""
     score_name: str
@@ -35,106 +37,55 @@ class Origin(NamedTuple):
     """Runs of 0.3.0 have none."""
 
 
-def differing(documents: Sequence[Mapping[str, Any]]) -> list[str]:
+def differing(documents: Sequence[Mapping[str, JsonValue]]) -> list[str]:
     keys = dict.fromkeys(key for each in documents for key in each)
     return [
         key for key in keys if any(each.get(key) != documents[0].get(key) for each in documents)
     ]
 
 
-def _known_defaults(config: Config) -> dict[str, JsonValue]:
-    """Of an env of Gymnasium's or ours. To look at any other would import it."""
-    with suppress(InputError, ImportError, gym.error.Error):
-        spec = find_spec(config.env)
-        if str(spec.entry_point).startswith(("gymnasium.", "rlsuite.")):
-            return Describer().each(env_defaults(spec))
-    return {}
-
-
-def _network(config: Config) -> list[object]:
-    return [config.algo, *map(config.hyperparameters.get, ("policy", "policy_kwargs"))]
-
-
-def _assumed(config: Config, recorded: Sequence[tuple[Config, Identity]]) -> Identity:
-    """For a run with no record: what it spells as a recorded run does is taken to mean the same."""
-    describe = Describer()
-    policy_kwargs = config.hyperparameters.get("policy_kwargs")
-    assumed = Identity(
-        defaults=_known_defaults(config),
-        env_kwargs=describe.each(config.env_kwargs),
-        train_env_kwargs=describe.each(config.train_env_kwargs),
-        policy=describe.each(policy_kwargs if isinstance(policy_kwargs, dict) else {}),
-    )
-    try:
-        assumed.wrappers = config_wrappers(config, describe)
-    except InputError:  # they are the user's own
-        assumed.wrappers = [describe(each) for each in (*config.wrappers, *config.vec_wrappers)]
-    for other, identity in recorded:
-        assumed.defaults = identity.defaults
-        assumed.registered_wrappers = identity.registered_wrappers
-        assumed.code = identity.code
-        for key in config.env_kwargs.keys() & identity.env_kwargs.keys():
-            if config.env_kwargs[key] == other.env_kwargs.get(key):
-                assumed.env_kwargs[key] = identity.env_kwargs[key]
-        if config.train_env_kwargs == other.train_env_kwargs:
-            assumed.train_env_kwargs = identity.train_env_kwargs
-        if (config.wrappers, config.vec_wrappers) == (other.wrappers, other.vec_wrappers):
-            assumed.wrappers = identity.wrappers
-        if _network(config) == _network(other):
-            assumed.policy = identity.policy
-            if config.device == other.device:
-                assumed.device = identity.device
-    return assumed
-
-
 def _arguments(origin: Origin, identity: Identity) -> dict[str, JsonValue]:
     return {**identity.defaults, **identity.env_kwargs, **origin.inputs}
 
 
-def _problem(origin: Origin, identity: Identity) -> dict[str, Any]:
-    """The scenario chooses among the arguments. It may need their real values to do so."""
-    described = _arguments(origin, identity)
-    real = identity.defaults | origin.config.env_kwargs
-    real = {key: value for key, value in real.items() if value is not None}
-    chosen = origin.scenario.problem(origin.config.model_copy(update={"env_kwargs": real}))
-    describe = Describer()
-    terms = {
-        key: described[key] if key in described and value == real.get(key) else describe(value)
-        for key, value in chosen.items()
-    }
+def _problem(origin: Origin, identity: Identity) -> dict[str, JsonValue]:
     return {
         "env": origin.config.env_id,
-        **terms,
+        "scenario": label_of(origin.config.scenario) if origin.config.scenario else None,
+        **identity.terms,
         **origin.inputs,
         "the list of wrappers": [*identity.registered_wrappers, *identity.wrappers],
         "the score": origin.score_name,
     }
 
 
-def _found(origin: Origin, identity: Identity) -> dict[str, Any]:
+def _found(origin: Origin, identity: Identity) -> dict[str, JsonValue]:
     """What was found behind the env. Runs may have opened different ones of its files."""
     return {
         _CODE: origin.env_code,
         f"{_CODE} with its wrappers and imports": identity.code,
+        "the hash of the scenario's code": identity.class_code.get("scenario"),
         **{f"the entry point's {name}": each for name, each in identity.variables.items()},
         **{f"the hash of the env's file {name}": each for name, each in identity.files.items()},
     }
 
 
-def _refusal(key: str, values: Mapping[Path, Mapping[str, Any]], advice: str = "") -> InputError:
+def _refusal(
+    key: str, values: Mapping[Path, Mapping[str, JsonValue]], advice: str = ""
+) -> InputError:
     where = (f"{each.get(key, 'not set')!s:.160} in {path}" for path, each in values.items())
     return InputError(
         f"Runs of different problems cannot be ranked: {key} is {', and '.join(where)}.{advice}"
     )
 
 
-def _check_equal(problems: Mapping[Path, Mapping[str, Any]]) -> None:
+def _check_equal(problems: Mapping[Path, Mapping[str, JsonValue]]) -> None:
     for one, other in itertools.pairwise(problems):
         for key in differing([problems[one], problems[other]]):
             raise _refusal(key, {one: problems[one], other: problems[other]})
 
 
-def _check_agreement(findings: Mapping[Path, Mapping[str, Any]]) -> None:
+def _check_agreement(findings: Mapping[Path, Mapping[str, JsonValue]]) -> None:
     """Only what two runs have both recorded can tell them apart."""
     first_with: dict[str, Path] = {}
     for path, found in findings.items():
@@ -145,15 +96,17 @@ def _check_agreement(findings: Mapping[Path, Mapping[str, Any]]) -> None:
                 raise _refusal(key, {first: findings[first], path: found}, advice)
 
 
-def _settings(origin: Origin, identity: Identity, problem: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(
+    origin: Origin, identity: Identity, problem: Mapping[str, JsonValue]
+) -> dict[str, JsonValue]:
     config, describe = origin.config, Describer()
     hyperparameters = config.hyperparameters
-    if origin.identity is None:  # it cannot name those that were added since
-        hyperparameters = check_settings(config.algo, {}, gym.spaces.Box(0, 1)) | hyperparameters
     if isinstance(often := hyperparameters.get("train_freq"), list) and often[1] == "step":
         hyperparameters = hyperparameters | {"train_freq": often[0]}
     recorded = {"env_kwargs", "train_env_kwargs", "wrappers", "vec_wrappers"}
     document = config.model_dump(mode="json", exclude=recorded)
+    document["algo"] = config.algo_label
+    document["code"] = identity.class_code.get("algo")
     document["hyperparameters"] = hyperparameters | {"policy_kwargs": identity.policy}
     document["evaluation"]["times"] = config.evaluation.most_times
     document["evaluation"]["episodes"] = config.evaluation.most_episodes
@@ -174,7 +127,7 @@ def _settings(origin: Origin, identity: Identity, problem: Mapping[str, Any]) ->
     }
 
 
-def settings_of(origins: Sequence[Origin], same_env: bool) -> list[dict[str, Any]]:
+def settings_of(origins: Sequence[Origin], same_env: bool) -> list[dict[str, JsonValue]]:
     """By dotted key: what runs must share to be seeds of one method.
 
     It refuses runs of different problems. With `same_env`, a change to the code of a user's env,
@@ -188,7 +141,12 @@ def settings_of(origins: Sequence[Origin], same_env: bool) -> list[dict[str, Any
     problems, findings, settings = {}, {}, []
     mixes_devices = len({each.config.device for each in origins}) > 1
     for origin in origins:
-        identity = origin.identity or _assumed(origin.config, list(distinct.values()))
+        identity = origin.identity
+        if identity is None:
+            from rlsuite.training.compare import older_results  # it loads torch
+
+            identity = older_results.assumed_identity(origin.config, list(distinct.values()))
+            origin = origin._replace(config=older_results.with_newer_defaults(origin.config))
         problems[origin.path] = _problem(origin, identity)
         findings[origin.path] = _found(origin, identity)
         settings.append(_settings(origin, identity, problems[origin.path]))

@@ -1,9 +1,12 @@
 """Summaries of a few training seeds, after Agarwal et al., "Deep RL at the edge of the statistical
 precipice" (2021)."""
 
+import math
+import warnings
 from collections.abc import Callable
 
 import numpy as np
+from scipy import stats
 
 from rlsuite.core.kernels import Array
 
@@ -32,14 +35,15 @@ def bootstrap(
     """
     if min(each.shape[-1] for each in samples) < 2:
         return np.full((2, *samples[0].shape[:-1]), np.nan)
-    random, found = np.random.default_rng(0), []
-    at_once = max(_CELLS_AT_ONCE // int(np.prod([each.size for each in samples])), 1)
-    for done in range(0, resamples, at_once):
-        count = min(at_once, resamples - done)
-        sizes = (each.shape[-1] for each in samples)
-        picks = (random.integers(size, size=(count, size)) for size in sizes)
-        found.append(
-            statistic(*(each[..., pick] for each, pick in zip(samples, picks, strict=True)))
-        )
-    drawn = np.concatenate(found, axis=-1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of SciPy's own interval, where a score is infinite
+        drawn = stats.bootstrap(
+            samples,
+            lambda *resampled, axis: statistic(*resampled),
+            n_resamples=resamples,
+            batch=max(_CELLS_AT_ONCE // math.prod(each.size for each in samples), 1),
+            axis=-1,
+            method="percentile",
+            rng=0,
+        ).bootstrap_distribution
     return np.asarray(np.quantile(drawn, [0.025, 0.975], axis=-1, method="inverted_cdf"))

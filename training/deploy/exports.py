@@ -10,8 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.learner import Labelling
-from rlsuite.agents.registry import abilities_of
+from rlsuite.agents.learner import HasGraph, HasOwnFormat, Labelling
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.config import Wrapping, wrapper_names
@@ -23,6 +22,7 @@ from rlsuite.training.deploy.held_wrappers import (
 )
 from rlsuite.training.env.action_adapter import ActionAdapter
 from rlsuite.training.env.layers import layers_of
+from rlsuite.training.env.single import Layout
 from rlsuite.training.env.space_parts import Space, part_at, parts_of
 from rlsuite.training.env.vector import layout_of, vec_wrapper_classes
 from rlsuite.training.experiment import Experiment
@@ -48,7 +48,7 @@ class _Surroundings:
         config, learner = experiment.config, experiment.learner
         wrapping, env = config.wrapping, experiment.env
         if wrapping.wrappers or wrapping.vec_wrappers:
-            env = experiment.scenario.envs.one()
+            env = experiment.envs.one()
         self.layout = layout = layout_of(env)
         wrappers = sort_wrappers(env, wrapping, learner.uses_masks)
         self.held: list[Any] = []
@@ -70,7 +70,7 @@ class _Surroundings:
             self.only_in_onnx.append(f"its wrappers ({wrapper_names(wrappers.held)})")
         if wrapping.frame_stack > 1:
             self.only_in_onnx.append("the stacking of its frames")
-        if learner.uses_masks and abilities_of(config.algo).masks == "optional":
+        if learner.uses_masks and learner.abilities.masks == "optional":
             self.only_in_onnx.append("its action masks, which SB3's own classes ignore")
         if layout.observations.flattens and not isinstance(learner, Labelling):
             self.only_in_onnx.append("the flattening of its observations")
@@ -87,9 +87,17 @@ def _refusal(path: Path, missing: Sequence[str], advice: str = "") -> InputError
 
 def _onnx_model(experiment: Experiment, path: Path, bare: bool) -> onnx_export.Model:
     onnx_export.require_onnx()
-    if not hasattr(experiment.learner, "graph"):
-        raise InputError(f"{experiment.config.algo} has no `graph` method, which ONNX needs.")
+    if not isinstance(experiment.learner, HasGraph):
+        raise InputError(
+            f"{experiment.config.algo} cannot be exported as ONNX, since it has no `graph` method."
+        )
     graph, env = experiment.learner.graph(experiment.greedy), experiment.env
+    if not experiment.greedy and "noise" not in graph.inputs:
+        raise InputError("This run's policy samples, so its graph needs the input `noise`.")
+    if experiment.learner.uses_masks and "action_masks" not in graph.inputs:
+        raise InputError("This run keeps to masks, so its graph needs the input `action_masks`.")
+    if isinstance(env.action_space, spaces.Box):
+        graph = graph.clipped(env.action_space)
     if bare:
         unchanged = ActionAdapter(env.action_space, adapt=False)
         return onnx_export.Model(graph, env.observation_space, unchanged)
@@ -112,8 +120,7 @@ def _numbers(space: Space, value: Any) -> Array:
     return np.concatenate([np.ravel(part_at(value, place)) for place in parts_of(space)])
 
 
-def _write_own_format(experiment: Experiment, path: Path, bare: bool) -> None:
-    learner, layout = experiment.learner, layout_of(experiment.env)
+def _write_own_format(learner: HasOwnFormat, layout: Layout, path: Path, bare: bool) -> None:
     if bare or not isinstance(learner, Labelling):
         learner.export(path)
         return
@@ -129,6 +136,11 @@ def _write_own_format(experiment: Experiment, path: Path, bare: bool) -> None:
     )
 
 
+def default_name(experiment: Experiment, onnx: bool) -> str:
+    learner = experiment.learner
+    return learner.export_name if isinstance(learner, HasOwnFormat) and not onnx else "model.onnx"
+
+
 def export(experiment: Experiment, path: Path, bare: bool = False) -> list[Path]:
     """ONNX if `path` ends in .onnx, and else the learner's own format. Returns what it wrote.
 
@@ -141,7 +153,10 @@ def export(experiment: Experiment, path: Path, bare: bool = False) -> list[Path]
         path.parent.mkdir(parents=True, exist_ok=True)
         onnx_export.write_onnx(model, path)
         return [path]
-    own = Path(experiment.learner.export_name).suffix
+    learner = experiment.learner
+    if not isinstance(learner, HasOwnFormat):
+        raise InputError(f"{path}: {experiment.config.algo} has no format of its own. Use .onnx.")
+    own = Path(learner.export_name).suffix
     if own and path.suffix.lower() not in ("", own):
         raise InputError(f"{path}: this run exports as {own} or as .onnx.")
     if not bare:
@@ -153,7 +168,7 @@ def export(experiment: Experiment, path: Path, bare: bool = False) -> list[Path]
     path.parent.mkdir(parents=True, exist_ok=True)
     # A learner may write several files. None appears under its name until all are whole.
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        _write_own_format(experiment, Path(folder, path.name), bare)
+        _write_own_format(learner, layout_of(experiment.env), Path(folder, path.name), bare)
         written = sorted(Path(folder).iterdir(), key=lambda each: each.name != path.name)
         if taken := [each for each in written if path.with_name(each.name).exists()]:
             raise InputError(f"{path.with_name(taken[0].name)}: already exists.")

@@ -14,13 +14,14 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
 from rlsuite.agents.batches import row_of
 from rlsuite.agents.deep.stepping import Step
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.kernels import Array
-from rlsuite.training.config import Wrapper, Wrapping
+from rlsuite.training.config import WrapperEntry, Wrapping
 from rlsuite.training.deploy.passive_wrappers import is_passive
 from rlsuite.training.env.layers import Env, Tap, is_from_a_library, layers_of
 from rlsuite.training.env.masks import through_wrappers
@@ -33,7 +34,7 @@ _TRIAL_STEPS = 200
 _MADE_UP_REWARD = 0.318
 
 
-class _StandIn(gym.Env[Any, Any]):
+class _StandIn(Env):
     """Its reward is made up, so a wrapper that shows it to the policy fails the trial."""
 
     def __init__(self, observations: Space, actions: Space, spec: Any = None) -> None:
@@ -50,7 +51,7 @@ class _StandIn(gym.Env[Any, Any]):
 class HeldWrappers:
     """Gymnasium wrappers, through the episodes of one env that is like `bare`."""
 
-    def __init__(self, bare: Env, wrappers: Sequence[Wrapper]) -> None:
+    def __init__(self, bare: Env, wrappers: Sequence[WrapperEntry]) -> None:
         self._stand_in = _StandIn(bare.observation_space, bare.action_space, bare.spec)
         self.outer = wrap(self._stand_in, wrappers)
         layers = layers_of(self.outer)
@@ -95,7 +96,7 @@ class HeldVecWrappers:
         self._outer = wrap_vector(self._stand_in, wrapping)
         self._has_begun = False
 
-    def observe(self, observations: Any, starts: Array) -> Any:
+    def observe(self, observations: VecEnvObs, starts: Array) -> Any:
         self._stand_in.observations, self._stand_in.starts = observations, starts
         if self._has_begun:
             return self._outer.step_wait()[0]
@@ -160,9 +161,9 @@ def _only_converts(layer: Env) -> bool:
 class SortedWrappers(NamedTuple):
     """The config's `wrappers`, by where they go when the policy is put to use."""
 
-    held: tuple[Wrapper, ...] = ()
+    held: tuple[WrapperEntry, ...] = ()
     """Those that go inside the policy."""
-    left: tuple[Wrapper, ...] = ()
+    left: tuple[WrapperEntry, ...] = ()
     """Those that stay on the env."""
     needs_left: bool = False
     """Whether those change what the policy sees or does, so that it is wrong without them."""
@@ -175,8 +176,8 @@ def sort_wrappers(env: EpisodeMonitor, wrapping: Wrapping, uses_masks: bool) -> 
         return SortedWrappers()
     inner = _Recorder(layout.bare)
     top: Env = inner
-    held: list[Wrapper] = []
-    left: list[Wrapper] = []
+    held: list[WrapperEntry] = []
+    left: list[WrapperEntry] = []
     can_part = True
     for wrapper in wrapping.wrappers:
         below, top = top, wrap(top, [wrapper])

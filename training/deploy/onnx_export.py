@@ -18,6 +18,7 @@ from torch import Tensor
 from rlsuite.agents.graphs import Graph
 from rlsuite.core.errors import InputError
 from rlsuite.training.env.action_adapter import ActionAdapter
+from rlsuite.training.env.layers import Wrapper
 from rlsuite.training.env.observation_adapter import flatten_tensors
 from rlsuite.training.env.space_parts import Space, assemble, name_of, part_at, parts_of
 from rlsuite.training.store.storage import replacing
@@ -53,7 +54,7 @@ class FrameStack:
         return assemble(self._space, iter(stacked)), torch.cat(kept, dim=1)
 
 
-def _through(wrapper: gym.Wrapper[Any, Any, Any, Any], actions: Tensor) -> Tensor:
+def _through(wrapper: Wrapper, actions: Tensor) -> Tensor:
     """Both `ClipAction` and `RescaleAction` are an affine map into the inner space's bounds."""
     inner: Any = wrapper.env.action_space
     low, high = torch.tensor(inner.low).float(), torch.tensor(inner.high).float()
@@ -83,7 +84,7 @@ class Model(torch.nn.Module):
         *,
         flattens: bool = False,
         frames: int = 1,
-        wrappers: Sequence[gym.Wrapper[Any, Any, Any, Any]] = (),
+        wrappers: Sequence[Wrapper] = (),
     ) -> None:
         super().__init__()
         self.weights = graph.weights

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
 from PIL import Image
 
+from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.core.errors import InputError
 from rlsuite.training.env import specs
 from rlsuite.training.env import vector as environments
+from rlsuite.training.env.layers import Env, Wrapper
 from rlsuite.training.evaluation import episodes as evaluation
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.store.storage import replacing
@@ -19,10 +21,18 @@ from rlsuite.training.store.storage import replacing
 MAX_FRAMES = 500
 
 
-class _Film(gym.Wrapper[Any, Any, Any, Any]):
+@runtime_checkable
+class ShowsEpisodes(Protocol):
+    """A yardstick for which stepping the env and rendering it will not do."""
+
+    def frames(self, learner: Learner, greedy: bool) -> Iterator[str]:
+        """One episode as text."""
+
+
+class _Film(Wrapper):
     """Renders after every reset and step, so the last frame is taken before the env restarts."""
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         self.frames: list[Any] = []
 
@@ -39,10 +49,8 @@ class _Film(gym.Wrapper[Any, Any, Any, Any]):
 
 def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
     """The first `MAX_FRAMES` steps of one episode, rendered as `ansi` or `rgb_array`."""
-    if render_mode == "ansi" and (
-        own := experiment.scenario.frames(experiment.learner, experiment.greedy)
-    ):
-        yield from own
+    if render_mode == "ansi" and isinstance(experiment.yardstick, ShowsEpisodes):
+        yield from experiment.yardstick.frames(experiment.learner, experiment.greedy)
         return
     config, seed = experiment.config, experiment.config.seed_for("test")
     spec = specs.find_spec(config.env)

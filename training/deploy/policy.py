@@ -54,7 +54,7 @@ class Policy:
         self.greedy, self.uses_masks = experiment.greedy, experiment.learner.uses_masks
         wrapping, env = self._config.wrapping, experiment.env
         if wrapping.wrappers or wrapping.vec_wrappers:
-            env = experiment.scenario.envs.one()
+            env = experiment.envs.one()
         self._layout = layout_of(env)
         self._wrappers = sort_wrappers(env, wrapping, self.uses_masks)
         if wrapping.vec_wrappers and not can_replay_vec_wrappers(env, wrapping, wrapping):

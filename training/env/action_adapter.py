@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlsuite.agents.learner import ActionForm
+from rlsuite.agents.abilities import ActionForm
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.env.space_parts import Space, assemble, part_at, parts_of

@@ -5,11 +5,11 @@ import reprlib
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
 from rlsuite.core.errors import InputError
+from rlsuite.training.env.layers import Env, Wrapper
 from rlsuite.training.env.space_parts import Place, Space, part_at, parts_of
 
 _RESET = "(observation, info)"
@@ -67,10 +67,10 @@ def _fault(value: Any, space: Space) -> str | None:
     return None
 
 
-class Checked(gym.Wrapper[Any, Any, Any, Any]):
+class Checked(Wrapper):
     """Checks every `reset` and `step`. A reward or a flag in an array of one is put up with."""
 
-    def __init__(self, env: gym.Env[Any, Any], name: str) -> None:
+    def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)
         self._name = name
         for attribute in ("observation_space", "action_space"):

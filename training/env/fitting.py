@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -11,8 +10,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.extractors import SmallImageExtractor, is_small_image
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.agents.registry import THOSE_THAT_MASK, hyperparameter_defaults
+from rlsuite.agents.registry import THOSE_THAT_MASK, learner_class
 from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config, merge
 from rlsuite.training.env.masks import WAY_OUT, mask_key_in
@@ -67,7 +67,7 @@ def _largest_pixels(env: EpisodeMonitor) -> Iterator[int]:
             yield max(int(part_at(step.observations, place).max()) for place in images)
 
 
-def _policy_arguments(config: Config, env: EpisodeMonitor) -> dict[str, Any]:
+def _policy_arguments(config: Config, env: EpisodeMonitor) -> Document:
     """For an SB3 policy on images that are too small for its CNN."""
     space, given = env.observation_space, config.hyperparameters
     images = [part for part in parts_of(space).values() if is_image_space(part)]
@@ -76,7 +76,7 @@ def _policy_arguments(config: Config, env: EpisodeMonitor) -> dict[str, Any]:
     own = given.get("policy_kwargs")
     if isinstance(own, dict) and "features_extractor_class" in own:
         return {}
-    arguments: dict[str, Any] = {}
+    arguments: Document = {}
     if isinstance(space, spaces.Dict):
         extractor = SmallImageExtractor
         arguments["features_extractor_class"] = f"{extractor.__module__}.{extractor.__name__}"
@@ -98,10 +98,10 @@ def fitted(config: Config, env: EpisodeMonitor, abilities: Abilities, masks_want
 
     `masks_wanted` asks for one of our envs' masks too, where the learner can keep to them.
     """
-    chosen: dict[str, Any] = {}
+    chosen: Document = {}
     if (use_masks := _masks(config, env, abilities, masks_wanted)) is not None:
         chosen["use_masks"] = use_masks
-    if "policy_kwargs" in hyperparameter_defaults(config.algo) and (
+    if "policy_kwargs" in learner_class(config.algo).defaults() and (
         arguments := _policy_arguments(config, env)
     ):
         chosen["policy_kwargs"] = arguments

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 Env = gym.Env[Any, Any]
+Wrapper = gym.Wrapper[Any, Any, Any, Any]
 
 _ADDED_BY_MAKE = (
     gym.wrappers.TimeLimit,
@@ -36,7 +37,7 @@ def time_limit(env: Env) -> int | None:
     return min(limits, default=None)
 
 
-class Tap(gym.Wrapper[Any, Any, Any, Any]):
+class Tap(Wrapper):
     """Goes between a wrapper and its env. To that wrapper it is the env, attributes and all.
 
     A subclass gives each attribute of its own a default in the class.

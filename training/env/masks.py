@@ -14,7 +14,14 @@ from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.env.action_adapter import ActionAdapter, has_choices
 from rlsuite.training.env.contract import Checked
-from rlsuite.training.env.layers import Env, Tap, is_added_by_make, is_from_a_library, layers_of
+from rlsuite.training.env.layers import (
+    Env,
+    Tap,
+    Wrapper,
+    is_added_by_make,
+    is_from_a_library,
+    layers_of,
+)
 from rlsuite.training.env.space_parts import Place, Space, part_at, parts_of
 
 WAY_OUT = "To train without them, add: --set hyperparameters.use_masks=false"
@@ -216,7 +223,7 @@ def _leaves_actions_alone(layer: Env) -> bool:
     )
 
 
-class Masked(gym.Wrapper[Any, Any, Any, Any]):
+class Masked(Wrapper):
     """The outermost wrapper, whose `action_masks` are for its own actions.
 
     `for_learner` turns them into those of the space that the learner acts in.

@@ -9,12 +9,14 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rlsuite.core.classes import find_class
+from rlsuite.core.documents import Document
 from rlsuite.core.kernels import Array
-from rlsuite.training.config import Wrapper, Wrapping
+from rlsuite.training.config import WrapperEntry, Wrapping
 from rlsuite.training.env.action_adapter import ActionAdapter
 from rlsuite.training.env.contract import Checked
 from rlsuite.training.env.layers import (
     Env,
+    Wrapper,
     is_added_by_make,
     is_from_a_library,
     layers_of,
@@ -46,10 +48,10 @@ class Copy(NamedTuple):
 
 
 def wrapper_classes(
-    wrappers: Sequence[Wrapper], kind: type, key: str, *homes: str
-) -> list[tuple[Any, dict[str, Any]]]:
+    wrappers: Sequence[WrapperEntry], kind: type, key: str, *homes: str
+) -> list[tuple[type, Document]]:
     """Each with its arguments. `key` is the config's, and `homes` are where bare names are."""
-    found = []
+    found: list[tuple[type, Document]] = []
     for wrapper in wrappers:
         ((name, arguments),) = wrapper.items() if isinstance(wrapper, dict) else [(wrapper, None)]
         found.append((find_class(name, kind, key, homes), dict(arguments or {})))
@@ -61,7 +63,7 @@ def _rescaled_within(rescale: Callable[[Array], Array], box: Any, action: Array)
     return np.clip(rescale(action), box.low, box.high).astype(box.dtype)
 
 
-def wrap(env: Env, wrappers: Sequence[Wrapper]) -> Env:
+def wrap(env: Env, wrappers: Sequence[WrapperEntry]) -> Env:
     homes = "gymnasium.wrappers", "sb3_contrib.common.wrappers"
     for kind, arguments in wrapper_classes(wrappers, gym.Wrapper, "wrappers", *homes):
         env = kind(env, **arguments)
@@ -76,7 +78,7 @@ def _has_users_code(env: Env) -> bool:
     return not all(is_from_a_library(type(layer)) for layer in layers_of(env))
 
 
-def make_bare(spec: EnvSpec, arguments: dict[str, Any]) -> Env:
+def make_bare(spec: EnvSpec, arguments: Document) -> Env:
     """The env as it is registered. A user's is checked beneath the wrappers that Gymnasium adds."""
     # Gymnasium's checker would only warn, and only at the first step.
     env = gym.make(spec, **{"disable_env_checker": True, **arguments})
@@ -90,7 +92,7 @@ def make_bare(spec: EnvSpec, arguments: dict[str, Any]) -> Env:
     return env
 
 
-class _Adapted(gym.Wrapper[Any, Any, Any, Any]):
+class _Adapted(Wrapper):
     def __init__(self, env: Env, layout: Layout) -> None:
         super().__init__(env)
         self._observations, self._actions = layout.observations, layout.actions

@@ -1,36 +1,15 @@
 """From an env's id to its Gymnasium spec, and what that says of it before it is made."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlsuite.core.classes import allow
 from rlsuite.core.errors import InputError, suggestion
 from rlsuite.envs import no_velocity
 from rlsuite.training.config import split_id
-
-_TRUSTED_MODULES = ("rlsuite.envs", "gymnasium", "gymnasium.envs")
-
-
-def allowed_by(settings: Mapping[str, Any], allow_import: Collection[str]) -> list[str]:
-    """The modules that the user has named: by `--allow-import`, or in an env's id of their own."""
-    names = [allow_import] if isinstance(allow_import, str) else allow_import
-    own = split_id(str(settings.get("env", "")))[0]
-    return [name.removesuffix(".py") for name in (*names, own) if name]
-
-
-def import_for(env_id: str, allowed: Collection[str]) -> None:
-    """Import the `allowed` modules. Importing runs code, so `env_id` may name no other."""
-    module, allowed = split_id(env_id)[0], allowed_by({}, allowed)
-    if module and module not in _TRUSTED_MODULES and module not in allowed:
-        raise InputError(
-            f"The env {env_id!r} would import the module {module!r}. "
-            f"If you trust it, add: --allow-import {module} (in Python, allow_import=[{module!r}])"
-        )
-    allow(allowed)
 
 
 def find_spec(env_id: str) -> EnvSpec:

@@ -1,6 +1,6 @@
 """The vector envs that a config asks for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,13 +18,15 @@ from stable_baselines3.common.vec_env import (
 )
 
 from rlsuite.agents.deep.stepping import Step, lean_step
+from rlsuite.agents.learner import State
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.core import blame
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.config import BARE, Wrapping
 from rlsuite.training.env.action_adapter import ActionAdapter, has_choices
-from rlsuite.training.env.layers import Env, is_from_a_library
+from rlsuite.training.env.layers import is_from_a_library
 from rlsuite.training.env.masks import MaskSource, unless_ignored
 from rlsuite.training.env.observation_adapter import ObservationAdapter
 from rlsuite.training.env.single import Copy, Layout, adapt, make_bare, wrap, wrapper_classes
@@ -47,7 +49,7 @@ def _as_bad_input(spec: EnvSpec) -> Iterator[None]:
 
 
 def make_copy(
-    spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping = BARE, like: Layout | None = None
+    spec: EnvSpec, arguments: Document, wrapping: Wrapping = BARE, like: Layout | None = None
 ) -> Copy:
     with _as_bad_input(spec):
         bare = make_bare(spec, arguments)
@@ -59,7 +61,7 @@ def make_copy(
         raise
 
 
-def vec_wrapper_classes(wrapping: Wrapping) -> list[tuple[Any, dict[str, Any]]]:
+def vec_wrapper_classes(wrapping: Wrapping) -> list[tuple[type, Document]]:
     home = "stable_baselines3.common.vec_env"
     return wrapper_classes(wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
 
@@ -76,18 +78,7 @@ def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
     return VecFrameStack(env, wrapping.frame_stack)
 
 
-class SerialVecEnv(DummyVecEnv):
-    """Rewards keep their precision, for the monitor."""
-
-    def __init__(self, env_fns: list[Callable[[], Env]]) -> None:
-        super().__init__(env_fns)
-        self.buf_rews = np.zeros(self.num_envs)  # type: ignore[assignment]
-
-    def step_wait(self) -> Step:
-        return lean_step(self, self.actions)
-
-
-class Copies(SerialVecEnv):
+class Copies(DummyVecEnv):
     """A user's env gets a global NumPy generator of its own.
 
     So one that calls `np.random.seed` in `reset` cannot make the learner repeat its draws.
@@ -95,6 +86,8 @@ class Copies(SerialVecEnv):
 
     def __init__(self, copies: Sequence[Copy]) -> None:
         super().__init__([lambda env=each.env: env for each in copies])  # type: ignore[misc]
+        # Rewards keep their precision, for the monitor.
+        self.buf_rews = np.zeros(self.num_envs)  # type: ignore[assignment]
         self.layout = copies[0].layout
         self._generator = np.random.MT19937(0)
 
@@ -130,9 +123,7 @@ class Copies(SerialVecEnv):
 class _Native(GymnasiumVecEnv):
     """An env's own vector form, with nothing between it and the learner."""
 
-    def __init__(
-        self, spec: EnvSpec, arguments: dict[str, Any], copies: int, wrapping: Wrapping
-    ) -> None:
+    def __init__(self, spec: EnvSpec, arguments: Document, copies: int, wrapping: Wrapping) -> None:
         options = {**arguments, "autoreset_mode": AutoresetMode.SAME_STEP}
         super().__init__(gym.make_vec(spec, copies, **options), np.float64)
         is_users = not is_from_a_library(type(self.env.unwrapped))
@@ -147,7 +138,7 @@ class _Native(GymnasiumVecEnv):
         )
 
 
-def _will_do(native: _Native, spec: EnvSpec, arguments: dict[str, Any], wrapping: Wrapping) -> bool:
+def _will_do(native: _Native, spec: EnvSpec, arguments: Document, wrapping: Wrapping) -> bool:
     """Single copies are needed for spaces to adapt, and for masks that only they have."""
     if not native.layout.has_users_code or spec.entry_point is None:
         return True
@@ -163,7 +154,7 @@ def _will_do(native: _Native, spec: EnvSpec, arguments: dict[str, Any], wrapping
 
 
 def _make_native(
-    spec: EnvSpec, arguments: dict[str, Any], copies: int, wrapping: Wrapping
+    spec: EnvSpec, arguments: Document, copies: int, wrapping: Wrapping
 ) -> VecEnv | None:
     if not is_native(spec) or wrapping.wrappers:
         return None
@@ -183,7 +174,7 @@ def monitored(env: VecEnv, spec: EnvSpec, wrapping: Wrapping, scale: float = 1.0
 
 def make_env(
     env_id: str,
-    arguments: dict[str, Any],
+    arguments: Document,
     copies: int,
     reward_scale: float = 1.0,
     wrapping: Wrapping = BARE,
@@ -223,14 +214,14 @@ def restorable(env: EpisodeMonitor) -> tuple[Any, dict[str, Array]]:
     return inner.env, frames
 
 
-def get_env_state(env: EpisodeMonitor) -> dict[str, Any] | None:
+def get_env_state(env: EpisodeMonitor) -> State | None:
     """None, unless the env is a native vector env with `get_state` and `set_state`."""
     native, frames = restorable(env)
     episodes = {"returns": env.returns, "lengths": env.lengths}
     return None if native is None else {"native": native.get_state(), "frames": frames, **episodes}
 
 
-def set_env_state(env: EpisodeMonitor, state: dict[str, Any]) -> None:
+def set_env_state(env: EpisodeMonitor, state: State) -> None:
     env.reset()  # uses up the seed, which the next reset would otherwise apply
     native, frames = restorable(env)
     native.set_state(state["native"])

@@ -5,6 +5,8 @@ import logging
 from copy import deepcopy
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.training.config import Config
@@ -57,6 +59,12 @@ class EvaluationEnvs:
         self._must_borrow = False
         self.has_borrowed = False
         self.steps_played = 0
+
+    def with_arguments(self, **changes: JsonValue) -> "EvaluationEnvs":
+        """Copies of their own, with `changes` to `env_kwargs`."""
+        arguments = self._config.env_kwargs | changes
+        config = self._config.model_copy(update={"env_kwargs": arguments})
+        return EvaluationEnvs(config, self._training)
 
     def _grow(self, count: int) -> None:
         config = self._config
@@ -188,13 +196,15 @@ class EvaluationEnvs:
             return most
         return min(most, steps // int(self.play(act, 1, 0).lengths[0]))
 
-    def play_within(self, act: Actor, least: int, most: int, steps: int, seed: int) -> Episodes:
+    def play_within(
+        self, act: Actor, least: int, most: int, steps: int, seed: int, gamma: float = 1.0
+    ) -> Episodes:
         """As many episodes as fit in `steps`, judged by the first `least`."""
         if self._surely_fit(most, steps):
-            return self.play(act, most, seed)
-        first = self.play(act, least, seed)
+            return self.play(act, most, seed, gamma)
+        first = self.play(act, least, seed, gamma)
         count = min(most, int(steps / first.lengths.mean()))
-        return self.play(act, count, seed) if count > least else first
+        return self.play(act, count, seed, gamma) if count > least else first
 
     def close(self) -> None:
         for copy in self._copies:

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
-from rlsuite.agents.batches import any_legal, choice_sizes, read_masks
+from rlsuite.agents.batches import Observations, any_legal, choice_sizes, read_masks
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
@@ -17,7 +18,7 @@ from rlsuite.training.env.vector import layout_of
 LONGEST_EPISODE = 10_000
 """Where an env's episodes have no end of their own, a policy is stopped here."""
 
-Actor = Callable[[VecEnv, Any, Array], Array]
+Actor = Callable[[VecEnv, Observations, Array], Array]
 """From an env, its observations and which copies begin an episode, to actions."""
 
 Seeding = Literal["seeded", "unseeded", "self-seeded", "fixed"]
@@ -40,7 +41,9 @@ class Episodes(NamedTuple):
     seeding: Seeding = "seeded"
 
     def without_repeats(self) -> "Episodes":
-        """One round of a series that has come back to its start, as a replay of some data does."""
+        """One round, if an env that seeds itself has come back to the start of its series."""
+        if self.seeding != "self-seeded":
+            return self
         returns = self.returns
         for period in range(2, len(returns) // 2 + 1):
             if returns[period] == returns[0] and (returns[period:] == returns[:-period]).all():
@@ -66,14 +69,14 @@ def random_actions(env: VecEnv, generator: Any) -> Array:
     return np.stack(choices, axis=1).reshape(-1, *space.shape)
 
 
-def at_random(env: VecEnv, observations: Any, starts: Array) -> Array:
+def at_random(env: VecEnv, observations: Observations, starts: Array) -> Array:
     return random_actions(env, np.random)
 
 
 class Transition(NamedTuple):
     """One step of every copy."""
 
-    observations: Any
+    observations: VecEnvObs
     rewards: Array
     dones: Array
 

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
@@ -26,7 +27,7 @@ class Trace(NamedTuple):
     steps: int
 
 
-def _as_bytes(observations: Any) -> bytes:
+def _as_bytes(observations: VecEnvObs) -> bytes:
     if isinstance(observations, dict):
         return b"".join(map(_as_bytes, observations.values()))
     return np.asarray(observations).tobytes()

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import matplotlib
@@ -35,7 +34,7 @@ def _svg(figure: Figure) -> Markup:
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def write_page(path: Path, sections: Callable[[], Sequence[Section]], **fields: Any) -> None:
+def write_page(path: Path, sections: Callable[[], Sequence[Section]], **fields: object) -> None:
     """`sections` is called under the page's plotting style. page.html names the `fields`."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         drawn = [each._replace(figure=each.figure and _svg(each.figure)) for each in sections()]

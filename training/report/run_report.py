@@ -5,22 +5,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rlsuite.core.documents import read_mapping
-from rlsuite.training.experiment import Experiment
+from rlsuite.core.errors import InputError
+from rlsuite.training.experiment import Experiment, Measurement
 from rlsuite.training.report.page import BASELINE, LEARNED, PALETTE, TARGET, WARNING, write_page
-from rlsuite.training.report.results import Result, Section, number
+from rlsuite.training.report.results import Outcome, Section, number
 from rlsuite.training.report.sharing import as_shown
-from rlsuite.training.scenario import Measurement, Scenario
 from rlsuite.training.store.run_folder import RunFolder
+from rlsuite.training.yardstick import Presenter, Yardstick
 
 _NOTE = "An interval covers chance in the episodes, not the spread between training seeds."
 
 
-def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result) -> Section:
-    chosen, name, levels = (
-        result["checkpoint_steps"],
-        scenario.measure_name,
-        scenario.levels(result),
-    )
+def _learning_curve(
+    curve: list[Measurement], chosen: int, yardstick: Yardstick, levels: dict[str, float]
+) -> Section:
+    name = yardstick.measure_name
     figure = Figure(figsize=(8.4, 3.2))
     axes = figure.add_axes((0.09, 0.15, 0.89, 0.74))
     steps, values = np.array([point[:2] for point in curve if not np.isnan(point.value)]).T
@@ -31,7 +30,7 @@ def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result
     label = "Mean" if curve[-1].parts else "Learned"
     axes.plot(steps, np.where(finite, values, np.nan), "o-", color=LEARNED, ms=4, label=label)
     axes.plot(chosen, values[steps == chosen][0], "o", ms=11, mfc="none", mec="k", label="Reported")
-    which = "best" if scenario.picks_best else "last"
+    which = "best" if yardstick.picks_best else "last"
     caption = f"{name} during training. The {which} checkpoint, circled, is the one reported."
     if not finite.all():
         bottom = axes.get_xaxis_transform()
@@ -54,21 +53,35 @@ def _learning_curve(curve: list[Measurement], scenario: Scenario, result: Result
     return Section("Learning curve", caption, figure)
 
 
+def _sections(presenter: Presenter) -> list[Section]:
+    sections = list(presenter.sections())
+    if not all(isinstance(each, Section) for each in sections):
+        raise InputError("A presenter's `sections` must return a list of Section.")
+    return sections
+
+
 def write_report(
-    run: RunFolder, experiment: Experiment, result: Result, curve: list[Measurement]
+    run: RunFolder,
+    experiment: Experiment,
+    outcome: Outcome,
+    presenter: Presenter,
+    curve: list[Measurement],
 ) -> None:
-    """Report the policy that `experiment` holds, and the whole run's `curve`."""
-    scenario, seconds, seed = experiment.scenario, result["seconds"], run.config.seed
+    """`curve` is the whole run's, though the experiment may hold an earlier checkpoint."""
+    config, yardstick = run.config, experiment.yardstick
+    chosen, seconds = outcome.result["checkpoint_steps"], outcome.result["seconds"]
     write_page(
         run.path / "report.html",
         lambda: [
-            _learning_curve(curve, scenario, result),
-            *scenario.sections(experiment.learner, experiment.greedy, result),
+            _learning_curve(curve, chosen, yardstick, presenter.levels()),
+            *_sections(presenter),
         ],
-        title=f"{run.config.algo.upper()} on {scenario.title}",
-        subtitle=f"Seed {seed} · trained in {seconds:.1f} s · begun {run.manifest.created}",
-        summary=experiment.summary(result),
+        title=f"{config.algo_title} on {yardstick.title}",
+        subtitle=f"Seed {config.seed} · trained in {seconds:.1f} s · begun {run.manifest.created}",
+        summary=outcome.summary,
         note=_NOTE,
-        config=as_shown(read_mapping(run.path / "config.yaml"), scenario.uncopied_inputs),
+        config=as_shown(
+            read_mapping(run.path / "config.yaml"), experiment.scenario.uncopied_inputs
+        ),
         versions=run.manifest.versions,
     )

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rlsuite.agents.sb3.learner import SB3Learner
+from rlsuite.agents.learner import State
 from rlsuite.core import blame
 from rlsuite.core.errors import InputError
-from rlsuite.training.experiment import Experiment
-from rlsuite.training.scenario import Measurement
+from rlsuite.training.experiment import Experiment, Measurement
 from rlsuite.training.store.run_folder import RunFolder
 from rlsuite.training.store.storage import Damaged, open_tree, save_tree
 
@@ -34,7 +33,7 @@ class Saved(NamedTuple):
     measurement: Measurement
 
 
-def save(run: RunFolder, state: dict[str, Any], as_best: bool) -> None:
+def save(run: RunFolder, state: State, as_best: bool) -> None:
     state = {"version": VERSION} | state
     # The best goes first: a run killed in between goes on from it.
     if as_best:
@@ -56,17 +55,19 @@ def newest(run: RunFolder) -> Path:
     return next((each for each in files if each.exists()), files[0])
 
 
-def for_acting(experiment: Experiment, state: dict[str, Any]) -> dict[str, Any]:
-    """`state` without an SB3 replay buffer, which only training reads."""
-    if not isinstance(experiment.learner, SB3Learner):
+def for_acting(experiment: Experiment, state: State) -> State:
+    """`state` without a replay buffer, which only training reads."""
+    if not experiment.learner.abilities.has_replay:
         return state
     return state | {"learner": state["learner"] | {_REPLAY: None}}
 
 
 @contextmanager
-def opened(file: Path, experiment: Experiment, on_disk: str = _REPLAY) -> Iterator[dict[str, Any]]:
+def opened(file: Path, experiment: Experiment, on_disk: str = _REPLAY) -> Iterator[State]:
     """The state in `file`, by today's names. What does not fit `experiment` is an `InputError`."""
-    with open_tree(file, on_disk) as state:
+    if on_disk == _REPLAY and not experiment.learner.abilities.has_replay:
+        on_disk = ""  # to another learner, the name may mean something else
+    with open_tree(file, on_disk or None) as state:
         if state.get("version", 0) > VERSION:
             raise InputError(f"{file}: version {state['version']} needs a newer rlsuite.")
         try:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rlsuite.agents.alphazero.learner import AlphaZero
-from rlsuite.agents.classical.base import PolicyLearner, Trained
+from rlsuite.agents.classical.base import PolicyLearner, TrainableNetwork
 from rlsuite.agents.sb3.learner import SB3Learner
 from rlsuite.agents.sb3.state import with_named_weights
 from rlsuite.agents.tabular.learner import Tabular
@@ -180,7 +180,7 @@ def _policy_gradient(state: State, learner: PolicyLearner) -> State:
     return state | {"networks": networks, "scale": scale}
 
 
-def _unflattened(part: Trained, values: Array, moments: Array, counts: Array) -> State:
+def _unflattened(part: TrainableNetwork, values: Array, moments: Array, counts: Array) -> State:
     means, squares = moments
     tensors, start = {}, 0
     for (name, weight), count in zip(part.named_parameters(), counts, strict=True):

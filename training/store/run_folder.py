@@ -11,12 +11,12 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import filelock
 import pydantic
 
-from rlsuite.core.documents import read_mapping, validate
+from rlsuite.core.documents import Document, read_mapping, validate
 from rlsuite.core.errors import InputError
 from rlsuite.core.text_files import read_text
 from rlsuite.training.config import Config
@@ -154,7 +154,7 @@ class RunFolder:
     ) -> Self:
         """A new run at `path`, or under `runs/`. `inputs` are files that `env_kwargs` names."""
         if not (path and _is_unborn(path)):
-            path = new_folder(path, f"{config.env_name}-{config.algo}")
+            path = new_folder(path, f"{config.env_name}-{config.algo_label}")
         with locked(path, "run"):
             if (path / "run.json").exists():
                 raise _taken(path)
@@ -184,7 +184,7 @@ class RunFolder:
         )
         write_text(path / "run.json", manifest.model_dump_json(indent=2))
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Document:
         """What `evaluation.json` holds, if it is there and whole."""
         try:
             result = json.loads(read_text(self.path / "evaluation.json"))

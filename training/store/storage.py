@@ -47,14 +47,16 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def write_yaml(path: Path, document: Any) -> None:
+def write_yaml(path: Path, document: object) -> None:
     write_text(path, dump_yaml(document))
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """Standard JSON, in which a number that is not finite is null."""
 
-    def finite(part: Any) -> Any:
+    def finite(part: object) -> object:
+        if isinstance(part, np.ndarray | np.generic):
+            return finite(part.tolist())
         if isinstance(part, dict):
             return {key: finite(each) for key, each in part.items()}
         if isinstance(part, list | tuple):
@@ -80,11 +82,11 @@ def _checksum(tree: str, arrays: Iterable[Array]) -> str:
     return str(total)
 
 
-def save_tree(path: Path, tree: Any) -> None:
+def save_tree(path: Path, tree: object) -> None:
     """Write nested dicts, lists, scalars and arrays as safetensors, each array under its path."""
     arrays: dict[str, Array] = {}
 
-    def encode(value: Any, place: str) -> Any:
+    def encode(value: object, place: str) -> object:
         if isinstance(value, np.ndarray):
             name = place.removeprefix("/")
             while name in arrays:  # a user's keys can hold slashes
@@ -95,6 +97,11 @@ def save_tree(path: Path, tree: Any) -> None:
             return {"items": [[key, encode(part, f"{place}/{key}")] for key, part in value.items()]}
         if isinstance(value, list | tuple):
             return [encode(part, f"{place}/{index}") for index, part in enumerate(value)]
+        if not isinstance(value, int | float | str | np.generic | None):
+            raise InputError(
+                f"A checkpoint cannot hold the {type(value).__name__} at {place[1:]}. Give NumPy "
+                "arrays and plain values. rlsuite.agents.torch_state.to_arrays converts tensors."
+            )
         return value.item() if isinstance(value, np.generic) else value
 
     text = json.dumps(encode(tree, ""))

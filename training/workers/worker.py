@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import cloudpickle
 
@@ -25,11 +25,20 @@ _THREAD_LIMITS = (
 )
 
 
+Report = Callable[[int, float], bool]
+"""Told how far a job has got, and its value so far. Answers whether to stop."""
+
+
+class Job(Protocol):
+    def run(self, report: Report) -> object:
+        """Called in the worker."""
+
+
 class WorkerLost(Exception):
     """The process died in the middle of a job."""
 
 
-def _send(stream: IO[bytes], message: Any) -> None:
+def _send(stream: IO[bytes], message: object) -> None:
     stream.write(cloudpickle.dumps(message))
     stream.flush()
 
@@ -49,18 +58,19 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the study to handle
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
-        self._context = [*sys.path, *search_path], [*imports]
+        self._search_path = search_path
+        self._imports = [*imports]
 
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Any, report: Callable[[int, float], bool]) -> Any:
+    def run(self, job: Job, report: Report) -> Any:
         """What `job.run(report)` returns or raises there."""
         orders, answers = self._process.stdin, self._process.stdout
         assert orders is not None
         assert answers is not None
-        message: Any = *self._context, cloudpickle.dumps(job)
+        message: object = [*sys.path, *self._search_path], self._imports, cloudpickle.dumps(job)
         while True:
             try:
                 _send(orders, message)
@@ -104,7 +114,7 @@ def _serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     gc.disable()  # as in `apps.console.run`
-    import rlsuite.tuning.trial  # noqa: F401  (loads torch before the first job comes)
+    import rlsuite.training.loop  # noqa: F401  (loads torch before the first job comes)
     from rlsuite.core.classes import allow
 
     gc.freeze()

@@ -3,14 +3,13 @@
 import os
 import queue
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from rlsuite.core.errors import InputError
-from rlsuite.tuning.trial import Report
-from rlsuite.tuning.worker import Worker, WorkerLost
+from rlsuite.training.workers.worker import Report, Worker, WorkerLost
 
 _ATTEMPTS = 3
 _POLL_SECONDS = 1.0
@@ -50,7 +49,7 @@ class Pool:
     def close(self) -> None:
         raise NotImplementedError
 
-    def _finish(self, task: Task, result: Callable[[], Any]) -> None:
+    def _finish(self, task: Task, result: Callable[[], object]) -> None:
         """A task whose worker died is run again."""
         try:
             score = result()
@@ -115,7 +114,7 @@ class LocalPool(Pool):
         if not (worker := self._free.pop()).is_alive:
             self._workers.append(worker := self._new_worker())
 
-        def finish(future: Any) -> None:
+        def finish(future: Future[object]) -> None:
             self._free.append(worker)
             self._finish(task, future.result)
 
