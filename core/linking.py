@@ -7,6 +7,7 @@ named after a hash of all the code and the values that it can reach.
 
 import functools
 import hashlib
+import random
 import sys
 from collections.abc import Callable, Iterable
 from enum import EnumMeta
@@ -95,6 +96,11 @@ class _Copier:
         return self._made[original]
 
     def _compilable(self, value: Any, names: list[str]) -> object:
+        if value is random or value is np.random or (value is np and "random" in names):
+            raise InputError(
+                "A kernel cannot draw from `random` or `np.random`, which are neither seeded nor "
+                "saved there. Use uniform(stream) or normal(stream), from rlsuite.envs."
+            )
         if _package(value) in _NUMBAS_OWN or (is_jitted(value) and _package(value) == "rlsuite"):
             return value
         if isinstance(value, ModuleType):
@@ -128,6 +134,8 @@ def _compiled(
         return cast("Any", _Copier(suffix).function(loop, jit, **dict(kernels))).compile(types)
     except (NumbaError, UnsupportedBytecodeError) as error:
         names = " or ".join(getattr(each, "__name__", repr(each)) for _, each in kernels)
+        if "NRT required" in str(error):
+            raise InputError("A kernel's constants cannot hold a list. Use an array.") from None
         raise InputError(f"Numba cannot compile {names}. {loop.__doc__}\n\n{error}") from None
 
 

@@ -1,5 +1,7 @@
 """A random stream for each copy of an env, small enough to draw from in a kernel and to save."""
 
+import math
+
 import numpy as np
 
 from rlsuite.core.kernels import Array, leaf_kernel
@@ -23,3 +25,10 @@ def uniform(streams: Array, copy: int = 0) -> float:
     """The next number in [0, 1) of one copy's SplitMix64 stream (Steele, Lea and Flood 2014)."""
     streams[copy] += np.uint64(0x9E3779B97F4A7C15)
     return float(scramble(streams[copy]) >> np.uint64(11)) * 2.0**-53
+
+
+@leaf_kernel
+def normal(streams: Array, copy: int = 0) -> float:
+    """The next standard normal number, by the Box–Muller transform."""
+    radius = math.sqrt(-2 * math.log(1 - uniform(streams, copy)))
+    return radius * math.cos(2 * math.pi * uniform(streams, copy))

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 import gymnasium as gym
 
 if TYPE_CHECKING:
-    from rlsuite.core.random_streams import uniform
+    from rlsuite.core.random_streams import normal, uniform
     from rlsuite.envs.driver import BatchedEnv
     from rlsuite.envs.kernel_env import KernelEnv
 
-__all__ = ["BatchedEnv", "KernelEnv", "uniform"]
+__all__ = ["BatchedEnv", "KernelEnv", "normal", "uniform"]
 
 
 def __getattr__(name: str) -> object:
     """These load Numba, so they wait until they are asked for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "core.random_streams" if name == "uniform" else "envs.kernel_env"
+    home = "core.random_streams" if name in ("normal", "uniform") else "envs.kernel_env"
     return getattr(importlib.import_module(f"rlsuite.{home}"), name)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -96,6 +96,8 @@ class BatchedEnv(gym.Env[Member, Member]):
     """
 
     has_masks = False
+    Vector: ClassVar[type]
+    """The class of the vector env, once this one has been registered."""
 
     def __init__(
         self, observation_space: Space, action_space: Space, render_mode: str | None = None
@@ -145,9 +147,10 @@ class BatchedEnv(gym.Env[Member, Member]):
     @classmethod
     def register(cls, env_id: str, max_episode_steps: int | None = None) -> None:
         """Give the single env to `gymnasium.make`, and the vector env to `gymnasium.make_vec`."""
-        members = {"env_class": cls, "__module__": cls.__module__}
-        vector = type(f"{cls.__name__}Vector", (BatchedVectorEnv,), members)
-        makers: Info = {"entry_point": cls, "vector_entry_point": vector}
+        # Pickle finds a class by its module and its qualified name.
+        members = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.Vector"}
+        cls.Vector = type("Vector", (BatchedVectorEnv,), members | {"env_class": cls})
+        makers: Info = {"entry_point": cls, "vector_entry_point": cls.Vector}
         gym.register(env_id, max_episode_steps=max_episode_steps, **makers)
 
     def _observation(self) -> Member:

@@ -40,7 +40,10 @@ def _step_loop(
     actions: Array,
     rewards: Array,
 ) -> bool:
-    """It is called as step(constants, state, action, stream), and returns (reward, terminated)."""
+    """It is called as step(constants, state, action, stream), and returns (reward, terminated).
+
+    The reward is one number, not an array.
+    """
     lowest, highest = bounds[0], bounds[1]
     are_valid = True
     for index in range(actions.size):
@@ -49,7 +52,11 @@ def _step_loop(
     for copy in range(len(rewards) if are_valid else 0):
         if chosen[copy]:
             state = row_of(states, copy)
-            rewards[copy], terminated[copy] = _step(constants, state, actions[copy], streams[copy])
+            reward, has_ended = _step(constants, state, actions[copy], streams[copy])
+            if isinstance(has_ended, float):
+                raise InputError("step must return the reward first, and then True or False.")
+            rewards[copy] = reward
+            terminated[copy] = has_ended
     return are_valid
 
 
@@ -222,10 +229,10 @@ class KernelEnv(BatchedEnv):
         return np.zeros((count, *self._shape), self._blank.dtype)
 
     def _out_of_bounds(self, kernel: str) -> InputError:
-        return InputError(
-            f"{type(self).__name__}: {kernel} used an index outside an array. "
-            f"An observation has the shape {self._blank.shape}."
-        )
+        message = f"{type(self).__name__}: {kernel} used an index outside an array."
+        if "observe" in kernel:
+            message += f" An observation has the shape {self._blank.shape}."
+        return InputError(message)
 
     def _for_each(self, kernel: str, loop: Kernel, copies: Array, *out: Array) -> None:
         if copies is not self.every_copy:

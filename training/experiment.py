@@ -104,7 +104,8 @@ class Experiment:
         return {"learner": self.learner.get_state(), "env": env, "curve": curve}
 
     def checkpoint_state(self) -> State:
-        return self.get_state() | {"data": self.recorder.data()}
+        code = sorted(filter(None, [self.recorder.code, *self.recorder.other_code]))
+        return self.get_state() | {"data": self.recorder.data(), "code": code}
 
     def set_state(self, state: State) -> None:
         self.curve = [Measurement(**point) for point in state["curve"]]
@@ -121,6 +122,7 @@ class Experiment:
         """From a `checkpoint_state`."""
         before, now = state["data"], self.recorder.data()
         self.changed_data = [name for name in before if now.get(name, before[name]) != before[name]]
+        self.recorder.other_code |= set(state["code"]) - {self.recorder.code}
         self.set_state(state)
 
     def take_the_env_back(self) -> None:

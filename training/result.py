@@ -31,6 +31,7 @@ def evaluate_policy(experiment: Experiment, episodes: int | None) -> tuple[Resul
         "env": config.env,
         "env_code": recorder.env_code,
         "identity": recorder.identity(experiment.env, learner).model_dump(),
+        "env_code_changed": bool(recorder.other_code),
         "algo": config.algo,
         "path": learner.path,
         "checkpoint_steps": learner.steps,
@@ -112,6 +113,8 @@ def summary(config: Config, result: Result, presenter: Presenter) -> dict[str, s
         )
     if result["fresh_episodes"] is False:
         lines["Episodes"] += f" {user} saw the same, so the result says nothing of new ones."
+    if result["env_code_changed"]:
+        lines["Changed code"] = "The env's code was edited after the training had begun."
     if result["cut_episodes"]:
         lines["Cut short"] = (
             f"{result['cut_episodes']:,} of the episodes had not ended after "

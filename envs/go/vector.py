@@ -1,10 +1,8 @@
 """Many games of Go."""
 
 from rlsuite.envs.driver import BatchedVectorEnv
-from rlsuite.envs.go.env import GoEnv, Options
+from rlsuite.envs.go.env import GoEnv
 from rlsuite.envs.go.game import Go
-
-__all__ = ["GoVectorEnv", "Options"]
 
 
 class GoVectorEnv(BatchedVectorEnv[GoEnv]):

@@ -8,8 +8,8 @@ from rlsuite.agents.learner import Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.registry import abilities_of
 from rlsuite.core.documents import validate
+from rlsuite.envs.go.env import Options
 from rlsuite.envs.go.game import Go
-from rlsuite.envs.go.vector import Options
 from rlsuite.scenarios.go import matches, players, records
 from rlsuite.training.config import Config, Layer, Stream
 from rlsuite.training.evaluation.copies import EvaluationEnvs

@@ -16,10 +16,11 @@ import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
+from scipy import stats
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.random_streams import random_stream
-from rlsuite.envs import KernelEnv
+from rlsuite.envs import KernelEnv, normal
 from rlsuite.envs.driver import BatchedVectorEnv
 from rlsuite.scenarios import runs
 
@@ -277,6 +278,14 @@ def _writes_too_much(constants, state, out):
     _put(out, 2)
 
 
+def _swaps_its_results(constants, state, action, stream):
+    return False, -0.5
+
+
+def _draws_globally(constants, state, stream):
+    np.random.random()
+
+
 def _returns_it(constants, state, out):
     return np.zeros(3)
 
@@ -289,6 +298,9 @@ def _returns_it(constants, state, out):
         ({"observe": _writes_too_much}, r"observe used an index outside .* shape \(2,\)"),
         ({"observe": _returns_it}, "must write into `out`"),
         ({"constants": {"price": 1}}, "constants"),
+        ({"constants": ([1.0, 2.0],)}, "cannot hold a list"),
+        ({"step": _swaps_its_results}, "the reward first"),
+        ({"reset": _draws_globally}, "neither seeded nor saved"),
         ({"state": np.dtype([("x", object)])}, "state"),
         ({"observation_space": spaces.Text(3)}, "numbers or arrays, not Text"),
         ({"mask": _show}, "needs a Discrete action space"),
@@ -302,3 +314,14 @@ def test_a_mistake_is_named(changes, message):
 
     with pytest.raises(InputError, match=message):
         play()
+
+
+def test_normal_draws_are_normal():
+    stream = np.array([7], np.uint64)
+    assert stats.kstest([normal(stream) for _ in range(5000)], "norm").pvalue > 0.01
+
+
+def test_a_made_env_can_be_pickled(stall):
+    env = gym.make(ID)
+    env.reset(seed=0)
+    np.testing.assert_equal(pickle.loads(pickle.dumps(env)).step(1), env.step(1))

@@ -14,6 +14,7 @@ from scipy import stats
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training.compare import statistics
+from rlsuite.training.compare.identity import env_defaults
 from rlsuite.training.config import merge
 
 pytestmark = pytest.mark.usefixtures("quick_runs")
@@ -102,6 +103,19 @@ def test_what_cannot_be_ranked_is_refused(tmp_path, case, change, message):
     with pytest.raises(InputError, match=message):
         runs.compare([tmp_path], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "default"),
+    [
+        ("Bidding", "hold", 1),
+        ("Dialogue", "max_turns", 20),
+        ("Go", "komi", 7.5),
+        ("POMDP", "expected_rewards", False),
+    ],
+)
+def test_the_defaults_of_our_envs_are_known(name, key, default):
+    assert env_defaults(gym.spec(f"rlsuite/{name}-v0"))[key] == default
 
 
 def test_methods_that_differ_in_much_are_numbered_and_explained(tmp_path):

@@ -230,6 +230,18 @@ train_many(settings, seeds=[1], out="batch")
     assert project.methods(Path("alone"), Path("batch/a2c-1")) == {"a2c": 2}
 
 
+def test_a_run_that_spans_an_edit_to_its_env_says_so_and_is_ranked_with_neither_side(project):
+    before, spanning = project.train(), project.train()
+    project.write("shop.py", SHOP.replace("return 0, 1.0", "return 0, 2.0"))
+    after = project.train()
+    assert not runs.evaluate(after).result["env_code_changed"]
+    assert "Changed code" in runs.evaluate(before).summary
+    assert runs.resume(spanning, steps=10).result["env_code_changed"]
+    assert runs.evaluate(spanning, checkpoint="latest").result["env_code_changed"]
+    project.refuses("code", spanning, before)
+    project.refuses("code", spanning, after)
+
+
 def test_a_spelled_out_default_makes_no_difference(project):
     train = partial(project.train, max_episode_steps=9)
     wrapped = {"wrappers": ["bonus.Bonus", "TimeAwareObservation"]}

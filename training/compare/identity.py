@@ -76,11 +76,10 @@ def env_defaults(spec: EnvSpec, made: type | None = None) -> dict[str, object]:
     if made is not None and not isinstance(creator, type):
         constructors += constructors_of(made)
     defaults = defaults_of(constructors)
-    if str(spec.vector_entry_point).startswith("rlsuite."):
-        # Our envs take `**arguments`, and most check them against a schema.
-        module = sys.modules[load_creator(spec.vector_entry_point).__module__]
-        if schema := getattr(module, "Options", None):
-            defaults |= {name: each.default for name, each in schema.model_fields.items()}
+    # Our envs take `**arguments`, and most check them against a schema.
+    is_ours = str(spec.entry_point).startswith("rlsuite.")
+    if is_ours and (schema := getattr(sys.modules[creator.__module__], "Options", None)):
+        defaults |= {name: each.default for name, each in schema.model_fields.items()}
     return {**defaults, "max_episode_steps": spec.max_episode_steps, **spec.kwargs}
 
 

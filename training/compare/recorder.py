@@ -149,6 +149,10 @@ class Recorder:
         self._creator = load_creator(self._spec.entry_point)
         self._data = EnvData()
         self.env_code = own_code(self._spec)
+        self.code = _code([self._creator])
+        """A hash of the env's code as it is now, with the user's modules that it imports."""
+        self.other_code: set[str] = set()
+        """The same, for any other versions that the run has trained on."""
         named = config.references.items()
         self._class_code = {key: _code([references.find(each, key)]) for key, each in named}
         describe = Describer(self._data.note_named)
@@ -200,6 +204,8 @@ class Recorder:
         identity = self._declared(describe, layers[-1] if layers else None)
         identity.variables = describe.each(self._steady_variables())
         identity.code = _code([self._creator, *layers, *_met(describe)])
+        if self.other_code:
+            identity.code = short_hash([identity.code or "", *self.other_code])
         identity.files = self._data.other_files()
         terms = terms_of(self._scenario.terms, self._config, identity)
         identity.terms = {key: each for key, each in terms.items() if key not in self._inputs}

@@ -65,6 +65,7 @@ def convert(old: State, experiment: Experiment) -> State:
         "env": old["env"] and _env(old["env"], experiment),
         "curve": [dict(zip(_POINT, point, strict=False)) for point in old["curve"]],  # it grew
         "data": old.get("data", {}),
+        "code": [],
     }
 
 
