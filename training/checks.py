@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.batches import Observations, read_masks
@@ -69,6 +70,8 @@ def _check_acting(trained: Experiment, checkpoint: Path) -> None:
     def note(env: VecEnv, observations: Observations, starts: Array) -> Array:
         masks = read_masks(env) if trained.learner.uses_masks else None
         seen.append((deepcopy(observations), masks, starts.copy()))
+        if isinstance(env.action_space, spaces.Text):  # a random one may be pages long
+            return trained.learner.predict(observations, greedy=True)[0]
         return at_random(env, observations, starts)
 
     def actions_of(learner: Learner, greedy: bool) -> list[Array]:

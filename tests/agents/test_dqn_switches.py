@@ -10,7 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecCheckNan
-from toy_envs import Forbidden, Noise
+from toy_envs import TAXI, Forbidden, Noise
 
 from rlsuite.agents import DQN
 from rlsuite.agents.replay import priorities
@@ -131,7 +131,7 @@ def test_masks_keep_an_illegal_action_out_of_the_target():
 
 
 def test_the_mask_at_a_time_limit_is_the_envs_own_or_unknown():
-    native = make_vec_env("Taxi-v4", env_kwargs={"max_episode_steps": 5})
+    native = make_vec_env(TAXI, env_kwargs={"max_episode_steps": 5})
     native.envs[0].action_masks = lambda: np.ones(6, bool)
     hidden = VecCheckNan(make_vec_env(Forbidden))
     for env, known in [(VecCheckNan(native), True), (Forbidden(), True), (hidden, False)]:

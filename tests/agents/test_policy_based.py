@@ -106,7 +106,7 @@ def test_on_the_aliased_map_a_coin_toss_beats_every_fixed_policy(tmp_path, quick
     result = runs.train(settings | {"algo": "reinforce"}, out=tmp_path).result
     problem = Problem(layout="aliased")
     views = problem.env.observe(np.arange(5))
-    kinds = np.unique(views, axis=0, return_inverse=True)[1]
+    kinds = np.unique(views, axis=0, return_inverse=True)[1].ravel()
     fixed = (
         np.pad(np.array(each)[kinds], (0, 5)) for each in itertools.product(range(4), repeat=4)
     )

@@ -2,16 +2,18 @@ import csv
 
 import numpy as np
 import pytest
+from toy_envs import TAXI
 
 from rlsuite.agents import planning
 from rlsuite.agents.learner import Setup
 from rlsuite.agents.registry import make_learner
-from rlsuite.agents.tabular import PREDICTION, experience, updates
+from rlsuite.agents.tabular import experience, updates
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training.env.vector import make_env
 
+PREDICTION = ["td-prediction", "mc-prediction"]
 CONTROL = ["sarsa", "expected-sarsa", "q-learning", "double-q-learning", "dyna-q", "model-based"]
 
 
@@ -128,7 +130,7 @@ def test_planning_shortens_dynas_episodes_on_the_maze():
 
 @pytest.mark.parametrize(
     ("env", "algo"),
-    [("Taxi-v4", "dyna-q"), ("FrozenLake-v1", "model-based"), ("FrozenLake-v1", "td-prediction")],
+    [(TAXI, "dyna-q"), ("FrozenLake-v1", "model-based"), ("FrozenLake-v1", "td-prediction")],
 )
 def test_gymnasiums_toy_texts_are_set_against_their_own_tables(env, algo, tmp_path, quick_runs):
     settings = {

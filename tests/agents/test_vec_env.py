@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_util import make_vec_env
+from toy_envs import TAXI
 
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.core.errors import InputError
@@ -10,7 +11,7 @@ from rlsuite.core.errors import InputError
 GRID = "rlsuite.envs:rlsuite/Gridworld-v0"
 CASES = {
     "native": (GRID, lambda mode: {"autoreset_mode": mode}),
-    "sync": ("Taxi-v4", lambda mode: {"vector_kwargs": {"autoreset_mode": mode}}),
+    "sync": (TAXI, lambda mode: {"vector_kwargs": {"autoreset_mode": mode}}),
     "without partial reset": ("CartPole-v1", lambda mode: {}),
 }
 

@@ -190,3 +190,6 @@ TINY_DIALOGUE = {
         "max_reply_tokens": 6,
     },
 }
+
+
+TAXI = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"  # as in Gymnasium 1.2

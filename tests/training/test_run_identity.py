@@ -111,6 +111,7 @@ def edit_result(run, edit):
 
 def as_older(run):
     newer = {"identity", "env_has_masks", "uses_masks", "fresh_episodes", "cut_episodes"}
+    newer |= {"measure", "measured", "env_code_changed"}
     return edit_result(run, lambda result: {k: result[k] for k in result.keys() - newer})
 
 
@@ -320,8 +321,8 @@ def test_a_comparison_says_what_was_measured_and_holds_no_absolute_path(project)
         run = project.train({"algo": algo, "train_env_kwargs": {"log": project.folder / algo}})
         return edit_result(run, lambda stored: stored | {"env_has_masks": True} | result)
 
-    cheat = train("a2c", uses_masks=False, mean_return=50, fresh_episodes=False, cut_episodes=0)
-    fair = train("sarsa", uses_masks=True, mean_return=5, fresh_episodes=True, cut_episodes=2)
+    cheat = train("a2c", uses_masks=False, measured=50, fresh_episodes=False, cut_episodes=0)
+    fair = train("sarsa", uses_masks=True, measured=5, fresh_episodes=True, cut_episodes=2)
     result, summary, picture = runs.compare([cheat, fair], out="shared")
     rows = [(row["method"], row["iqm"], row["cut_episodes"]) for row in result["methods"]]
     assert rows == [("sarsa", 5, 2), ("a2c [ignores masks]", 50, 0)]

@@ -92,8 +92,8 @@ def test_the_hint_is_a_whole_command(settings, out, words):
     ("error", "is_finished"), [(KeyboardInterrupt, False), (OSError, False), (KeyError, True)]
 )
 def test_a_shorter_runs_report_is_never_left_on_a_longer_one(monkeypatch, error, is_finished):
-    def write(run, _, result, __):
-        (run.path / "report.html").write_text(str(result["steps"]))
+    def write(run, _, outcome, *__):
+        (run.path / "report.html").write_text(str(outcome.result["steps"]))
 
     def fail(*_):
         raise error

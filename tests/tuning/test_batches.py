@@ -18,7 +18,7 @@ from rlsuite.tuning.batches import resume_many, train_many
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path, warm_workers):
-    settings = settings_of("sb3-a2c", {"steps": 12_000, "seed": 3, "evaluation": {"times": 1}})
+    settings = settings_of("reinforce", {"steps": 12_000, "seed": 3, "evaluation": {"times": 1}})
     folder, sent = tmp_path / "batch", []
 
     def stop(steps, *_):
@@ -110,7 +110,7 @@ def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch, warm_worker
     assert resume_many("batch").result["report"] == str(home / "batch/report.html")
     assert "q-learning" in Path("batch/runs.csv").read_text()
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("rlsuite.training.compare.comparison_report.compare", interrupt)
