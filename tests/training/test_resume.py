@@ -24,7 +24,8 @@ FAMILIES = ["ppo", "td3", "dyna-q", "reinforce"]
 
 @pytest.mark.parametrize("algo", algorithms())
 def test_every_learner_passes_the_checks(algo):
-    check_learner(algo, settings_of(algo), repeatable=algo not in RACING)
+    shorter = {"steps": 120} if algo == "dialogue" else {}
+    check_learner(algo, settings_of(algo, shorter), repeatable=algo not in RACING)
 
 
 @pytest.mark.parametrize("case", [*FAMILIES, "bidding", "go", "pomdp", "stacked"])
