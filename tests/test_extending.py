@@ -323,6 +323,7 @@ class Unfinished(Learner):
         ({"algo": "=cmd.py:X"}, "expected FILE.py:NAME"),
         ({"algo": Unfinished}, "lacks these methods: get_state, predict, set_state"),
         ({"scenario": "shop.py:AgainstTheRule"}, "not a subclass of Scenario"),
+        ({"scenario": Scenario, "env": "rlsuite/Bidding-v0"}, "must subclass .*BiddingScenario"),
         ({"scenario": "shop"}, "expected FILE:NAME"),
         ({"normalize": {"observations": True}}, "normalize: .* has no use for it"),
         ({"hyperparameters": {"elite": 1}}, "Did you mean 'elite_share'"),

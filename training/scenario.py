@@ -71,4 +71,10 @@ def find_scenario(config: Config) -> type[Scenario]:
         )
     if not issubclass(found, Scenario):
         raise InputError(f"scenario: {name} is not a subclass of Scenario.")
+    usual = registered[config.env_id].load() if config.env_id in registered else found
+    if usual.uncopied_inputs and not issubclass(found, usual):
+        raise InputError(
+            f"scenario: on {config.env_id} it must subclass {usual.__module__}.{usual.__name__}, "
+            "which holds the test's data out, and keeps your data out of reports."
+        )
     return found
