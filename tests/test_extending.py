@@ -16,6 +16,7 @@ from stable_baselines3 import A2C
 
 from rlsuite.agents.graphs import Graph
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.sb3 import added_state
 from rlsuite.apps.main import app
 from rlsuite.core import references
 from rlsuite.core.errors import InputError
@@ -246,6 +247,13 @@ def test_state_that_cannot_be_kept_is_named_unless_the_class_keeps_it(caplog):
     assert not caplog.text
     runs.train(settings | {"algo": Counting}, out="lost")
     assert "cannot hold Counting.seen" in caplog.text
+
+
+def test_a_checkpoint_sets_only_what_the_users_class_assigns():
+    for kind in (A2C, Curious):
+        model = kind("MlpPolicy", "CartPole-v1")
+        added_state.restore(model, {"tensorboard_log": {"value": "elsewhere"}})
+        assert model.tensorboard_log is None
 
 
 def test_classes_that_no_worker_could_import_are_sent_to_it(warm_workers):

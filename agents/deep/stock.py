@@ -17,7 +17,11 @@ from rlsuite.networks import NotCompilableError
 
 _LIBRARIES = ("rlsuite", "stable_baselines3", "torch", "gymnasium")
 
-TENSOR_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
+TENSOR_HOOKS = tuple(
+    name
+    for name in ("_backward_hooks", "_post_accumulate_grad_hooks")
+    if hasattr(torch.Tensor, name)
+)
 
 
 def require_exactly(part: object, *kinds: type) -> None:

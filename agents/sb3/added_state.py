@@ -86,7 +86,8 @@ def capture(model: BaseAlgorithm) -> State:
 
 
 def restore(model: BaseAlgorithm, state: State) -> None:
-    for name in state.keys() - {"get_state"}:
+    users, _ = _assigned_by(type(model))  # someone else's checkpoint may name any attribute
+    for name in users & state.keys():
         saved, value = state[name], getattr(model, name, None)
         if "value" in saved:
             setattr(model, name, saved["value"])
