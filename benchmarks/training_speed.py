@@ -4,17 +4,20 @@ Usage: python benchmarks/training_speed.py [WORKLOAD ...]
 """
 
 import importlib
+import math
 import sys
+import time
+from statistics import median
 from typing import Any, NamedTuple
 
-from harness import header, isolated, median_seconds, row
+from harness import header, isolated, row
 
 
 class Workload(NamedTuple):
     algo: str
     env: str
     copies: int
-    steps: int
+    steps: int  # a whole number of rollouts; a timing takes a multiple of it
     net_arch: list[int]
     settings: dict[str, Any]
 
@@ -24,22 +27,23 @@ ZOO = {"n_steps": 32, "batch_size": 256, "n_epochs": 20}
 WIDE = {"n_steps": 32, "batch_size": 2048, "n_epochs": 4}
 DQN_ZOO = {"batch_size": 64, "train_freq": 256, "gradient_steps": 128, "target_update_interval": 10}
 WORKLOADS = {
-    "ppo-default": Workload("PPO", "CartPole-v1", 1, 8192, SMALL, {}),
-    "a2c-default": Workload("A2C", "CartPole-v1", 1, 8000, SMALL, {}),
-    "dqn-default": Workload("DQN", "CartPole-v1", 1, 10000, SMALL, {}),
-    "ppo-zoo": Workload("PPO", "CartPole-v1", 8, 20480, SMALL, ZOO),
-    "ppo-wide": Workload("PPO", "native CartPole", 256, 163840, SMALL, WIDE),
-    "dqn-zoo": Workload("DQN", "CartPole-v1", 1, 5120, [256, 256], DQN_ZOO),
-    "ddpg-400x300": Workload("DDPG", "Pendulum-v1", 1, 500, LARGE, {}),
-    "td3-400x300": Workload("TD3", "Pendulum-v1", 1, 500, LARGE, {}),
-    "ddpg-64x64": Workload("DDPG", "Pendulum-v1", 1, 1500, SMALL, {}),
-    "td3-64x64": Workload("TD3", "Pendulum-v1", 1, 1500, SMALL, {}),
+    "ppo-default": Workload("PPO", "CartPole-v1", 1, 2048, SMALL, {}),
+    "a2c-default": Workload("A2C", "CartPole-v1", 1, 500, SMALL, {}),
+    "dqn-default": Workload("DQN", "CartPole-v1", 1, 500, SMALL, {}),
+    "ppo-zoo": Workload("PPO", "CartPole-v1", 8, 1024, SMALL, ZOO),
+    "ppo-wide": Workload("PPO", "native CartPole", 256, 16384, SMALL, WIDE),
+    "dqn-zoo": Workload("DQN", "CartPole-v1", 1, 512, [256, 256], DQN_ZOO),
+    "ddpg-400x300": Workload("DDPG", "Pendulum-v1", 1, 50, LARGE, {}),
+    "td3-400x300": Workload("TD3", "Pendulum-v1", 1, 50, LARGE, {}),
+    "ddpg-64x64": Workload("DDPG", "Pendulum-v1", 1, 100, SMALL, {}),
+    "td3-64x64": Workload("TD3", "Pendulum-v1", 1, 100, SMALL, {}),
     # Never profiled or tuned for.
-    "ppo-pendulum": Workload("PPO", "Pendulum-v1", 1, 8192, SMALL, {}),
-    "ppo-acrobot-deep": Workload("PPO", "Acrobot-v1", 4, 8192, [128, 96, 48], {"n_steps": 256}),
-    "a2c-taxi": Workload("A2C", "Taxi-v4", 4, 16000, SMALL, {}),
-    "dqn-mountaincar": Workload("DQN", "MountainCar-v0", 1, 8000, [128, 128], {"batch_size": 128}),
+    "ppo-pendulum": Workload("PPO", "Pendulum-v1", 1, 2048, SMALL, {}),
+    "ppo-acrobot-deep": Workload("PPO", "Acrobot-v1", 4, 1024, [128, 96, 48], {"n_steps": 256}),
+    "a2c-taxi": Workload("A2C", "Taxi-v4", 4, 1000, SMALL, {}),
+    "dqn-mountaincar": Workload("DQN", "MountainCar-v0", 1, 500, [128, 128], {"batch_size": 128}),
 }
+LEAST_SECONDS = 1.0  # for one timing
 MODULES = {"rlsuite": "rlsuite.agents", "sb3": "stable_baselines3", "sbx": "sbx"}
 
 
@@ -64,11 +68,9 @@ def native_cartpole(copies: int) -> Any:
     return EpisodeMonitor(GymnasiumVecEnv(env))
 
 
-def steps_per_second(library: str, workload: Workload, cores: int) -> float:
-    import torch
+def steps_per_second(library: str, workload: Workload) -> float:
     from stable_baselines3.common.env_util import make_vec_env
 
-    torch.set_num_threads(cores)
     algorithm = getattr(importlib.import_module(MODULES[library]), workload.algo)
     native = workload.env.startswith("native")
     env = (
@@ -76,26 +78,43 @@ def steps_per_second(library: str, workload: Workload, cores: int) -> float:
     )
     policy_kwargs = {"net_arch": workload.net_arch}
     model = algorithm("MlpPolicy", env, seed=0, policy_kwargs=policy_kwargs, **workload.settings)
-    model.learn(max(workload.steps // 4, 300))
-    return workload.steps / median_seconds(
-        lambda: model.learn(workload.steps, reset_num_timesteps=False)
-    )
+    model.learn(max(workload.steps, 300))  # which compiles, and passes `learning_starts`
+
+    def learn(steps: int) -> float:
+        began = time.perf_counter()
+        model.learn(steps, reset_num_timesteps=False)
+        return time.perf_counter() - began
+
+    seconds = learn(workload.steps)
+    steps = workload.steps * math.ceil(LEAST_SECONDS / seconds)
+    return steps / median(learn(steps) for _ in range(3))
 
 
-def best_speed(library: str, workload: Workload) -> float:
-    return max(isolated(cores, steps_per_second, library, workload, cores) for cores in (1, 2))
+def speeds(library: str, names: list[str], cores: int) -> dict[str, float]:
+    """The speed of each of the workloads that the library has an algorithm for."""
+    import torch
+
+    torch.set_num_threads(cores)
+    module = importlib.import_module(MODULES[library])
+    names = [name for name in names if hasattr(module, WORKLOADS[name].algo)]
+    return {name: steps_per_second(library, WORKLOADS[name]) for name in names}
+
+
+def best_speeds(library: str, names: list[str]) -> dict[str, float]:
+    on_one, on_two = (isolated(cores, speeds, library, names, cores) for cores in (1, 2))
+    return {name: max(on_one[name], on_two[name]) for name in on_one}
 
 
 if __name__ == "__main__":
+    names = sys.argv[1:] or list(WORKLOADS)
+    ours = isolated(2, speeds, "rlsuite", names, 2)
+    peers = [best_speeds("sb3", names), best_speeds("sbx", names)]
     header("Workload", "rlsuite", "SB3", "Gain", "SBX", "Gain")
-    for name in sys.argv[1:] or WORKLOADS:
-        workload = WORKLOADS[name]
-        ours = isolated(2, steps_per_second, "rlsuite", workload, 2)
-        cells = [f"{ours:,.0f}"]
-        for peer in ("sb3", "sbx"):
-            if peer == "sbx" and workload.algo == "A2C":
-                cells += ["", ""]
+    for name in names:
+        cells = [f"{ours[name]:,.0f}"]
+        for theirs in peers:
+            if name in theirs:
+                cells += [f"{theirs[name]:,.0f}", f"{ours[name] / theirs[name]:.1f}×"]
             else:
-                theirs = best_speed(peer, workload)
-                cells += [f"{theirs:,.0f}", f"{ours / theirs:.1f}×"]
+                cells += ["", ""]
         row(name, *cells)
