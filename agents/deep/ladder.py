@@ -6,14 +6,14 @@ The paper's layer sizes are not public, so these are ours.
 import copy
 import queue
 import threading
+from collections import deque
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.type_aliases import RolloutReturn
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from torch import nn
 
@@ -22,7 +22,7 @@ from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.dqn import DQN
 from rlsuite.agents.deep.stepping import Step
 from rlsuite.agents.losses.temporal_difference import epsilon_greedy
-from rlsuite.agents.replay.buffers import cut_episodes
+from rlsuite.agents.replay.buffers import Replay, cut_episodes
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.networks.autograd import TorchNetwork
@@ -126,7 +126,10 @@ class Ladder(DQN):
         actors: Threads that each play `train_freq` steps at a time, while the learner updates.
     """
 
-    _unsaved = (*DQN._unsaved, "_inbox", "_stopping", "_published", "_threads")
+    _unsaved = (
+        *DQN._unsaved,
+        *("_inbox", "_stopping", "_published", "_threads", "_stretch", "_next_masks"),
+    )
 
     @extends(DQN.__init__)
     def __init__(self, *args: Any, actors: int = 2, **kwargs: Any) -> None:
@@ -151,6 +154,7 @@ class Ladder(DQN):
         self._inbox: queue.Queue[list[_Played] | Exception] = queue.Queue(self.actors)
         self._stopping = threading.Event()
         self._threads: list[_Actor] = []
+        self._stretch: deque[_Played] = deque()
         try:
             return super().learn(*args, **kwargs)
         finally:
@@ -158,11 +162,8 @@ class Ladder(DQN):
             for thread in self._threads:
                 thread.join()
 
-    def collect_rollouts(
-        self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any
-    ) -> RolloutReturn:
-        """Publish the weights, and store the next stretch that any actor has played."""
-        callback.on_rollout_start()
+    def _next_stretch(self) -> list[_Played]:
+        """Publish the weights, and wait for the next steps that any actor has played."""
         self._published = {key: value.clone() for key, value in self.q_net.state_dict().items()}
         while len(self._threads) < self.actors:
             # Near the training seed, so that no other stream's episodes are played.
@@ -170,19 +171,18 @@ class Ladder(DQN):
             self._threads[-1].start()
         if isinstance(steps := self._inbox.get(), Exception):
             raise steps
-        replay = self._current_replay()
-        episodes = 0
-        for before, actions, outcome, masks in steps:
-            new_obs, rewards, dones, infos = outcome  # for callbacks
-            self.num_timesteps += env.num_envs
-            callback.update_locals(locals())
-            if not callback.on_step():
-                cut_episodes(replay.buffer)
-                return RolloutReturn(0, episodes, False)
-            self._last_obs = before
-            ended = self._keep_step(replay.buffer, replay, actions, outcome, masks, is_stock=True)
-            self._count_episodes(ended, None, kwargs.get("log_interval"))
-            episodes += len(ended)
-        cut_episodes(replay.buffer)  # the next rows may be another actor's
-        callback.on_rollout_end()
-        return RolloutReturn(len(steps) * env.num_envs, episodes, True)
+        return steps
+
+    def _take_step(self, *_: object, **__: object) -> tuple[Array, Array, Step]:
+        """One that an actor has taken already."""
+        if not self._stretch:
+            cut_episodes(self._current_replay().buffer)  # its rows may be another actor's
+            self._stretch.extend(self._next_stretch())
+        self._last_obs, actions, outcome, self._next_masks = self._stretch.popleft()
+        return actions, actions, outcome
+
+    def _keep_step(
+        self, buffer: ReplayBuffer, replay: Replay, actions: Array, outcome: Step, *_: object
+    ) -> list[int]:
+        """With the masks that the actor's own env showed."""
+        return super()._keep_step(buffer, replay, actions, outcome, self._next_masks, True)

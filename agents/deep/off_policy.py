@@ -1,5 +1,6 @@
-"""Collecting experience for DQN, DDPG and TD3."""
+"""Collecting experience for DQN, DDPG, TD3 and LADDER."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.batches import NO_MASKS, Observations, read_masks
 from rlsuite.agents.deep import exploration
-from rlsuite.agents.deep.accelerated import Accelerated, Networks
+from rlsuite.agents.deep.accelerated import Accelerated, Binding, Networks
 from rlsuite.agents.deep.stepping import Infos, Step, step_function, watches_steps
 from rlsuite.agents.deep.stock import require_exactly, require_no_overrides
 from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
@@ -115,17 +116,10 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         while (
             num_collected_episodes if by_episode else num_collected_steps
         ) < train_freq.frequency:
-            if binding.is_compiled and binding.actor:
-                warming_up = self.num_timesteps < learning_starts
-                actions, buffer_actions = self._explore(
-                    binding.actor, action_masks, warming_up, action_noise
-                )
-            else:
-                actions, buffer_actions = self._sample_action(
-                    learning_starts, action_noise, env.num_envs
-                )
-                _require_legal(actions, action_masks)
-            new_obs, rewards, dones, infos = outcome = step(actions)
+            actions, buffer_actions, outcome = self._take_step(
+                binding, step, action_masks, learning_starts, action_noise
+            )
+            new_obs, rewards, dones, infos = outcome
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
             if watched:
@@ -147,6 +141,23 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         steps = num_collected_steps * env.num_envs
         return RolloutReturn(steps, num_collected_episodes, continue_training)
 
+    def _take_step(
+        self,
+        binding: Binding[Networks],
+        step: Callable[[Array], Step],
+        masks: Array,
+        learning_starts: int,
+        noise: ActionNoise | None,
+    ) -> tuple[Array, Array, Step]:
+        """The actions for the env, the same as the buffer stores them, and what came of them."""
+        if binding.is_compiled and binding.actor:
+            warming_up = self.num_timesteps < learning_starts
+            actions, stored = self._explore(binding.actor, masks, warming_up, noise)
+        else:
+            actions, stored = self._sample_action(learning_starts, noise, self.n_envs)
+            _require_legal(actions, masks)
+        return actions, stored, step(actions)
+
     def _keep_step(
         self,
         buffer: ReplayBuffer,
@@ -155,6 +166,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         outcome: Step,
         masks: Array,
         is_stock: bool,
+        /,
     ) -> list[int]:
         """Store and count a step, after which `masks` hold. Returns the copies that it ended.
 

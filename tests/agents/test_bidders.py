@@ -74,6 +74,17 @@ def test_ladder_learns_to_read_from_its_actors_and_stops_them():
     assert not any(thread.is_alive() for thread in Reading.threads)
 
 
+def test_no_episode_in_ladders_buffer_runs_from_one_actor_into_another():
+    class Endless(Reading):
+        def step(self, action):
+            return *super().step(action)[:2], False, False, {}
+
+    model = Ladder("MlpPolicy", Endless(), train_freq=4, learning_starts=100, seed=0).learn(24)
+    cuts = [0, 0, 0, 1] * 5
+    assert model.replay_buffer.dones[:20, 0].tolist() == cuts
+    assert model.replay_buffer.timeouts[:20, 0].tolist() == cuts
+
+
 def test_an_actors_error_stops_ladder():
     with pytest.raises(RuntimeError, match="the env broke"):
         Ladder("MlpPolicy", Reading(fails=True)).learn(100)
