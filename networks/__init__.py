@@ -17,7 +17,11 @@ Tape: TypeAlias = Any
 
 
 class Network(Protocol):
-    """Networks chain: the δ at one's input is the δ at the output of the trunk that fed it."""
+    """Networks chain: the δ at one's input is the δ at the output of the trunk that fed it.
+
+    A recurrent one takes its memory and the starts of episodes among its inputs, and gives its next
+    memory among its outputs.
+    """
 
     def infer(self, batch: Inputs, /) -> Array:
         """The outputs [N, K]."""

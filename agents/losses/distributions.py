@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from rlsuite.agents.batches import choice_sizes
 from rlsuite.agents.losses import categorical, gaussian
-from rlsuite.agents.losses.policy_gradient import Evaluation
+from rlsuite.agents.losses.policy_gradient import ENTROPY, LOG_PROB, Evaluation
 from rlsuite.core.kernels import Array
 
 _VECTORIZED_NORMALS = 16  # torch fills a contiguous tensor of this size or more by another method
@@ -71,6 +71,39 @@ class Gaussian:
 
     def for_env(self, actions: Array) -> Array:
         return np.asarray(actions.clip(self._space.low, self._space.high))
+
+
+class SquashedGaussian(Gaussian):
+    """The tanh of a Gaussian, in [−1, 1], which `for_env` stretches to the `Box`."""
+
+    def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
+        unsquashed, log_probs = gaussian.sample(outputs, noise)
+        actions = np.tanh(unsquashed)
+        log_probs -= gaussian.squashing_cost(actions)
+        return actions.reshape(-1, *self._space.shape), log_probs
+
+    def mode(self, outputs: Array, masks: Array) -> Array:
+        return np.asarray(np.tanh(super().mode(outputs, masks)))
+
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        """The entropy has no closed form, so −log π stands in for it, as in SB3."""
+        inside = 1 - np.finfo(np.float32).eps
+        values, deltas = gaussian.evaluate(outputs, np.arctanh(actions.clip(-inside, inside)))
+        values[LOG_PROB] -= gaussian.squashing_cost(actions)
+        values[ENTROPY] = -values[LOG_PROB]
+        deltas[ENTROPY] = -deltas[LOG_PROB]
+        return values, deltas
+
+    def for_env(self, actions: Array) -> Array:
+        low, high = self._space.low, self._space.high
+        return super().for_env(low + (actions + 1) / 2 * (high - low))
+
+    def delta_through_sample(
+        self, outputs: Array, noise: Array, by_action: Array, by_log_prob: float
+    ) -> Array:
+        """δ at the outputs, from ∂loss/∂action [N, D] and ∂loss/∂log π: the reparameterisation."""
+        actions = np.tanh(gaussian.sample(outputs, noise)[0])
+        return gaussian.squashed_delta(outputs, noise, actions, by_action, by_log_prob)
 
 
 def _best(logits: Array, masks: Array) -> Array:

@@ -60,17 +60,15 @@ def evaluate(outputs: Array, actions: Array) -> Evaluation:
     return values, deltas
 
 
-def sample_squashed(outputs: Array, normal: Array) -> tuple[Array, Array]:
-    """Actions a = tanh(μ + σ·normal), and their log-probabilities (Haarnoja et al. 2018, C)."""
-    unsquashed, log_probs = sample(outputs, normal)
-    actions = np.tanh(unsquashed)
-    return actions, log_probs - np.log(1 - actions**2 + _LEAST_SLOPE).sum(axis=1)
+def squashing_cost(actions: Array) -> Array:
+    """[N]: what a = tanh(u) takes from the log-probability of u (Haarnoja et al. 2018, C)."""
+    return np.asarray(np.log(1 - actions**2 + _LEAST_SLOPE).sum(axis=1))
 
 
 def squashed_delta(
     outputs: Array, normal: Array, actions: Array, by_action: Array, by_log_prob: float
 ) -> Array:
-    """δ [N, 2·D] through `sample_squashed` with its noise held still: the reparameterisation.
+    """δ [N, 2·D] through a = tanh(μ + σ·normal), with the noise held still.
 
     `by_action` [N, D] is ∂loss/∂a, and `by_log_prob` is ∂loss/∂log π(a) in every row.
     """

@@ -14,7 +14,7 @@ from rlsuite.agents.batches import NO_MASKS
 from rlsuite.agents.losses import categorical, gaussian
 from rlsuite.agents.losses import policy_gradient as pg
 from rlsuite.agents.losses import temporal_difference as td
-from rlsuite.agents.losses.distributions import distribution_for
+from rlsuite.agents.losses.distributions import SquashedGaussian, distribution_for
 from rlsuite.agents.replay import priorities
 
 seeds, flags = st.integers(0, 10**6), st.booleans()
@@ -79,11 +79,27 @@ def test_the_reparameterised_squashed_gaussian_is_sb3s(seed):
     log_prob = policy.log_prob(unsquashed.tanh(), unsquashed)
     ((by_action * unsquashed.tanh()).sum() + 0.3 * log_prob.sum()).backward()
 
-    given = outputs.detach().numpy(), normal.numpy()
-    actions, log_probs = gaussian.sample_squashed(*given)
+    ours, given = SquashedGaussian(SPACES["gaussian"]), outputs.detach().numpy()
+    _, log_probs = ours.sample(given, NO_MASKS, normal.numpy())
     np.testing.assert_allclose(log_probs, log_prob.detach(), atol=1e-2)
-    delta = gaussian.squashed_delta(*given, actions, by_action.numpy(), 0.3)
+    delta = ours.delta_through_sample(given, normal.numpy(), by_action.numpy(), 0.3)
     np.testing.assert_allclose(delta, outputs.grad, rtol=1e-2, atol=1e-3)
+
+
+@given(seeds)
+def test_the_squashed_gaussian_evaluates_stored_actions_as_sb3s_does(seed):
+    torch.manual_seed(seed)
+    outputs = (0.4 * torch.randn(12, 4)).requires_grad_()
+    actions = 1.98 * torch.rand(12, 2) - 0.99
+    policy = SquashedDiagGaussianDistribution(2).proba_distribution(*outputs.chunk(2, dim=1))
+    (log_prob := policy.log_prob(actions)).sum().backward()
+
+    ours = SquashedGaussian(spaces.Box(2, 6, (2,)))
+    values, deltas = ours.evaluate(outputs.detach().numpy(), NO_MASKS, actions.numpy())
+    np.testing.assert_allclose(values[pg.LOG_PROB], log_prob.detach(), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(deltas[pg.LOG_PROB], outputs.grad, rtol=1e-3, atol=1e-3)
+    mode = ours.for_env(ours.mode(outputs.detach().numpy(), NO_MASKS))
+    np.testing.assert_allclose(mode, 4 + 2 * policy.mode().detach(), rtol=1e-5)
 
 
 def clipped_gain(log_prob, old_log_prob, advantage, clip):
