@@ -5,7 +5,7 @@ does not wait for torch.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rlsuite.agents.deep.a2c import A2C
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["A2C", "DDPG", "DQN", "PPO", "TD3"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = "td3" if name == "DDPG" else name.lower()

@@ -1,6 +1,6 @@
 """What each algorithm can do, so that a setting which it would ignore can be refused."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
 from gymnasium import spaces
@@ -49,7 +49,7 @@ class _Need(NamedTuple):
     """A hyperparameter has an effect only if `other` passes `test`, which `words` describes."""
 
     other: str
-    test: Callable[[Any], bool]
+    test: Callable[[object], bool]
     words: str
 
 
@@ -72,7 +72,7 @@ _NEEDS = {
 _SDE_ARGUMENTS = ("full_std", "use_expln", "clip_mean")
 
 
-def idle_hyperparameters(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> Iterator[str]:
+def idle_hyperparameters(settings: Hyperparameters, defaults: Hyperparameters) -> Iterator[str]:
     """A sentence for each of `settings` that is not at its default, and yet has no effect."""
     settings = {**defaults, **settings}
     for key, need in _NEEDS.items():
@@ -90,9 +90,7 @@ def idle_hyperparameters(settings: Mapping[str, Any], defaults: Mapping[str, Any
             yield f"hyperparameters.policy_kwargs.net_arch: this critic is {right}, not {wrong}."
 
 
-def conflicts(
-    settings: Mapping[str, Any], steps: int, n_envs: int
-) -> Iterator[tuple[set[str], str]]:
+def conflicts(settings: Hyperparameters, steps: int, n_envs: int) -> Iterator[tuple[set[str], str]]:
     """The rules that `settings` break, each with the keys that take part."""
     if settings.keys() >= {"gae_lambda", "n_steps"}:
         rollout = settings["n_steps"] * n_envs

@@ -1,13 +1,13 @@
 """Batches of observations, which are arrays or dicts of arrays, and of action masks."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 from stable_baselines3.common.vec_env import VecEnv
 
+from rlsuite.agents.learner import Seen
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
@@ -32,13 +32,13 @@ def any_legal(masks: Array, random: np.random.Generator) -> Array:
     return np.asarray((random.random(masks.shape) * masks).argmax(axis=1))
 
 
-def row_of(batch: Any, index: int | slice) -> Any:
+def row_of(batch: Seen, index: int | slice) -> Seen:
     if isinstance(batch, dict):
         return {key: row_of(part, index) for key, part in batch.items()}
     return batch[index]
 
 
-def stack(observations: Sequence[Any]) -> Observations:
+def stack(observations: Sequence[Seen]) -> Observations:
     """Single observations as one batch."""
     if isinstance(observations[0], dict):
         return {key: np.array([each[key] for each in observations]) for key in observations[0]}
@@ -55,12 +55,12 @@ def as_masks(masks: ArrayLike | None, rows: int, actions: int) -> Array:
     return np.asarray(masks.reshape(rows, actions))
 
 
-def mask_width(space: spaces.Space[Any]) -> int:
+def mask_width(space: spaces.Space[object]) -> int:
     """A mask has an entry for each choice of each part of an action, as in sb3-contrib."""
     return int(np.sum(choice_sizes(space)))
 
 
-def choice_sizes(space: spaces.Space[Any]) -> list[int]:
+def choice_sizes(space: spaces.Space[object]) -> list[int]:
     """How many values each part of a discrete action has."""
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]

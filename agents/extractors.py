@@ -13,7 +13,7 @@ SMALLEST_SIDE = 36
 """Of a picture that `NatureCNN`'s three convolutions fit."""
 
 
-def is_small_image(space: spaces.Space[Any]) -> bool:
+def is_small_image(space: spaces.Space[object]) -> bool:
     """Its shortest axis is taken for its channels, as SB3 takes it."""
     return is_image_space(space) and sorted(space.shape or ())[1] < SMALLEST_SIDE
 

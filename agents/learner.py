@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
-import numpy as np
 from gymnasium import Space
 
 from rlsuite.agents.abilities import Abilities, Hyperparameters
@@ -22,6 +21,12 @@ __all__ = ["Abilities", "Learner", "Schema", "Setup"]
 
 State = dict[str, Any]
 """Named arrays and plain values, in dicts and lists to any depth."""
+
+Seen = Any
+"""A batch of observations, whose type the env's space decides: arrays, dicts of them, or texts."""
+
+Memory = Any
+"""What a learner carries from one step of its episodes to the next. Only it looks inside."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,13 +98,13 @@ class Learner(ABC):
     @abstractmethod
     def predict(
         self,
-        observations: Any,
+        observations: Seen,
         *,
         greedy: bool,
         masks: Array | None = None,
-        memory: Any = None,
+        memory: Memory = None,
         episode_starts: Array | None = None,
-    ) -> tuple[Array, Any]:
+    ) -> tuple[Array, Memory]:
         """The actions, and the memory to pass in next time."""
 
     @abstractmethod
@@ -120,7 +125,7 @@ class GivesProbabilities(Protocol):
     """With these, a yardstick that has the env's model can value a policy exactly."""
 
     def action_probabilities(
-        self, observations: Any, *, greedy: bool, masks: Array | None = None
+        self, observations: Seen, *, greedy: bool, masks: Array | None = None
     ) -> Array:
         """[N, A], for discrete actions and no memory."""
 
@@ -177,12 +182,6 @@ class Labelling(Protocol):
         """As `export` does."""
 
 
-def draw_actions(probabilities: Array) -> Array:
-    """[N], from [N, A] and NumPy's global generator."""
-    below = probabilities.cumsum(axis=1)[:, :-1] <= np.random.random((len(probabilities), 1))
-    return np.asarray(below.sum(axis=1))
-
-
 class Acting:
     """A learner's policy through a batch of episodes, carrying its memory from step to step."""
 
@@ -191,7 +190,7 @@ class Acting:
 
     def __call__(
         self,
-        observations: Any,
+        observations: Seen,
         read_masks: Callable[[], Array] | None = None,
         starts: Array | None = None,
     ) -> Array:

@@ -3,13 +3,14 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 
+from rlsuite.agents.learner import State
 
-def get_random_state() -> dict[str, Any]:
+
+def get_random_state() -> State:
     cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     return {
         "python": np.array(random.getstate()[1], np.uint32),
@@ -19,7 +20,7 @@ def get_random_state() -> dict[str, Any]:
     }
 
 
-def set_random_state(state: dict[str, Any]) -> None:
+def set_random_state(state: State) -> None:
     random.setstate((3, tuple(state["python"].tolist()), None))
     np.random.set_state(state["numpy"])
     torch.set_rng_state(torch.tensor(state["torch"]))

@@ -12,14 +12,15 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from rlsuite.agents.batches import row_of
-from rlsuite.agents.deep.stepping import Step
+from rlsuite.agents.deep.stepping import Info, Step
+from rlsuite.agents.learner import Seen
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, kernel
 
 _FLOAT32 = np.dtype(np.float32)
 
 
-def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
+def _info_of(infos: Info, index: int) -> Info:
     """One copy's part of Gymnasium's batched infos, in which `_key` says who has `key`."""
     return {
         key: _info_of(value, index) if isinstance(value, dict) else value[index]
@@ -28,7 +29,7 @@ def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
     }
 
 
-def _can_reset_in_step(env: VectorEnv[Any, Any, Any]) -> bool:
+def _can_reset_in_step(env: VectorEnv[Seen, Array, Array]) -> bool:
     if env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP:
         return True
     serial = isinstance(env, SyncVectorEnv | AsyncVectorEnv)
@@ -43,7 +44,7 @@ class GymnasiumVecEnv(VecEnv):
     as Gymnasium's NumPy CartPole) is replaced by single envs from its spec.
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], reward_dtype: type = np.float32) -> None:
+    def __init__(self, env: VectorEnv[Seen, Array, Array], reward_dtype: type = np.float32) -> None:
         self._reward_dtype = reward_dtype
         if not _can_reset_in_step(env):
             if env is not env.unwrapped or env.spec is None:
@@ -53,7 +54,7 @@ class GymnasiumVecEnv(VecEnv):
         self._same_step = env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
-    def reset(self) -> Any:
+    def reset(self) -> Seen:
         observations, infos = self.env.reset(seed=self._seeds[0], options=self._options[0] or None)
         self.reset_infos = [_info_of(infos, index) for index in range(self.num_envs)]
         self._reset_seeds()
@@ -96,7 +97,7 @@ class GymnasiumVecEnv(VecEnv):
             return list(self._per_copy(env.get_attr(attr_name), indices))
         return list(self._per_copy([getattr(env, attr_name)] * self.num_envs, indices))
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         env = self.env.unwrapped
         if indices is not None:
             raise NotImplementedError("A Gymnasium vector env sets attributes on all its copies.")
@@ -106,7 +107,7 @@ class GymnasiumVecEnv(VecEnv):
             setattr(env, attr_name, value)
 
     def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+        self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
     ) -> Any:
         """A native vector env's method is called once, and returns a row for each copy."""
         env = self.env.unwrapped
@@ -121,7 +122,7 @@ class GymnasiumVecEnv(VecEnv):
         return list(self.env.render() or ())
 
 
-def _copy(observations: Any) -> Any:
+def _copy(observations: Seen) -> Seen:
     return observations.copy() if isinstance(observations, np.ndarray) else deepcopy(observations)
 
 
@@ -151,7 +152,7 @@ def _all_within(rows: Array, low: Array, high: Array) -> bool:
     return True
 
 
-def as_members(actions: Array, space: gym.Space[Any]) -> Array:
+def as_members(actions: Array, space: gym.Space[object]) -> Array:
     """A batch of a learner's actions, in the dtype and within the bounds of their `space`."""
     if isinstance(space, gym.spaces.Box):
         actions = np.asarray(actions)
@@ -186,7 +187,7 @@ class EpisodeMonitor(VecEnvWrapper):
         self.exact_rewards: Array = np.zeros(self.num_envs)
         """Those of the last step, as the env gave them."""
 
-    def reset(self) -> Any:
+    def reset(self) -> Seen:
         self.returns[:], self.lengths[:] = 0, 0
         observations = self.venv.reset()
         self._check(observations)
@@ -233,7 +234,7 @@ class EpisodeMonitor(VecEnvWrapper):
                 )
 
 
-def bare_env(env: VecEnv) -> Any:
+def bare_env(env: VecEnv) -> VectorEnv[Seen, Array, Array] | None:
     """The Gymnasium vector env inside, or None if any wrapper but the monitor comes between."""
     inner = env.venv if type(env) is EpisodeMonitor else env
     return inner.env if isinstance(inner, GymnasiumVecEnv) else None

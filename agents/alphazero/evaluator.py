@@ -1,11 +1,11 @@
-"""The search's evaluator for Go: the score where a game is over, and else the network."""
+"""The search's evaluator: the score where a game is over, and else the network."""
 
 import numpy as np
 import torch
 
+from rlsuite.agents.alphazero.games import BoardGame
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.core.kernels import Array
-from rlsuite.envs.go.game import Go
 
 _BATCH_STEP = 8  # The convolution is compiled anew for each batch size, so there are few of them.
 
@@ -16,15 +16,17 @@ class PositionEvaluator:
     Successive searches, and games in the same opening, meet many of the same positions.
     """
 
-    def __init__(self, game: Go, network: BoardNetwork, margin_weight: float) -> None:
-        self.game, self._network, self._margin_weight = game, network, margin_weight
+    def __init__(self, game: BoardGame, network: BoardNetwork, margin_weight: float) -> None:
+        self.game = game
+        self._network = network
+        self._margin_weight = margin_weight
         self._known: dict[int, Array] = {}  # the logits, and then the value
 
     def payoffs(self, finals: Array) -> Array:
         """What finished games are worth to the player to move."""
         game, weight = self.game, self._margin_weight
         leads = game.scores(finals) * game.movers(finals)
-        margins = leads / (game.points + abs(game.komi))
+        margins = leads / game.largest_lead
         return np.asarray((1 - weight) * np.sign(leads) + weight * margins)
 
     @torch.no_grad()

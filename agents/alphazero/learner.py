@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import safetensors.torch
@@ -15,6 +15,7 @@ from torch.nn import functional
 from rlsuite.agents import torch_state
 from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.alphazero.evaluator import PositionEvaluator
+from rlsuite.agents.alphazero.games import BoardGame
 from rlsuite.agents.alphazero.network import BoardNetwork
 from rlsuite.agents.alphazero.replay import GameReplay
 from rlsuite.agents.alphazero.search import Findings, gumbel_search, puct_search
@@ -26,8 +27,6 @@ from rlsuite.agents.vec_env import EpisodeMonitor, bare_env
 from rlsuite.core.documents import Schema
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.envs.go.game import Go
-from rlsuite.envs.go.rules import LEGAL
 from rlsuite.networks import optimizers
 from rlsuite.networks.devices import find_device
 
@@ -94,7 +93,8 @@ class AlphaZero(Learner):
         settings = self.settings
         self.uses_masks = False  # it has the legal moves from the rules
         game = getattr(bare_env(env), "game", None)
-        if not isinstance(game, Go) or setup.normalize_observations or setup.normalize_rewards:
+        normalizes = setup.normalize_observations or setup.normalize_rewards
+        if not isinstance(game, BoardGame) or normalizes:
             raise InputError("alphazero learns rlsuite/Go-v0, without wrappers or `normalize`.")
         self.game = game
         self.device = find_device(setup.device)
@@ -119,7 +119,7 @@ class AlphaZero(Learner):
     def _fast_arithmetic(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=bool(self._halved))
 
-    def _evaluator(self, game: Go) -> PositionEvaluator:
+    def _evaluator(self, game: BoardGame) -> PositionEvaluator:
         return PositionEvaluator(game, self.network, self.settings.margin_weight)
 
     def _search(
@@ -136,7 +136,7 @@ class AlphaZero(Learner):
             return puct_search(*arguments)
         return gumbel_search(*arguments, self.settings.candidates if explore else 16)
 
-    def choose(self, game: Go, states: Array, simulations: int | None = None) -> Array:
+    def choose(self, game: BoardGame, states: Array, simulations: int | None = None) -> Array:
         """The best move in each state, with no exploration. `game` may have another komi."""
         simulations = simulations or self.settings.play_simulations
         most = max(_TREE_ENTRIES // (simulations * game.points), 1)
@@ -145,7 +145,7 @@ class AlphaZero(Learner):
             [self._best(self._evaluator(game), each, simulations) for each in parts]
         )
 
-    def choose_without_search(self, game: Go, states: Array) -> Array:
+    def choose_without_search(self, game: BoardGame, states: Array) -> Array:
         """The legal move that the network likes best, as an export plays."""
         legal = game.legal(states)
         logits = self._evaluator(game)(states, legal)[0]
@@ -223,11 +223,8 @@ class AlphaZero(Learner):
         played = {"self_play/black_wins": (leads > 0).mean(), "self_play/moves": moves.mean()}
         return played | self._losses
 
-    def predict(self, observations: Any, **_: object) -> tuple[Array, None]:
+    def predict(self, observations: Array, **_: object) -> tuple[Array, None]:
         return self.choose(self.game, self.game.from_observations(observations)), None
-
-    def action_probabilities(self, observations: Any, **_: object) -> Array:
-        return np.asarray(np.eye(self.game.points + 1)[self.predict(observations)[0]])
 
     def get_state(self) -> State:
         return {
@@ -247,7 +244,9 @@ class AlphaZero(Learner):
         torch_state.load_moments(self._optimizer, self._weights, state["moments"])
         if state["replay"] is not None:
             self._replay.set_state(state["replay"])
-        self.steps, self._owed, self._states[:] = state["steps"], state["owed"], state["states"]
+        self.steps = state["steps"]
+        self._owed = state["owed"]
+        self._states[:] = state["states"]
         self._random.bit_generator.state = state["random"]
         games = ([game["black_lead"], game["moves"]] for game in state["games"])
         self._games = deque(games, self._games.maxlen)
@@ -257,7 +256,7 @@ class AlphaZero(Learner):
 
         def decide(observation: torch.Tensor) -> dict[str, torch.Tensor]:
             logits, values, _ = self.network(observation)
-            points = observation[..., LEGAL].flatten(1) > 0
+            points = observation[..., self.game.legal_plane].flatten(1) > 0
             legal = torch.cat([points, torch.ones_like(points[:, :1])], dim=1)
             return choose(logits, legal, Discrete(self.game.points + 1)) | {"value": values}
 

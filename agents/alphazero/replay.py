@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlsuite.agents.alphazero.games import BoardGame
 from rlsuite.core.kernels import Array
-from rlsuite.envs.go.game import Go
 
 
 class Batch(NamedTuple):
@@ -31,7 +31,7 @@ def lambda_returns(searched: Array, traces: Array, outcome: float) -> Array:
 class GameReplay:
     """A ring with a row for each round of moves, and a column for each of the `games`."""
 
-    def __init__(self, game: Go, games: int, capacity: int) -> None:
+    def __init__(self, game: BoardGame, games: int, capacity: int) -> None:
         self._game = game
         self._rounds = 0
         self._rows = max(capacity // games, 2 * game.points)
@@ -61,9 +61,10 @@ class GameReplay:
         return int(np.count_nonzero(self._ready))
 
     def sample(self, count: int, random: np.random.Generator) -> Batch:
-        """Positions of finished games, each turned by one of the eight symmetries."""
+        """Positions of finished games, each turned by one of the board's symmetries."""
         cells = np.divmod(random.choice(np.flatnonzero(self._ready), count), self._ready.shape[1])
-        order = self._game.symmetries[random.integers(8, size=count)]
+        symmetries = self._game.symmetries
+        order = symmetries[random.integers(len(symmetries), size=count)]
         planes, policies, owners = self._planes[cells], self._policies[cells], self._owners[cells]
         for part in (planes, policies[:, :-1], owners):
             part[:] = np.take_along_axis(part, order, axis=1)

@@ -2,25 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
+from rlsuite.agents.alphazero.games import Game
 from rlsuite.agents.alphazero.tree import at_root, back_up, descend, fill, new_tree
+from rlsuite.agents.batches import NO_MASKS
+from rlsuite.agents.losses.categorical import softmax
 from rlsuite.core.kernels import Array
 
 _NOISE_SHARE, _NOISE_CONCENTRATION = 0.25, 10.0  # AlphaZero's, with α = 10 / actions
-
-
-class Game(Protocol):
-    """All that the search knows of a zero-sum game of alternate moves. A state is a row."""
-
-    def legal(self, states: Array) -> Array:
-        """[N, actions]. A finished game has none."""
-
-    def play(self, states: Array, actions: Array) -> Array:
-        """The states that follow. What comes of action −1 is not used."""
 
 
 Evaluator = Callable[[Array, Array], tuple[Array, Array]]
@@ -94,7 +86,7 @@ def gumbel_search(
         _, values, scores = at_root(search.tree)
         order = np.argsort(-np.take_along_axis(scores + noise, ranked, 1), axis=1, kind="stable")
         ranked = np.take_along_axis(ranked, order, 1)
-    policies = softmax(np.maximum(scores, -1e30), axis=1)
+    policies = softmax(np.maximum(scores, -1e30), NO_MASKS)
     return Findings(ranked[:, 0], policies, (policies * values).sum(axis=1))
 
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlsuite.agents.batches import NO_MASKS
+from rlsuite.agents.losses.categorical import write_softmax
 from rlsuite.core.kernels import Array, kernel, leaf_kernel
 
 # σ's constants in Danihelka et al., "Policy improvement by planning with Gumbel" (2022), eq. 8.
@@ -78,32 +80,22 @@ def _improve(tree: SearchTree, game: int, node: int, scores: Array) -> None:
 
 
 @leaf_kernel
-def _softmax(scores: Array, probabilities: Array) -> None:
-    top, total = -np.inf, 1e-30
-    for score in scores:
-        top = max(top, score)
-    for action, score in enumerate(scores):
-        probabilities[action] = np.exp(score - top) if score > -np.inf else 0.0
-        total += probabilities[action]
-    for action in range(len(scores)):
-        probabilities[action] /= total
-
-
-@leaf_kernel
 def _choose(tree: SearchTree, game: int, node: int, gumbel: bool, scores: Array) -> int:
-    """The action to try next, or −1 in a finished game.
+    """The action to try next, or −1 in a finished game. `scores` [1, actions] is working space.
 
     Gumbel's rule brings the visits toward the improved policy (eq. 14). PUCT is AlphaZero's.
     """
-    visits, best, top = tree.visits[game, node], -1, -np.inf
+    visits = tree.visits[game, node]
+    policy = scores[0]
+    best, top = -1, -np.inf
     if gumbel:
-        _improve(tree, game, node, scores)
-        _softmax(scores, scores)
+        _improve(tree, game, node, policy)
+        write_softmax(scores, NO_MASKS, 0, 0, len(policy), policy)
     mean = tree.totals[game, node] / visits
-    for action in range(len(scores)):
+    for action in range(len(policy)):
         tried = _visits(tree, game, node, action)
         if gumbel:
-            score = scores[action] - tried / visits
+            score = policy[action] - tried / visits
         else:
             score = _PUCT_WEIGHT * tree.priors[game, node, action] * np.sqrt(visits) / (1 + tried)
             score += _action_value(tree, game, node, action, mean)
@@ -121,7 +113,7 @@ def descend(tree: SearchTree, first_actions: Array, gumbel: bool) -> Array:
     stops = np.zeros((2, len(first_actions)), np.int64)
     nodes, actions = stops[0], stops[1]
     actions[:] = first_actions
-    scores = np.empty(tree.logits.shape[2])
+    scores = np.empty((1, tree.logits.shape[2]))
     for game in range(len(nodes)):
         if actions[game] < 0:
             actions[game] = _choose(tree, game, 0, gumbel, scores)
@@ -136,7 +128,9 @@ def fill(tree: SearchTree, node: int, logits: Array, legal: Array, values: Array
     for game in range(len(values)):
         for action, allowed in enumerate(legal[game]):
             tree.logits[game, node, action] = logits[game, action] if allowed else -np.inf
-        _softmax(tree.logits[game, node], tree.priors[game, node])
+        if legal[game].any():
+            priors = tree.priors[game, node]
+            write_softmax(tree.logits[game], NO_MASKS, node, 0, len(priors), priors)
         tree.estimates[game, node] = tree.totals[game, node] = values[game]
         tree.visits[game, node] = 1
 

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -20,7 +20,7 @@ from rlsuite.agents.batches import NO_MASKS, Observations, stack
 from rlsuite.agents.classical.encodings import ActionDecoder, ObservationEncoder
 from rlsuite.agents.deep.stepping import cut_short
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Learner, Setup
+from rlsuite.agents.learner import Learner, Setup, State
 from rlsuite.agents.losses import policy_gradient
 from rlsuite.agents.losses.policy_gradient import OFF
 from rlsuite.agents.schedules import Linear, Schedule, value_at
@@ -207,7 +207,7 @@ class PolicyLearner(Learner):
             actions = self.actions.sample(outputs, np.random)
         return self.actions.for_env(actions), None
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> State:
         return {
             "steps": self.steps,
             "networks": torch_state.to_arrays({k: v.tensors() for k, v in self.parts.items()}),
@@ -217,7 +217,7 @@ class PolicyLearner(Learner):
             "random": self.random.bit_generator.state,
         }
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+    def set_state(self, state: State, *, env_restored: bool) -> None:
         for name, part in self.parts.items():
             torch_state.load_weights(part.tensors(), state["networks"][name])
         self.encoder.scale[:] = state["scale"]

@@ -27,7 +27,7 @@ _SAMPLE_STEPS = 2000
 class ObservationEncoder:
     """Flat, with discrete parts one-hot. A lone `Discrete` stays an index, for `features`."""
 
-    def __init__(self, space: spaces.Space[Any]) -> None:
+    def __init__(self, space: spaces.Space[object]) -> None:
         self._space = space
         self._flatten = Features(space)
         self.width = self._flatten.width

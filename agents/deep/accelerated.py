@@ -239,7 +239,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), *self._unsaved]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_binding": None, "_replay": None, "_unobserved": False}
 
     def _record_episodes(self, infos: Infos, dones: Array, any_ended: bool) -> None:

@@ -1,6 +1,6 @@
 """Observations as a compiled network takes them, matching SB3's own preprocessing."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from gymnasium import spaces
@@ -34,7 +34,7 @@ class Features:
                 _require_flattening(child)
         return cls(model.observation_space, model.normalize_images)
 
-    def __init__(self, space: spaces.Space[Any], normalize_images: bool = True) -> None:
+    def __init__(self, space: spaces.Space[object], normalize_images: bool = True) -> None:
         self.width = spaces.flatdim(space)
         self.is_one_hot = isinstance(space, spaces.Discrete)
         self._is_image = normalize_images and is_image_space(space)

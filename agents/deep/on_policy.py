@@ -254,7 +254,13 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
         }
 
     def _store(
-        self, buffer: Any, row: int, actions: Array, rewards: Array, values: Array, log_probs: Array
+        self,
+        buffer: Any,
+        row: int,
+        actions: Array,
+        rewards: Array,
+        values: Array,
+        log_probs: Array,
     ) -> None:
         last = self._last_obs
         if isinstance(last, dict):

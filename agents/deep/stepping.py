@@ -9,11 +9,14 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
+from rlsuite.agents.batches import Observations
 from rlsuite.agents.deep.stock import overrides
+from rlsuite.agents.learner import Seen
 from rlsuite.core.kernels import Array
 
-Infos = list[dict[str, Any]]
-Step = tuple[Any, Array, Array, Infos]
+Info = dict[str, Any]
+Infos = list[Info]
+Step = tuple[Seen, Array, Array, Infos]
 """The observations, rewards, dones and infos of a vector env."""
 
 LEAN_STEP_REPLACES = ("step", "step_async", "step_wait", "_save_obs", "_obs_from_buf")
@@ -74,7 +77,7 @@ def lean_step(env: DummyVecEnv, actions: Array, final_masks: bool = False) -> St
     return observations, rewards.copy(), dones.copy(), infos
 
 
-def cut_short(infos: Infos, ended: list[int]) -> dict[int, Any]:
+def cut_short(infos: Infos, ended: list[int]) -> dict[int, Observations]:
     """For each of the `ended` copies that a time limit stopped, the observation where it was.
 
     Such an episode would have gone on, so a learner adds the value of that observation.
@@ -98,7 +101,7 @@ def _uniform_step(env: VecEnv, actions: Array) -> Step:
     return observations, rewards, dones, infos
 
 
-def _copy_of(info: dict[str, Any]) -> dict[str, Any]:
+def _copy_of(info: Info) -> Info:
     """`deepcopy`, which is slow, only where the info holds more than whether time ran out."""
     return deepcopy(info) if len(info) > 1 else dict(info)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.self_play import SelfPlay
 from rlsuite.agents.dialogue.settings import Settings
 from rlsuite.agents.dialogue.supervised import add_likelihood_gradient
-from rlsuite.agents.learner import Learner, Setup
+from rlsuite.agents.learner import Learner, Setup, State
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
@@ -198,15 +197,12 @@ class DialogueAgent(Learner):
         replies = self.policy.reply(conversations, self.decoding(greedy), random)
         return np.array(replies, object), None
 
-    def action_probabilities(self, observations: object, **_: object) -> Array:
-        raise InputError("A dialogue's actions are free text, and cannot be listed.")
-
     def _frozen_models(self) -> dict[str, ChatModel]:
         """Those that begin from the warm start. A backward model that is never fitted does not."""
         fitted = {"backward": self.backward} if self.settings.backward_share else {}
         return {"supervised": self.supervised} | fitted
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> State:
         """Of a pretrained model, only the layers that were trained."""
         models = {"policy": self.policy} | self._frozen_models()
         tokenizer = self.policy.template.tokenizer
@@ -222,7 +218,7 @@ class DialogueAgent(Learner):
             "scales": self.simulator.reward_model.scales,
         }
 
-    def set_state(self, state: dict[str, Any], *, env_restored: bool) -> None:
+    def set_state(self, state: State, *, env_restored: bool) -> None:
         if not math.isclose(state["trunk"], self.policy.network.fingerprint, rel_tol=1e-9):
             raise ValueError(f"{self.settings.model} has changed since the run began")
         if state["tokenizer"]:

@@ -14,7 +14,9 @@ from rlsuite.core.kernels import Array, kernel, leaf_kernel
 
 
 @leaf_kernel
-def _softmax(logits: Array, masks: Array, row: int, first: int, end: int, chances: Array) -> float:
+def write_softmax(
+    logits: Array, masks: Array, row: int, first: int, end: int, chances: Array
+) -> float:
     """Fill `chances[first:end]` for one row. Returns log Z, where log π(a) = logit(a) − log Z."""
     top = np.float32(-np.inf)
     any_legal = False
@@ -39,7 +41,7 @@ def softmax(logits: Array, masks: Array) -> Array:
     """The probabilities [N, A] of one choice among all of `logits`, in their dtype."""
     chances = np.empty(logits.shape, logits.dtype)
     for row in range(len(logits)):
-        _softmax(logits, masks, row, 0, logits.shape[1], chances[row])
+        write_softmax(logits, masks, row, 0, logits.shape[1], chances[row])
     return chances
 
 
@@ -71,7 +73,7 @@ def sample(logits: Array, masks: Array, waits: Array, bounds: Array) -> tuple[Ar
     for row in range(rows):
         for part in range(len(bounds) - 1):
             first, end = bounds[part], bounds[part + 1]
-            log_z = _softmax(logits, masks, row, first, end, chances)
+            log_z = write_softmax(logits, masks, row, first, end, chances)
             start = first * rows + row * (end - first)
             best = 0.0
             for choice in range(end - first):
@@ -97,7 +99,7 @@ def evaluate(logits: Array, masks: Array, actions: Array, bounds: Array) -> Eval
     for row in range(len(logits)):
         for part in range(len(bounds) - 1):
             first, end = bounds[part], bounds[part + 1]
-            log_z = np.float64(_softmax(logits, masks, row, first, end, chances))
+            log_z = np.float64(write_softmax(logits, masks, row, first, end, chances))
             taken = first + int(actions[row, part])
             entropy = 0.0
             for action in range(first, end):

@@ -13,6 +13,7 @@ from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from sb3_contrib.tqc.policies import TQCPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BaseModel, BasePolicy
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.dqn.policies import DQNPolicy
 from stable_baselines3.sac.policies import SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
@@ -48,7 +49,7 @@ def _remember(lstm: LSTM, features: Tensor, memory: Tensor) -> tuple[Tensor, Ten
 
 
 def _outputs(
-    policy: BasePolicy, seen: Any, memory: Tensor | None, noise: Tensor | None
+    policy: BasePolicy, seen: PyTorchObs, memory: Tensor | None, noise: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
     """The scores or the continuous actions, and the next memory. `noise` is for the latter."""
     match policy:
@@ -89,7 +90,7 @@ def sb3_graph(model: BaseAlgorithm, uses_masks: bool, *, samples: bool) -> Graph
         inputs |= noise_input(width)
 
     def decide(
-        observation: Any,
+        observation: PyTorchObs,
         action_masks: Tensor | None = None,
         memory: Tensor | None = None,
         noise: Tensor | None = None,

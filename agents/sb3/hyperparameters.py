@@ -99,7 +99,7 @@ def _schema(kind: type[object]) -> type[Schema]:
     return pydantic.create_model("Settings", __base__=_Arguments, **fields)
 
 
-def _default_policy(algorithm: type[BaseAlgorithm], space: spaces.Space[Any]) -> str:
+def _default_policy(algorithm: type[BaseAlgorithm], space: spaces.Space[object]) -> str:
     stem = ""
     if isinstance(space, spaces.Dict):
         stem = "MultiInput"
@@ -133,7 +133,7 @@ def _checked_arguments(policy: type[BasePolicy], given: Hyperparameters) -> Hype
 
 
 def resolve(
-    algorithm: type[BaseAlgorithm], given: Hyperparameters, space: spaces.Space[Any]
+    algorithm: type[BaseAlgorithm], given: Hyperparameters, space: spaces.Space[object]
 ) -> Hyperparameters:
     """`given`, checked, with `algorithm`'s defaults filled in for observations in `space`.
 
@@ -162,12 +162,12 @@ def resolve(
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def as_arguments(settings: Hyperparameters, action_space: spaces.Space[Any]) -> Hyperparameters:
+def as_arguments(settings: Hyperparameters, action_space: spaces.Space[object]) -> Hyperparameters:
     """What `resolve` returned, as the objects that SB3 takes."""
     return {key: _as_argument(key, value, action_space) for key, value in settings.items()}
 
 
-def _as_argument(key: str, value: Any, action_space: spaces.Space[Any]) -> Any:
+def _as_argument(key: str, value: Any, action_space: spaces.Space[object]) -> Any:
     if key == "policy_kwargs":
         return as_arguments(value, action_space)
     if key in _CLASSES:

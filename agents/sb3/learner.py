@@ -18,13 +18,14 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents import torch_state
 from rlsuite.agents.abilities import Hyperparameters
-from rlsuite.agents.batches import Observations, length_of, stack, take_rows
+from rlsuite.agents.batches import Observations, as_masks, length_of, stack, take_rows
 from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.dueling import without_streams
 from rlsuite.agents.deep.stepping import BetweenUpdates
 from rlsuite.agents.extractors import is_small_image
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Learner, Setup, State
+from rlsuite.agents.learner import Learner, Memory, Setup, State
+from rlsuite.agents.losses import categorical
 from rlsuite.agents.sb3 import added_state, hyperparameters, signatures
 from rlsuite.agents.sb3 import state as sb3_state
 from rlsuite.agents.sb3.archive import write_zip
@@ -45,7 +46,7 @@ class _Latest(KVWriter):
     def __init__(self) -> None:
         self.values: dict[str, float] = {}
 
-    def write(self, key_values: dict[str, Any], key_excluded: object, step: int = 0) -> None:
+    def write(self, key_values: dict[str, object], key_excluded: object, step: int = 0) -> None:
         for name, value in key_values.items():
             if isinstance(value, numbers.Real) and not name.startswith("time/"):
                 self.values[name] = float(value)
@@ -184,9 +185,9 @@ class SB3Learner(Learner):
         *,
         greedy: bool,
         masks: Array | None = None,
-        memory: Any = None,
+        memory: Memory = None,
         episode_starts: Array | None = None,
-    ) -> tuple[Array, Any]:
+    ) -> tuple[Array, Memory]:
         legal = {"action_masks": masks} if self.uses_masks else {}
         deterministic = greedy or not self.can_sample
         actions, memory = self.model.predict(
@@ -204,18 +205,16 @@ class SB3Learner(Learner):
                 actions = self.predict(batch, greedy=True, masks=legal)[0]
                 chunks.append(np.eye(self.model.action_space.n)[actions])
             else:
-                chunks.append(self._softmax(batch, legal if self.uses_masks else None))
+                chunks.append(self._chances(batch, legal if self.uses_masks else None))
         return np.concatenate(chunks)
 
     @torch.no_grad()
-    def _softmax(self, observations: Observations, masks: Array | None) -> Array:
+    def _chances(self, observations: Observations, masks: Array | None) -> Array:
         policy = self.model.policy
         policy.set_training_mode(False)
         tensor = policy.obs_to_tensor(self._prepared(observations))[0]
         logits = policy.get_distribution(tensor).distribution.logits.cpu().double()
-        if masks is not None:
-            logits[~torch.as_tensor(masks)] = -torch.inf
-        return np.asarray(logits.softmax(dim=1).numpy())
+        return categorical.softmax(logits.numpy(), as_masks(masks, *logits.shape))
 
     def get_state(self) -> State:
         added = added_state.capture(self.model)

@@ -49,7 +49,7 @@ def _buffer_arrays(buffer: ReplayBuffer) -> dict[str, Array]:
     return arrays
 
 
-def _statistics(model: Any) -> dict[str, Any]:
+def _statistics(model: BaseAlgorithm) -> dict[str, Any]:
     """The running means of `VecNormalize`, by name."""
     normalizer = model.get_vec_normalize_env()
     if normalizer is None:
@@ -59,7 +59,7 @@ def _statistics(model: Any) -> dict[str, Any]:
     return {"returns": normalizer.ret_rms} | {f"obs/{key}": each for key, each in observed.items()}
 
 
-def _noises(model: Any) -> list[Any]:
+def _noises(model: BaseAlgorithm) -> list[Any]:
     """The exploration noises that carry over from step to step."""
     noises = getattr(model.action_noise, "noises", [model.action_noise])
     return [noise for noise in noises if hasattr(noise, "noise_prev")]

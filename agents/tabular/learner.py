@@ -12,7 +12,8 @@ from gymnasium import spaces
 from rlsuite.agents import graphs, planning
 from rlsuite.agents.abilities import Abilities
 from rlsuite.agents.graphs import Graph
-from rlsuite.agents.learner import Label, Learner, Setup, State, ValueTable, draw_actions
+from rlsuite.agents.learner import Label, Learner, Setup, State, ValueTable
+from rlsuite.agents.losses import categorical
 from rlsuite.agents.schedules import value_at
 from rlsuite.agents.tabular import settings, steps
 from rlsuite.agents.tabular.experience import (
@@ -154,15 +155,16 @@ class Tabular(Learner):
         mean = self._earned / self.env.reward_scale / max(self.episodes, 1)
         return {"rollout/episodes": self.episodes, "rollout/return_while_learning": mean}
 
-    def action_probabilities(self, observations: Any, **_: object) -> Array:
+    def action_probabilities(self, observations: Array, **_: object) -> Array:
         return self._probabilities(self.rows.find(observations))
 
     def _probabilities(self, rows: Array) -> Array:
         best = (self.memory.q[rows] + self.memory.other[rows]).argmax(axis=1)
         return np.asarray(np.eye(self.memory.q.shape[1])[best])
 
-    def predict(self, observations: Any, **_: object) -> tuple[Array, None]:
-        return draw_actions(self.action_probabilities(observations)), None
+    def predict(self, observations: Array, **_: object) -> tuple[Array, None]:
+        chances = self.action_probabilities(observations)
+        return categorical.draw(chances, np.random.random(len(chances))), None
 
     def _filled(self) -> dict[str, Array]:
         """Views of the part of each array that is in use."""

@@ -1,10 +1,9 @@
 """Which row of a table an observation is."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
+from rlsuite.agents.learner import Seen
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 
@@ -15,7 +14,7 @@ MAX_ROWS = 100_000
 class Rows:
     """A `Discrete` observation is its own row. A vector of whole numbers gets the next free one."""
 
-    def __init__(self, space: spaces.Space[Any]) -> None:
+    def __init__(self, space: spaces.Space[object]) -> None:
         self.is_direct = isinstance(space, spaces.Discrete)
         if space.dtype is None or space.dtype.kind not in "biu" or len(space.shape or ()) > 1:
             raise InputError(f"A table needs discrete observations, not {space}. Use ppo or dqn.")
@@ -27,7 +26,7 @@ class Rows:
         """Row 0 of a table of vectors stays untouched, and stands for any that was never met."""
         return self.capacity if self.is_direct else len(self.known) + 1
 
-    def meet(self, observation: Any) -> int:
+    def meet(self, observation: Seen) -> int:
         if self.is_direct:
             if not 0 <= observation < self.capacity:
                 raise InputError(f"The env returned {observation}, outside its observation space.")

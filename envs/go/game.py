@@ -13,10 +13,13 @@ class Go:
     is a pass. A game ends at two passes in a row, or after `max_moves`: three for each point.
     """
 
+    legal_plane = rules.LEGAL
+
     def __init__(self, size: int, komi: float, max_moves: int | None = None) -> None:
         self.size = size
         self.komi = komi
         self.points = size * size
+        self.largest_lead = self.points + abs(komi)
         self.max_moves = max_moves or 3 * self.points
         self.shape = (size, size, rules.PLANES)
         self._empty = rules.empty_board(size, self.max_moves)
