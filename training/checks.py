@@ -84,8 +84,9 @@ def _check_acting(trained: Experiment, checkpoint: Path) -> None:
                 actions.append(chosen)
         return actions
 
+    # In training's own env: another copy of a dialogue's would load a model to score its replies.
     with separate_stream(0):
-        list(islice(steps_of(trained.envs.one(), note, 0), _OBSERVATIONS))
+        list(islice(steps_of(trained.env, note, 0), _OBSERVATIONS))
     expected = actions_of(trained.learner, greedy=True)
     before = copy_tree(trained.learner.get_state())
     actions_of(trained.learner, greedy=not trained.learner.can_sample)

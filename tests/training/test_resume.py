@@ -23,7 +23,9 @@ FAMILIES = ["ppo", "td3", "dyna-q", "reinforce"]
 
 
 @pytest.mark.parametrize("algo", algorithms())
-def test_every_learner_passes_the_checks(algo):
+def test_every_learner_passes_the_checks(monkeypatch, algo):
+    if algo == "dialogue":  # its tiny model scores its replies, so no pretrained one is loaded
+        monkeypatch.delattr("rlsuite.networks.language.chat_model.frozen_model")
     shorter = {"steps": 120} if algo == "dialogue" else {}
     check_learner(algo, settings_of(algo, shorter), repeatable=algo not in RACING)
 
