@@ -1,7 +1,9 @@
 """Users' YAML files, read as data and checked against a schema."""
 
+import functools
 import itertools
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -196,9 +198,13 @@ def parse_yaml(text: str, source: str) -> Any:
         raise InputError(f"{source}: not valid YAML: {error}") from None
 
 
-def read_mapping(path: Path) -> dict[str, Any]:
+_parse_once = functools.lru_cache(maxsize=32)(parse_yaml)
+"""Parsing is slow, and every run and every trial reads the shipped settings."""
+
+
+def read_mapping(path: Path) -> Document:
     """A YAML file of `key: value` lines."""
-    document = parse_yaml(read_text(path), str(path))
+    document = deepcopy(_parse_once(read_text(path), str(path)))
     if not isinstance(document, dict):
         raise InputError(f"{path}: expected lines of the form `key: value`.")
     return document
@@ -211,7 +217,7 @@ class Schema(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _refuse_unknown_keys(cls, given: object) -> object:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
@@ -228,7 +234,7 @@ class Schema(pydantic.BaseModel):
             raise ValueError(f"expected a number, not {str(given).lower()}.")
         return value
 
-    def replace(self, source: str, **changes: Any) -> Self:
+    def replace(self, source: str, **changes: object) -> Self:
         """A checked copy, with every change that is not None."""
         given = {key: value for key, value in changes.items() if value is not None}
         return validate(type(self), {**dict(self), **given}, source)
@@ -237,7 +243,7 @@ class Schema(pydantic.BaseModel):
 Section = TypeVar("Section", bound=Schema)
 
 
-def validate(schema: type[Section], document: Any, source: str) -> Section:
+def validate(schema: type[Section], document: object, source: str) -> Section:
     """`document` as a `schema`, or an `InputError` naming the first bad key."""
     try:
         return schema.model_validate(document)

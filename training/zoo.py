@@ -4,7 +4,6 @@ import ast
 import logging
 import re
 from pathlib import Path
-from typing import Any
 
 from rlsuite.agents.registry import algorithm_name
 from rlsuite.core.documents import Document
@@ -33,7 +32,7 @@ def is_zoo_file(document: Layer) -> bool:
     )
 
 
-def _value(node: ast.expr) -> Any:
+def _value(node: ast.expr) -> object:
     """A class is left as its name."""
     match node:
         case ast.Call(ast.Name("dict"), [], keywords) if all(each.arg for each in keywords):
@@ -49,7 +48,7 @@ def _value(node: ast.expr) -> Any:
     return ast.literal_eval(node)
 
 
-def _parsed(key: str, text: str) -> Any:
+def _parsed(key: str, text: str) -> object:
     if len(text) > MAX_EXPRESSION:
         raise InputError(f"{key}: longer than the limit of {MAX_EXPRESSION:,} characters.")
     try:
@@ -60,7 +59,7 @@ def _parsed(key: str, text: str) -> Any:
         ) from None
 
 
-def _normalize(given: Any) -> Document:
+def _normalize(given: object) -> Document:
     if not isinstance(given, dict):
         return dict.fromkeys(_NORMALIZED.values(), given or False)
     for key in given.keys() - _NORMALIZED.keys():

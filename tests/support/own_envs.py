@@ -25,12 +25,15 @@ class Plain(gym.Env):
     """Random observations for eight steps. It takes only members of its action space."""
 
     def __init__(self, observations=None, actions=None):
+        self._is_usual = observations is None
         self.observation_space = (
-            spaces.Box(-1, 1, (3,)) if observations is None else deepcopy(observations)
+            spaces.Box(-1, 1, (3,)) if self._is_usual else deepcopy(observations)
         )
         self.action_space = spaces.Discrete(3) if actions is None else actions
 
     def observe(self):
+        if self._is_usual:  # `sample` would take longer than all the rest of a step
+            return self.observation_space.np_random.uniform(-1, 1, 3).astype(np.float32)
         return self.observation_space.sample()
 
     def pay(self, action):
@@ -65,6 +68,11 @@ class Runner:
         self.run = self._folder / f"run-{self._count}"
         own = {"env": "Own-v0", "algo": algo, "hyperparameters": SMALL.get(algo, {})}
         return runs.train(merge(base, own, *layers), out=self.run)
+
+
+def probe_briefly(patch):
+    """For an env that follows its seed, one pair of trial episodes shows that as well as many."""
+    patch("rlsuite.training.evaluation.probes._TRIAL_STEPS", 0)
 
 
 def play(act, env, seed):

@@ -12,7 +12,7 @@ from pinned_runs import CASES
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
-from rlsuite.training.store import checkpoints, storage
+from rlsuite.training.store import checkpoints, conversion, storage
 from rlsuite.training.store.run_folder import RunFolder
 from rlsuite.training.store.stored_arrays import StoredArray
 
@@ -38,8 +38,8 @@ def saved_anew(name, folder):
 def test_a_converted_checkpoint_is_what_would_be_saved_today(tmp_path, name):
     today = load_tree(saved_anew(name, tmp_path))
     old = RELEASE / name / "checkpoints/latest.safetensors"
-    with loaded(name) as experiment, checkpoints.opened(old, experiment, "nothing") as converted:
-        pass
+    with loaded(name) as experiment:
+        converted = conversion.convert(load_tree(old), experiment)
     assert converted.keys() == today.keys()
     assert converted["learner"].keys() == today["learner"].keys()
     # These are restored only once learning begins, or only with the env.

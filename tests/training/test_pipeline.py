@@ -13,13 +13,17 @@ from gymnasium import spaces
 from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from rlsuite.core.documents import read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
 from rlsuite.training.config import Config, merge, parse_assignments
 from rlsuite.training.env.vector import make_env
 from rlsuite.training.evaluation import episodes as evaluation
-from rlsuite.training.report import results
+from rlsuite.training.report import results, run_report
+from rlsuite.training.report.run_report import write_report
 from rlsuite.training.store import storage
+
+pytestmark = pytest.mark.usefixtures("quick_runs")
 
 QUICK = {
     "env": "Match-v0",
@@ -88,6 +92,7 @@ def test_divergence_stops_the_run_and_keeps_a_good_checkpoint(tmp_path, algo, fi
 
 
 def test_the_run_folder_is_complete_and_its_config_runs_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(run_report, "write_report", write_report)
     monkeypatch.chdir(tmp_path)
     Path("my map.txt").write_text("S..\n..G\n")
     first = train(None, GRID, {"env_kwargs": {"layout": "my map.txt"}})
@@ -100,6 +105,7 @@ def test_the_run_folder_is_complete_and_its_config_runs_again(tmp_path, monkeypa
     assert yaml.safe_load((run / "config.yaml").read_text())["hyperparameters"]["vf_coef"] == 0.5
     events = EventAccumulator(str(run / "tensorboard")).Reload()
     assert [each.step for each in events.Scalars("eval/value")] == [0, 128, 256]
+    assert "Learning curve" in (run / "report.html").read_text()
     assert "train/value_loss" in (run / "metrics.csv").read_text()
     for again in (runs.evaluate(run), runs.train(config=run / "config.yaml")):
         for key in ("steps", "mean_return", "policy_value"):
@@ -108,6 +114,14 @@ def test_the_run_folder_is_complete_and_its_config_runs_again(tmp_path, monkeypa
     (run / "inputs/my-map.txt").write_text("S.G\n")
     with pytest.raises(InputError, match="changed since the run began"):
         runs.resume(run)
+
+
+def test_a_file_that_is_read_again_is_what_it_now_holds(tmp_path):
+    (file := tmp_path / "a.yaml").write_text("env_kwargs: {slip: 0}")
+    read_mapping(file)["env_kwargs"].clear()
+    assert read_mapping(file) == {"env_kwargs": {"slip": 0}}
+    file.write_text("env_kwargs: {slip: 1}")
+    assert read_mapping(file) == {"env_kwargs": {"slip": 1}}
 
 
 def test_a_run_is_never_overwritten(tmp_path, monkeypatch):
@@ -179,12 +193,12 @@ def test_an_envs_masks_are_kept_to_by_default(tmp_path, algo, own):
 def test_recurrent_ppo_is_evaluated_with_its_memory(tmp_path):
     settings = {
         "env": "Recall-v0",
-        "steps": 3000,
+        "steps": 1536,
         "n_envs": 4,
         "evaluation": {"final_episodes": 200},
     }
     settings["evaluation"]["episodes"] = 30
-    settings["hyperparameters"] = {"learning_rate": 0.01}
+    settings["hyperparameters"] = {"learning_rate": 0.02, "n_epochs": 4, "batch_size": 256}
     small = {"hyperparameters": {"policy_kwargs": {"lstm_hidden_size": 8}}}
     assert train(tmp_path / "a", settings, small, {"algo": "recurrent-ppo"})["mean_return"] == 1
     assert train(tmp_path / "b", settings)["mean_return"] < 0.65
@@ -211,6 +225,16 @@ def test_any_spaces_train(tmp_path, monkeypatch, observations, actions):
     spec = gym.envs.registration.EnvSpec("Any-v0", lambda: Strict(observations, actions))
     monkeypatch.setitem(gym.registry, "Any-v0", spec)
     assert train(tmp_path, {"env": "Any-v0", "steps": 64})["steps"] == 64
+
+
+def test_an_env_that_has_only_a_vector_form_trains(tmp_path, monkeypatch):
+    spec = gym.envs.registration.EnvSpec(
+        "Batch-v0", vector_entry_point=toy_envs.Drift, max_episode_steps=13
+    )
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    result = train(tmp_path, {"env": spec.id})
+    assert (result["mean_length"], bool(result["env_code"])) == (13, True)
+    assert runs.evaluate(tmp_path).result["mean_return"] == result["mean_return"]
 
 
 def test_evaluation_does_not_favour_short_episodes():

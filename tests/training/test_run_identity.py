@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import subprocess
+import runpy
 import sys
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
 from learner_cases import settings_of
+from own_envs import probe_briefly
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
@@ -65,6 +66,7 @@ class Project:
         monkeypatch.setattr(sys, "dont_write_bytecode", True)
         monkeypatch.syspath_prepend(folder)
         monkeypatch.chdir(folder)
+        probe_briefly(monkeypatch.setattr)
         self.write("shop.py", SHOP)
         self.write("bonus.py", BONUS)
 
@@ -87,8 +89,8 @@ class Project:
 
     def methods(self, *paths, same_env=False):
         self.forget()
-        found = [comparison.read_run(each, same_env) for each in paths]
-        methods = comparison.methods_of(found)
+        found = [comparison.read_run(each) for each in paths]
+        methods = comparison.methods_of(found, same_env)
         assert not {"shop", "bonus"} & sys.modules.keys()
         return {each.label: len(each.runs) for each in methods}
 
@@ -218,16 +220,17 @@ def test_an_env_with_no_source_file_is_known_by_its_compiled_code(project):
     project.refuses("code", first, typed(SHOP.replace("1.0, True", "360.0, True")))
 
 
-def test_a_scripts_env_is_known_by_the_script_in_a_batchs_worker_too(project):
+def test_a_scripts_env_is_known_by_the_script_in_a_batchs_worker_too(project, monkeypatch):
     ending = f"""
 from rlsuite.scenarios import runs
 from rlsuite.tuning.batches import train_many
-gym.register("Shop-v0", Shop)
+gym.registry["Shop-v0"].entry_point = Shop
 settings = {BRIEF} | {{"env": "Shop-v0"}}
 runs.train(settings, out="alone")
 train_many(settings, seeds=[1], out="batch")
 """
-    subprocess.run([sys.executable, project.write("script.py", SHOP + ending)], check=True)
+    monkeypatch.setitem(gym.registry, "Shop-v0", EnvSpec("Shop-v0"))
+    runpy.run_path(str(project.write("script.py", SHOP + ending)), run_name="__main__")
     assert project.methods(Path("alone"), Path("batch/a2c-1")) == {"a2c": 2}
 
 

@@ -27,8 +27,6 @@ IGNORES_MASKS = "[ignores masks]"
 
 class Finished(NamedTuple):
     origin: sameness.Origin
-    same_env: bool
-    """Whether the user vouches that edits to the env's code have not changed the problem."""
     score: float
     steps: int
     seconds: float
@@ -73,7 +71,7 @@ def _fresh_episodes(runs: Sequence[Finished]) -> bool | None:
     return None if None in answers else True
 
 
-def read_run(path: Path, same_env: bool) -> Finished:
+def read_run(path: Path) -> Finished:
     """It reads the run's results alone, and imports nothing that the run names."""
     run = RunFolder(path)
     config, result = run.config, run.result()
@@ -90,7 +88,6 @@ def read_run(path: Path, same_env: bool) -> Finished:
         env_code = result.get("env_code")
         return Finished(
             sameness.Origin(path, config, inputs, result["measure"], env_code, identity),
-            same_env,
             score=-np.inf if result["measured"] is None else float(result["measured"]),
             steps=result["steps"],
             seconds=float(result["seconds"]),
@@ -140,9 +137,8 @@ def _ranked(methods: Sequence[Method]) -> list[Method]:
     ]
 
 
-def methods_of(runs: Sequence[Finished]) -> list[Method]:
-    """The best first."""
-    same_env = all(each.same_env for each in runs)
+def methods_of(runs: Sequence[Finished], same_env: bool) -> list[Method]:
+    """The best first. `same_env` vouches that edits to the env's code were harmless."""
     all_settings = sameness.settings_of([each.origin for each in runs], same_env)
     if any(each.env_has_masks for each in runs):  # 0.3.0 did not find every kind of mask
         runs = [each._replace(env_has_masks=True) for each in runs]
@@ -165,10 +161,10 @@ def methods_of(runs: Sequence[Finished]) -> list[Method]:
 
 def summarize(methods: Sequence[Method]) -> Result:
     def improvement(method: Method, other: Method) -> Result:
-        arguments = statistics.probability_of_improvement, method.scores, other.scores
+        chance = statistics.probability_of_improvement
         return {
-            "probability": float(statistics.probability_of_improvement(*arguments[1:])),
-            "ci": statistics.bootstrap(*arguments).tolist(),
+            "probability": float(chance(method.scores, other.scores)),
+            "ci": statistics.bootstrap(chance, method.scores, other.scores).tolist(),
         }
 
     rows = [

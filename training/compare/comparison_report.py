@@ -41,10 +41,8 @@ def _scores_table(result: Result) -> Table:
 
 def _improvement_table(result: Result) -> Table:
     """Each pair once, the better method first."""
-    table, rows = (
-        [["Method over method", "Probability of improvement", "95% interval"]],
-        result["methods"],
-    )
+    table = [["Method over method", "Probability of improvement", "95% interval"]]
+    rows = result["methods"]
     for index, row in enumerate(rows):
         for other in (each["method"] for each in rows[index + 1 :]):
             found = row["improvement_over"][other]
@@ -105,10 +103,8 @@ def _curves(methods: Sequence[Method], name: str) -> Section:
     for axis, (axes, unit) in enumerate(zip(panels, ("Steps", "Seconds"), strict=True)):
         for index, method in enumerate(methods):
             places, values = _aligned(method, axis)
-            colour, dashes = (
-                PALETTE[index % len(PALETTE)],
-                ("-", "--", ":")[index // len(PALETTE) % 3],
-            )
+            colour = PALETTE[index % len(PALETTE)]
+            dashes = ("-", "--", ":")[index // len(PALETTE) % 3]
             middle = statistics.interquartile_mean(values)
             axes.plot(places, middle, dashes, color=colour, label=None if axis else method.label)
             band = statistics.bootstrap(
@@ -197,9 +193,9 @@ def compare(
     paths: Iterable[Path], out: Path | None, same_env: bool = False, *, is_ours: bool = False
 ) -> Outcome:
     """Rank finished runs, and only then make the folder `out`, unless that `is_ours` already."""
-    runs = [comparison.read_run(each, same_env) for each in comparison.runs_in(paths)]
+    runs = [comparison.read_run(each) for each in comparison.runs_in(paths)]
     if not runs:
         raise InputError("Name the runs to compare.")
-    methods = comparison.methods_of(runs)
+    methods = comparison.methods_of(runs, same_env)
     folder = out if out and is_ours else new_folder(out, "comparison")
     return _write_comparison(folder, methods, comparison.summarize(methods))

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
+from itertools import product, starmap
 from pathlib import Path
 from types import FunctionType
 from typing import NamedTuple
@@ -46,20 +47,24 @@ def _is_main_guard(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
 
 
-def _source(file: Path, tree: ast.Module) -> Source:
+@functools.lru_cache(maxsize=256)
+def _parsed(file: Path, code: bytes) -> tuple[Source, list[ast.Import | ast.ImportFrom]]:
+    """With its imports, those within functions too. Cached, as many definitions share a file."""
+    tree = ast.parse(code)
     nodes = [node for each in tree.body if not _is_main_guard(each) for node in ast.walk(each)]
     constants = (each.value for each in nodes if isinstance(each, ast.Constant))
     literals = (each for each in constants if isinstance(each, str) and 0 < len(each) < 256)
     keywords = (each.arg for each in nodes if isinstance(each, ast.keyword) and each.arg)
-    return Source(file, ast.unparse(tree), frozenset(literals), frozenset(keywords))
+    imports = [each for each in ast.walk(tree) if isinstance(each, ast.Import | ast.ImportFrom)]
+    return Source(file, ast.unparse(tree), frozenset(literals), frozenset(keywords)), imports
 
 
-def _imported(tree: ast.Module, package: list[str]) -> Iterator[str]:
-    """The full names of what the code may import, within functions too."""
-    for node in ast.walk(tree):
+def _imported(imports: list[ast.Import | ast.ImportFrom], package: list[str]) -> Iterator[str]:
+    """The full names of what they may import."""
+    for node in imports:
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             above = package[: len(package) + 1 - node.level] if node.level else []
             module = ".".join([*above, node.module] if node.module else above)
             yield module
@@ -108,10 +113,10 @@ def sources_of(definition: object) -> list[Source]:
     sources = []
     for file, name in waiting:
         with suppress(OSError, SyntaxError, ValueError):
-            tree = ast.parse(file.read_bytes())
-            sources.append(_source(file, tree))
+            source, imports = _parsed(file, file.read_bytes())
+            sources.append(source)
             package = name.split(".") if file.stem == "__init__" else name.split(".")[:-1]
-            for imported in filter(is_users, _imported(tree, package)):
+            for imported in filter(is_users, _imported(imports, package)):
                 found = _file_of(imported, folders)
                 if found is None or found in visited:
                     continue
@@ -137,8 +142,10 @@ def files_mentioned(source: Source) -> Iterator[Path]:
     folders = {Path.cwd(), source.file.parent, source.file.parent.parent}
     # An f-string leaves "/a.csv" of "{HERE}/a.csv".
     texts = source.literals | {each.lstrip("/") for each in source.literals}
+    texts = frozenset(each for each in texts if each.strip("/."))
     for _ in range(_DEEPEST_DATA):
-        places = sorted({folder / text for folder in folders for text in texts if text.strip("/.")})
-        # Unlike Path's methods, these take any text.
+        # Unlike Path's methods, these take any text, and are quick to find that it is no path.
+        guesses = starmap(os.path.join, product(map(str, folders), texts))
+        places = sorted(set(map(Path, filter(os.path.exists, guesses))))
         yield from filter(os.path.isfile, places)
         folders = set(filter(os.path.isdir, places))

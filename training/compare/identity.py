@@ -3,7 +3,6 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 from pydantic import BaseModel, JsonValue
@@ -11,7 +10,7 @@ from pydantic import BaseModel, JsonValue
 from rlsuite.training.compare.descriptions import Describer
 from rlsuite.training.compare.env_code import definitions_of, sources_of
 from rlsuite.training.config import Config
-from rlsuite.training.env.specs import load_creator
+from rlsuite.training.env.specs import Creator, creator_of
 
 
 class Identity(BaseModel):
@@ -40,13 +39,13 @@ class Identity(BaseModel):
     """Hashes of the code of a user's `algo` and `scenario`."""
 
 
-def constructors_of(creator: Any) -> list[Callable[..., object]]:
+def constructors_of(creator: Creator) -> list[Creator]:
     if not isinstance(creator, type):
         return [creator]
     return [vars(each)["__init__"] for each in creator.__mro__ if "__init__" in vars(each)]
 
 
-def defaults_of(constructors: Iterable[Callable[..., object]]) -> dict[str, object]:
+def defaults_of(constructors: Iterable[Creator]) -> dict[str, object]:
     """A constructor that takes `**kwargs` passes them on to the next.
 
     It may pass a default of its own, so the next one's holds only for a name that it does not use.
@@ -71,7 +70,7 @@ def defaults_of(constructors: Iterable[Callable[..., object]]) -> dict[str, obje
 
 def env_defaults(spec: EnvSpec, made: type | None = None) -> dict[str, object]:
     """`made` is the class of the env that the entry point returned, if that is known."""
-    creator = load_creator(spec.entry_point)
+    creator = creator_of(spec)
     constructors = constructors_of(creator)
     if made is not None and not isinstance(creator, type):
         constructors += constructors_of(made)

@@ -4,18 +4,16 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from types import FunctionType
 
-import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from pydantic import JsonValue
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rlsuite.agents.learner import Learner
 from rlsuite.core import references
-from rlsuite.core.classes import find_class
 from rlsuite.training.compare.descriptions import Describer, captured
 from rlsuite.training.compare.env_code import (
     Source,
@@ -34,22 +32,22 @@ from rlsuite.training.compare.identity import (
     terms_of,
 )
 from rlsuite.training.config import Config
-from rlsuite.training.env.specs import find_spec, load_creator
+from rlsuite.training.env.layers import layers_of
+from rlsuite.training.env.single import wrapper_classes
+from rlsuite.training.env.specs import Creator, creator_of, find_spec, load_creator
+from rlsuite.training.env.vector import vec_wrapper_classes
 from rlsuite.training.report.sharing import without_data
 from rlsuite.training.scenario import Scenario
-
-_WRAPPER_HOMES = ("gymnasium.wrappers", "sb3_contrib.common.wrappers")
-_VEC_WRAPPER_HOMES = ("stable_baselines3.common.vec_env",)
 
 
 def own_code(spec: EnvSpec) -> str | None:
     """A hash of the files that define a user's env, whatever their comments and layout."""
-    definitions = definitions_of(load_creator(spec.entry_point))
+    definitions = definitions_of(creator_of(spec))
     return short_hash(first.text for each in definitions for first in sources_of(each)[:1])
 
 
 def _without_defaults(
-    creator: object, arguments: Mapping[str, object], describe: Describer
+    creator: Creator, arguments: Mapping[str, object], describe: Describer
 ) -> dict[str, JsonValue]:
     """A default that names data is kept, because the data may change."""
     defaults = defaults_of(constructors_of(creator))
@@ -59,7 +57,7 @@ def _without_defaults(
 
 
 def _wrapper(
-    kind: object, arguments: Mapping[str, object] | None, describe: Describer
+    kind: Creator, arguments: Mapping[str, object] | None, describe: Describer
 ) -> JsonValue:
     changed = _without_defaults(kind, arguments or {}, describe)
     return {str(describe(kind)): changed} if changed else describe(kind)
@@ -67,25 +65,8 @@ def _wrapper(
 
 def config_wrappers(config: Config, describe: Describer) -> list[JsonValue]:
     """It raises `InputError` rather than import a module of the user's."""
-    described = []
-    for wrappers, base, key, homes in (
-        (config.wrappers, gym.Wrapper, "wrappers", _WRAPPER_HOMES),
-        (config.vec_wrappers, VecEnvWrapper, "vec_wrappers", _VEC_WRAPPER_HOMES),
-    ):
-        for each in wrappers:
-            ((name, arguments),) = each.items() if isinstance(each, dict) else [(each, None)]
-            described.append(_wrapper(find_class(name, base, key, homes), arguments, describe))
-    return described
-
-
-def _layers(env: VecEnv) -> Iterator[type]:
-    """The classes of one copy's wrappers, and last that of the env itself."""
-    if isinstance(vector := env.unwrapped, DummyVecEnv):
-        layer = vector.envs[0]
-        while isinstance(layer, gym.Wrapper):
-            yield type(layer)
-            layer = layer.env
-        yield type(layer)
+    classes = [*wrapper_classes(config.wrappers), *vec_wrapper_classes(config.wrapping)]
+    return [_wrapper(kind, arguments, describe) for kind, arguments in classes]
 
 
 def _sources(creators: Iterable[object]) -> list[Source]:
@@ -146,7 +127,7 @@ class Recorder:
         arguments = without_data(config.env_kwargs, scenario.uncopied_inputs)
         self._given = {key: each for key, each in arguments.items() if key not in self._inputs}
         self._spec = find_spec(config.env)
-        self._creator = load_creator(self._spec.entry_point)
+        self._creator = creator_of(self._spec)
         self._data = EnvData()
         self.env_code = own_code(self._spec)
         self.code = _code([self._creator])
@@ -199,9 +180,10 @@ class Recorder:
         return self._data.hashes()
 
     def identity(self, env: VecEnv, learner: Learner) -> Identity:
-        layers = list(_layers(env))
+        copies = env.unwrapped
+        layers = [*map(type, layers_of(copies.envs[0]))] if isinstance(copies, DummyVecEnv) else []
         describe = Describer(self._data.contents)
-        identity = self._declared(describe, layers[-1] if layers else None)
+        identity = self._declared(describe, layers[0] if layers else None)
         identity.variables = describe.each(self._steady_variables())
         identity.code = _code([self._creator, *layers, *_met(describe)])
         if self.other_code:

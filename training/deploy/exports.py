@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -21,9 +20,9 @@ from rlsuite.training.deploy.held_wrappers import (
     sort_wrappers,
 )
 from rlsuite.training.env.action_adapter import ActionAdapter
-from rlsuite.training.env.layers import layers_of
+from rlsuite.training.env.layers import Wrapper
 from rlsuite.training.env.single import Layout
-from rlsuite.training.env.space_parts import Space, part_at, parts_of
+from rlsuite.training.env.space_parts import Member, Space, part_at, parts_of
 from rlsuite.training.env.vector import layout_of, vec_wrapper_classes
 from rlsuite.training.experiment import Experiment
 
@@ -51,9 +50,9 @@ class _Surroundings:
             env = experiment.envs.one()
         self.layout = layout = layout_of(env)
         wrappers = sort_wrappers(env, wrapping, learner.uses_masks)
-        self.held: list[Any] = []
+        self.held: list[Wrapper] = []
         if wrappers.held and layout.bare is not None:
-            self.held = layers_of(HeldWrappers(layout.bare, wrappers.held).outer)[1:]
+            self.held = HeldWrappers(layout.bare, wrappers.held).layers
 
         self.beyond_onnx: list[str] = []
         if wrappers.needs_left:
@@ -116,7 +115,7 @@ def _onnx_model(experiment: Experiment, path: Path, bare: bool) -> onnx_export.M
     )
 
 
-def _numbers(space: Space, value: Any) -> Array:
+def _numbers(space: Space, value: Member) -> Array:
     return np.concatenate([np.ravel(part_at(value, place)) for place in parts_of(space)])
 
 
@@ -126,7 +125,7 @@ def _write_own_format(learner: HasOwnFormat, layout: Layout, path: Path, bare: b
         return
     observations, actions = layout.observations, layout.actions
 
-    def observation_label(seen: Any) -> Any:
+    def observation_label(seen: Member) -> Member:
         if not observations.flattens:
             return seen
         return _numbers(observations.own, spaces.unflatten(observations.own, np.array(seen)))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
@@ -23,10 +24,20 @@ from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.kernels import Array
 from rlsuite.training.config import WrapperEntry, Wrapping
 from rlsuite.training.deploy.passive_wrappers import is_passive
-from rlsuite.training.env.layers import Env, Tap, is_from_a_library, layers_of
+from rlsuite.training.env.layers import (
+    Env,
+    Info,
+    ResetOutcome,
+    StepOutcome,
+    Tap,
+    Wrapper,
+    is_from_a_library,
+    layers_of,
+    wrappers_of,
+)
 from rlsuite.training.env.masks import through_wrappers
 from rlsuite.training.env.single import adapt, wrap
-from rlsuite.training.env.space_parts import Space
+from rlsuite.training.env.space_parts import Member, Space
 from rlsuite.training.env.vector import Copies, layout_of, wrap_vector
 from rlsuite.training.evaluation.episodes import at_random, random_actions, steps_of
 
@@ -37,14 +48,14 @@ _MADE_UP_REWARD = 0.318
 class _StandIn(Env):
     """Its reward is made up, so a wrapper that shows it to the policy fails the trial."""
 
-    def __init__(self, observations: Space, actions: Space, spec: Any = None) -> None:
+    def __init__(self, observations: Space, actions: Space, spec: EnvSpec | None = None) -> None:
         self.observation_space, self.action_space, self.spec = observations, actions, spec
-        self.observation: Any = None
+        self.observation: Member = None
 
-    def reset(self, **_: Any) -> Any:
+    def reset(self, **_: Any) -> ResetOutcome:
         return self.observation, {}
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         return self.observation, _MADE_UP_REWARD, False, False, {}
 
 
@@ -53,16 +64,18 @@ class HeldWrappers:
 
     def __init__(self, bare: Env, wrappers: Sequence[WrapperEntry]) -> None:
         self._stand_in = _StandIn(bare.observation_space, bare.action_space, bare.spec)
-        self.outer = wrap(self._stand_in, wrappers)
-        layers = layers_of(self.outer)
-        self._action_wrappers = [each for each in layers if isinstance(each, gym.ActionWrapper)]
-        self._last_action: Any = None
+        self._outer = wrap(self._stand_in, wrappers)
+        self.layers = wrappers_of(self._outer)
+        self._action_wrappers = [
+            each for each in self.layers if isinstance(each, gym.ActionWrapper)
+        ]
+        self._last_action: Member = None
 
-    def observe(self, observation: Any, is_start: bool) -> Any:
+    def observe(self, observation: Member, is_start: bool) -> Member:
         self._stand_in.observation = observation
-        return self.outer.reset()[0] if is_start else self.outer.step(self._last_action)[0]
+        return self._outer.reset()[0] if is_start else self._outer.step(self._last_action)[0]
 
-    def act(self, action: Any) -> Any:
+    def act(self, action: Member) -> Member:
         self._last_action = action
         for wrapper in reversed(self._action_wrappers):
             action = wrapper.action(action)
@@ -75,14 +88,14 @@ class HeldWrappers:
 class _VectorStandIn(DummyVecEnv):
     def __init__(self, count: int, observations: Space, actions: Space) -> None:
         super().__init__([lambda: _StandIn(observations, actions)] * count)
-        self.observations: Any = None
+        self.observations: Member = None
         self.starts = np.zeros(count, bool)
 
-    def reset(self) -> Any:
+    def reset(self) -> Member:
         return self.observations
 
     def step_wait(self) -> Step:
-        infos: list[dict[str, Any]] = [{} for _ in self.starts]
+        infos: list[Info] = [{} for _ in self.starts]
         for index in self.starts.nonzero()[0].tolist():
             infos[index]["terminal_observation"] = row_of(self.observations, index)
         return self.observations, np.full(self.num_envs, _MADE_UP_REWARD), self.starts, infos
@@ -96,7 +109,7 @@ class HeldVecWrappers:
         self._outer = wrap_vector(self._stand_in, wrapping)
         self._has_begun = False
 
-    def observe(self, observations: VecEnvObs, starts: Array) -> Any:
+    def observe(self, observations: VecEnvObs, starts: Array) -> Member:
         self._stand_in.observations, self._stand_in.starts = observations, starts
         if self._has_begun:
             return self._outer.step_wait()[0]
@@ -111,26 +124,26 @@ class HeldVecWrappers:
 class _Event(NamedTuple):
     """A step, or a reset if `action` is None."""
 
-    action: Any
-    observation: Any
+    action: Member
+    observation: Member
 
 
 class _Recorder(Tap):
     events: tuple[_Event, ...] = ()
 
-    def reset(self, **arguments: Any) -> Any:
+    def reset(self, **arguments: Any) -> ResetOutcome:
         outcome = self.env.reset(**arguments)
         self.events += (_Event(None, deepcopy(outcome[0])),)
         return outcome
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         given = deepcopy(action)
         outcome = self.env.step(action)
         self.events += (_Event(given, deepcopy(outcome[0])),)
         return outcome
 
 
-def _is_same(one: Any, other: Any) -> bool:
+def _is_same(one: Member, other: Member) -> bool:
     """In value, whatever the dtype."""
     if isinstance(one, dict | tuple | str) or isinstance(other, dict | tuple | str):
         return data_equivalence(one, other, exact=True)
@@ -149,9 +162,8 @@ def _replays(held: HeldWrappers, inner: Sequence[_Event], outer: Sequence[_Event
     return True
 
 
-def _only_converts(layer: Env) -> bool:
+def _only_converts(layer: Wrapper) -> bool:
     """Whether it changes observations or actions, and is known to leave all else alone."""
-    assert isinstance(layer, gym.Wrapper)
     if is_from_a_library(type(layer)) and layer.observation_space != layer.env.observation_space:
         return True
     converters = gym.ObservationWrapper, gym.ActionWrapper
@@ -207,7 +219,7 @@ def sort_wrappers(env: EpisodeMonitor, wrapping: Wrapping, uses_masks: bool) -> 
 class _VectorRecorder(VecEnvWrapper):
     """Keeps the last actions and observations."""
 
-    def reset(self) -> Any:
+    def reset(self) -> VecEnvObs:
         observations = self.venv.reset()
         self.observations = deepcopy(observations)
         return observations

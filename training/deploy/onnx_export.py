@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
@@ -20,8 +20,11 @@ from rlsuite.core.errors import InputError
 from rlsuite.training.env.action_adapter import ActionAdapter
 from rlsuite.training.env.layers import Wrapper
 from rlsuite.training.env.observation_adapter import flatten_tensors
-from rlsuite.training.env.space_parts import Space, assemble, name_of, part_at, parts_of
+from rlsuite.training.env.space_parts import Member, Space, assemble, name_of, part_at, parts_of
 from rlsuite.training.store.storage import replacing
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 KNOWN_WRAPPERS = (
     gym.wrappers.ClipAction,
@@ -40,7 +43,7 @@ class FrameStack:
         self._space, self._parts, self._frames = space, parts_of(space), frames
         self.widths = [(frames - 1) * math.prod(part.shape or ()) for part in self._parts.values()]
 
-    def __call__(self, observation: Any, earlier: Tensor) -> tuple[Any, Tensor]:
+    def __call__(self, observation: Member, earlier: Tensor) -> tuple[Member, Tensor]:
         """The stacked observation, and the frames to keep for the next step."""
         stacked, kept = [], []
         rows = earlier.split(self.widths, dim=1)
@@ -56,10 +59,11 @@ class FrameStack:
 
 def _through(wrapper: Wrapper, actions: Tensor) -> Tensor:
     """Both `ClipAction` and `RescaleAction` are an affine map into the inner space's bounds."""
-    inner: Any = wrapper.env.action_space
+    inner, outer = wrapper.env.action_space, wrapper.action_space
+    assert isinstance(inner, spaces.Box)
     low, high = torch.tensor(inner.low).float(), torch.tensor(inner.high).float()
     if isinstance(wrapper, gym.wrappers.RescaleAction):
-        outer: Any = wrapper.action_space
+        assert isinstance(outer, spaces.Box)
         share = (actions - torch.tensor(outer.low)) / torch.tensor(outer.high - outer.low)
         actions = low + share.float() * (high - low)
     return actions.clamp(low, high)
@@ -114,7 +118,7 @@ class Model(torch.nn.Module):
         return self._own_actions(outputs.pop("action")) | outputs
 
     def _decide_on_frames(
-        self, stack: FrameStack, observation: Any, inputs: dict[str, Tensor]
+        self, stack: FrameStack, observation: Member, inputs: dict[str, Tensor]
     ) -> dict[str, Tensor]:
         """The memory holds the earlier frames, and after them any LSTM's own."""
         memory, width = inputs.pop("memory"), sum(stack.widths)
@@ -142,7 +146,7 @@ def _example(part: Space) -> Tensor:
     return torch.tensor(np.full((_EXAMPLE_ROWS, *(part.shape or ())), lowest, part.dtype))
 
 
-def _forget_the_source(proto: Any) -> None:
+def _forget_the_source(proto: "ModelProto") -> None:
     """The exporter notes, on each node, the files and lines that it came from."""
     graph = proto.graph
     nodes = [*graph.node, *(node for function in proto.functions for node in function.node)]

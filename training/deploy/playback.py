@@ -13,7 +13,8 @@ from rlsuite.agents.random_state import separate_stream
 from rlsuite.core.errors import InputError
 from rlsuite.training.env import specs
 from rlsuite.training.env import vector as environments
-from rlsuite.training.env.layers import Env, Wrapper
+from rlsuite.training.env.layers import Env, ResetOutcome, StepOutcome, Wrapper
+from rlsuite.training.env.space_parts import Member
 from rlsuite.training.evaluation import episodes as evaluation
 from rlsuite.training.experiment import Experiment
 from rlsuite.training.store.storage import replacing
@@ -34,20 +35,20 @@ class _Film(Wrapper):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self.frames: list[Any] = []
+        self.frames: list[Member] = []
 
-    def reset(self, **arguments: Any) -> Any:
+    def reset(self, **arguments: Any) -> ResetOutcome:
         outcome = super().reset(**arguments)
         self.frames.append(self.render())
         return outcome
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         outcome = super().step(action)
         self.frames.append(self.render())
         return outcome
 
 
-def frames(experiment: Experiment, render_mode: str) -> Iterator[Any]:
+def frames(experiment: Experiment, render_mode: str) -> Iterator[Member]:
     """The first `MAX_FRAMES` steps of one episode, rendered as `ansi` or `rgb_array`."""
     if render_mode == "ansi" and isinstance(experiment.yardstick, ShowsEpisodes):
         yield from experiment.yardstick.frames(experiment.learner, experiment.greedy)

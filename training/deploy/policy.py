@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
@@ -28,6 +27,7 @@ from rlsuite.training.env.masks import (
     require_a_legal_action,
 )
 from rlsuite.training.env.single import make_bare, wrap
+from rlsuite.training.env.space_parts import Member, Space
 from rlsuite.training.env.specs import find_spec
 from rlsuite.training.env.vector import layout_of
 from rlsuite.training.experiment import Experiment
@@ -39,7 +39,7 @@ class _State:
 
     wrappers: list[HeldWrappers]
     vec_wrappers: HeldVecWrappers | None
-    memory: Any = None
+    memory: object = None
 
 
 class Policy:
@@ -71,7 +71,7 @@ class Policy:
         self._has_wrapped = False
         self.reset()
 
-    def make_env(self, **arguments: Any) -> Env:
+    def make_env(self, **arguments: object) -> Env:
         """The run's env, as this policy plays it. `arguments` go over its `env_kwargs`."""
         config = self._config
         return self.wrap(make_bare(find_spec(config.env), config.env_kwargs | arguments))
@@ -88,7 +88,7 @@ class Policy:
         """Forget the episode so far. Call it when the env is reset."""
         self._state: _State | None = None
 
-    def __call__(self, observation: Any, action_mask: Any = None) -> Any:
+    def __call__(self, observation: Member, action_mask: Member = None) -> Member:
         """The action for one observation."""
         masks = None if action_mask is None else [action_mask]
         actions, self._state = self._act([observation], self._state, None, self.greedy, masks)
@@ -96,12 +96,12 @@ class Policy:
 
     def predict(
         self,
-        observation: Any,
+        observation: Member,
         state: Any = None,
         episode_start: Array | None = None,
         deterministic: bool | None = None,
-        action_masks: Any = None,
-    ) -> tuple[Any, Any]:
+        action_masks: Member = None,
+    ) -> tuple[Member, Any]:
         """For a vector env's batch, as an SB3 model does it. Pass `state` back in each time."""
         greedy = self.greedy if deterministic is None else deterministic
         if self._wrappers.held or self._layout.observations.changes:
@@ -110,10 +110,10 @@ class Policy:
         if not self._wrappers.held:
             return self._layout.actions.batch(actions), state
         own = [self._own_action(each, state, row) for row, each in enumerate(actions)]
-        empty: Any = create_empty_array(self.action_space, len(own))
+        empty: Member = create_empty_array(self.action_space, len(own))
         return concatenate(self.action_space, own, empty), state
 
-    def _own_action(self, action: Any, state: _State, row: int) -> Any:
+    def _own_action(self, action: Member, state: _State, row: int) -> Member:
         action = self._layout.actions(action)
         return state.wrappers[row].act(action) if state.wrappers else action
 
@@ -127,7 +127,7 @@ class Policy:
             state.vec_wrappers = HeldVecWrappers(count, *spaces, wrapping)
         return state
 
-    def _masks(self, given: Any, seen: Any, state: _State, count: int) -> Array | None:
+    def _masks(self, given: Member, seen: Member, state: _State, count: int) -> Array | None:
         """For the learner. Masks that are a part of the observation need not be given again."""
         source, actions = self._layout.masks, self._layout.actions
         if not self.uses_masks:
@@ -148,7 +148,7 @@ class Policy:
         return np.array(masks)
 
     def _act(
-        self, seen: Any, state: _State | None, starts: Array | None, greedy: bool, masks: Any
+        self, seen: Member, state: _State | None, starts: Array | None, greedy: bool, masks: Member
     ) -> tuple[Array, _State]:
         """`seen` is a batch or a list of observations. The actions are yet to be adapted."""
         if self._wrappers.needs_left and not self._has_wrapped:
@@ -176,5 +176,5 @@ class Policy:
         return as_members(actions, self._layout.actions.space), state
 
 
-def _rows(space: gym.Space[Any], batch: Any) -> list[Any]:
+def _rows(space: Space, batch: Member) -> list[Member]:
     return list(iterate(batch_space(space), batch))

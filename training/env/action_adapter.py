@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from gymnasium import spaces
 
 from rlsuite.agents.abilities import ActionForm
+from rlsuite.agents.batches import choice_sizes
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.training.env.space_parts import Space, assemble, part_at, parts_of
+from rlsuite.training.env.space_parts import Member, Space, assemble, part_at, parts_of
 
 _MOST_VALUES = 64
 """An integer Box with more values in one entry is learned as a quantity, and not as a choice."""
@@ -21,15 +22,11 @@ def _is_integer_box(part: Space) -> bool:
     return isinstance(part, spaces.Box) and part.dtype.kind in "biu"
 
 
-def _sizes(part: Any) -> list[int]:
+def _sizes(part: Space) -> list[int]:
     """How many values each entry of a part has. A float Box has none."""
-    if isinstance(part, spaces.Discrete):
-        return [int(part.n)]
-    if isinstance(part, spaces.MultiDiscrete):
-        return list(part.nvec.ravel().tolist())
-    if isinstance(part, spaces.MultiBinary):
-        return [2] * math.prod(part.shape)
-    if _is_integer_box(part):
+    if isinstance(part, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return choice_sizes(part)
+    if isinstance(part, spaces.Box) and _is_integer_box(part):
         ends = zip(part.low.ravel().tolist(), part.high.ravel().tolist(), strict=True)
         return [high - low + 1 for low, high in ends]
     return []
@@ -39,10 +36,11 @@ def has_choices(space: Space) -> bool:
     return any(_sizes(part) for part in parts_of(space).values())
 
 
-def _starts(part: Any) -> Array:
+def _starts(part: Space) -> Array:
     """The lowest value of each entry of a part that has `_sizes`."""
     if isinstance(part, spaces.MultiBinary):
         return np.zeros(math.prod(part.shape), np.int64)
+    assert isinstance(part, spaces.Box | spaces.Discrete | spaces.MultiDiscrete)
     return np.ravel(part.low if isinstance(part, spaces.Box) else part.start).astype(np.int64)
 
 
@@ -126,7 +124,7 @@ class ActionAdapter:
             return np.array([part.low.ravel(), part.high.ravel()], np.float32)
         return np.repeat(np.array([[-1], [1]], np.float32), width, axis=1)
 
-    def decode(self, actions: Any, xp: Any = np) -> list[Any]:
+    def decode(self, actions: Member, xp: ModuleType = np) -> list[Member]:
         """For each part of the env's actions, its batch. `xp` is NumPy or torch."""
         if self.form == "discrete":
             actions = xp.asarray(self._combinations)[actions]
@@ -143,7 +141,7 @@ class ActionAdapter:
             first += width
         return decoded
 
-    def _from_continuous(self, part: Space, values: Any, xp: Any) -> Any:
+    def _from_continuous(self, part: Space, values: Member, xp: ModuleType) -> Member:
         if not isinstance(part, spaces.Box):
             ends = np.cumsum([0, *_sizes(part)]).tolist()
             best = [values[:, ends[i] : ends[i + 1]].argmax(1) for i in range(len(ends) - 1)]
@@ -155,27 +153,27 @@ class ActionAdapter:
             values = xp.round(values)
         return xp.minimum(xp.maximum(values, low), high)
 
-    def batch(self, actions: Array) -> Any:
+    def batch(self, actions: Array) -> Member:
         """The env's actions, laid out as a Gymnasium vector env takes them."""
         if not self.changes:
             return actions
         parts = zip(self.decode(actions), self._parts, strict=True)
         return assemble(self.own, (values.astype(part.dtype) for values, part in parts))
 
-    def __call__(self, action: Any) -> Any:
+    def __call__(self, action: Member) -> Member:
         if not self.changes:
             return action
         parts = zip(self.decode(np.asarray(action)[None]), self._parts, strict=True)
         return assemble(self.own, (_member(values, part) for values, part in parts))
 
-    def is_legal(self, mask: Array, own_action: Any) -> bool:
+    def is_legal(self, mask: Array, own_action: Member) -> bool:
         values = [
             np.ravel(part_at(own_action, place)).astype(np.int64) - _starts(part)
             for place, part in parts_of(self.own).items()
         ]
         return bool(mask[np.concatenate(values) + self._offsets].all())
 
-    def mask(self, own: Any) -> Any:
+    def mask(self, own: Member) -> Member:
         """The learner's masks, from any that have an entry for each value in `sizes`.
 
         They are an array or a tensor, and may be a batch.
@@ -185,7 +183,7 @@ class ActionAdapter:
         return own[..., self._combinations + self._offsets].all(-1)
 
 
-def _member(batch_of_one: Array, part: Space) -> Any:
+def _member(batch_of_one: Array, part: Space) -> Member:
     """A number for a Discrete, and an array, if only of no dimensions, for the others."""
     values = batch_of_one.astype(part.dtype)
     return values[0] if isinstance(part, spaces.Discrete) else values.reshape(part.shape or ())

@@ -3,14 +3,14 @@
 import inspect
 import reprlib
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from rlsuite.core.errors import InputError
-from rlsuite.training.env.layers import Env, Wrapper
-from rlsuite.training.env.space_parts import Place, Space, part_at, parts_of
+from rlsuite.training.env.layers import Env, Info, ResetOutcome, StepOutcome, Wrapper
+from rlsuite.training.env.space_parts import Member, Place, Space, part_at, parts_of
 
 _RESET = "(observation, info)"
 _STEP = "(observation, reward, terminated, truncated, info)"
@@ -41,7 +41,7 @@ def _shown(value: object) -> str:
     return " ".join(reprlib.repr(value).split())
 
 
-def _fault(value: Any, space: Space) -> str | None:
+def _fault(value: object, space: Space) -> str | None:
     """What is wrong with one part of an observation. A Box's bounds are not held against it."""
     if space.shape is None or space.dtype is None or space.dtype.kind not in "biuf":
         return None
@@ -99,7 +99,7 @@ class Checked(Wrapper):
         if not isinstance(outcome[-1], Mapping):
             raise self._error(f"{method} must return {wanted}, with a dict as info")
 
-    def _check_observation(self, observation: Any, method: str) -> None:
+    def _check_observation(self, observation: Member, method: str) -> None:
         for place, space, usual in self._parts:
             try:
                 value = part_at(observation, place) if place else observation
@@ -115,13 +115,13 @@ class Checked(Wrapper):
                 where = f"{_label(place)} from {method}"
                 raise self._error(f"{where} {fault}, but its space is {_shown_space(space)}")
 
-    def _number(self, value: Any, name: str) -> Any:
+    def _number(self, value: object, name: str) -> float:
         values = np.asarray(value)
         if values.size != 1 or values.dtype.kind not in "biuf":
             raise self._error(f"step returned {_shown(value)} as {name}, which must be one value")
-        return values.item()
+        return float(values.item())
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> ResetOutcome:
         arguments = {"options": options} if self._takes_options else {}
         outcome = self.env.reset(seed=seed, **arguments)
         if type(outcome) is not tuple or len(outcome) != 2 or type(outcome[1]) is not dict:
@@ -129,7 +129,7 @@ class Checked(Wrapper):
         self._check_observation(outcome[0], "reset")
         return outcome
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         outcome = self.env.step(action)
         if type(outcome) is not tuple or len(outcome) != 5 or type(outcome[4]) is not dict:
             self._check_outcome(outcome, "step", _STEP)

@@ -1,11 +1,17 @@
 """A Gymnasium env as the stack of wrappers that it is."""
 
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-Env = gym.Env[Any, Any]
-Wrapper = gym.Wrapper[Any, Any, Any, Any]
+from rlsuite.training.env.space_parts import Member
+
+Env = gym.Env[Member, Member]
+Wrapper = gym.Wrapper[Member, Member, Member, Member]
+ActionWrapper = gym.ActionWrapper[Member, Member, Member]
+Info = dict[str, Any]
+ResetOutcome = tuple[Member, Info]
+StepOutcome = tuple[Member, SupportsFloat, bool, bool, Info]
 
 _ADDED_BY_MAKE = (
     gym.wrappers.TimeLimit,
@@ -14,9 +20,15 @@ _ADDED_BY_MAKE = (
 )
 
 
+def wrappers_of(env: Env) -> list[Wrapper]:
+    """From the inside out."""
+    return [*wrappers_of(env.env), env] if isinstance(env, gym.Wrapper) else []
+
+
 def layers_of(env: Env) -> list[Env]:
-    """From the bare env outward."""
-    return [*layers_of(env.env), env] if isinstance(env, gym.Wrapper) else [env]
+    """The bare env, and then its wrappers."""
+    wrappers = wrappers_of(env)
+    return [wrappers[0].env if wrappers else env, *wrappers]
 
 
 def is_added_by_make(layer: Env) -> bool:
@@ -46,7 +58,7 @@ class Tap(Wrapper):
     def __init__(self, env: Env) -> None:
         vars(self).update(vars(gym.Wrapper(env)))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name == "env" or name.startswith("__"):
             raise AttributeError(name)
         return getattr(self.env, name)

@@ -15,14 +15,18 @@ from rlsuite.core.kernels import Array
 from rlsuite.training.env.action_adapter import ActionAdapter, has_choices
 from rlsuite.training.env.contract import Checked
 from rlsuite.training.env.layers import (
+    ActionWrapper,
     Env,
+    ResetOutcome,
+    StepOutcome,
     Tap,
     Wrapper,
     is_added_by_make,
     is_from_a_library,
     layers_of,
+    wrappers_of,
 )
-from rlsuite.training.env.space_parts import Place, Space, part_at, parts_of
+from rlsuite.training.env.space_parts import Member, Place, Space, part_at, parts_of
 
 WAY_OUT = "To train without them, add: --set hyperparameters.use_masks=false"
 
@@ -97,12 +101,11 @@ def _has_in_info(layer: Env, key: str) -> bool:
     return isinstance(outcome, tuple) and isinstance(outcome[-1], Mapping) and key in outcome[-1]
 
 
-def _obstacle(layers: Sequence[Env], actions: ActionAdapter) -> str | None:
-    """`layers` begin with the one that has the masks."""
+def _obstacle(wrappers: Sequence[Wrapper], actions: ActionAdapter) -> str | None:
+    """`wrappers` are those outside the layer that has the masks."""
     if actions.form == "continuous":
         return f"masks cannot be kept to in {actions.own}, which is learned as continuous actions"
-    for layer in layers[1:]:
-        assert isinstance(layer, gym.Wrapper)
+    for layer in wrappers:
         ends = layer.action_space, layer.env.action_space
         if isinstance(layer, gym.ActionWrapper):
             is_understood = all(isinstance(each, spaces.Discrete) for each in ends)
@@ -123,7 +126,7 @@ def find_masks(env: Env, actions: ActionAdapter) -> MaskSource | None:
         return None
     if (source := _locate(layers)) is None:
         return None
-    return source._replace(obstacle=_obstacle(layers[source.layer :], actions))
+    return source._replace(obstacle=_obstacle(wrappers_of(env)[source.layer :], actions))
 
 
 def unless_ignored(source: MaskSource | None, is_ignored: bool) -> MaskSource | None:
@@ -133,7 +136,7 @@ def unless_ignored(source: MaskSource | None, is_ignored: bool) -> MaskSource | 
     return source
 
 
-def mask_at(holder: Any, place: Place) -> Any:
+def mask_at(holder: Member, place: Place) -> Member:
     """The mask in an info or an observation, or None."""
     try:
         return part_at(holder, place)
@@ -141,7 +144,7 @@ def mask_at(holder: Any, place: Place) -> Any:
         return None
 
 
-def _flat(mask: Any, space: Space) -> Array:
+def _flat(mask: Member, space: Space) -> Array:
     """One row, from a mask that may come in parts, as Gymnasium's `sample(mask=…)` takes it."""
     if isinstance(mask, Mapping):
         return np.concatenate([_flat(part_at(mask, at), space) for at in parts_of(space)])
@@ -156,7 +159,7 @@ def _flat(mask: Any, space: Space) -> Array:
     return np.asarray(values, bool).ravel()
 
 
-def checked_mask(mask: Any, actions: ActionAdapter) -> Array:
+def checked_mask(mask: Member, actions: ActionAdapter) -> Array:
     """A user's mask as booleans, one for each value of each entry of an action."""
     is_flat = type(mask) is np.ndarray and mask.ndim == 1 and mask.dtype.char == "?"
     flat: Array = mask if is_flat else _flat(mask, actions.own)
@@ -180,10 +183,12 @@ def require_a_legal_action(mask: Array, sizes: Sequence[int]) -> None:
         )
 
 
-def through_wrappers(mask: Array, wrappers: Sequence[Any]) -> Array:
+def through_wrappers(mask: Array, wrappers: Sequence[ActionWrapper]) -> Array:
     """An action outside the `ActionWrapper`s is legal if the one that it becomes inside is."""
     for wrapper in wrappers:
         outer, inner = wrapper.action_space, wrapper.env.action_space
+        assert isinstance(outer, spaces.Discrete)
+        assert isinstance(inner, spaces.Discrete)
         becomes = [wrapper.action(each) for each in np.arange(outer.n) + outer.start]
         mask = mask[np.array(becomes) - inner.start]
     return mask
@@ -192,19 +197,19 @@ def through_wrappers(mask: Array, wrappers: Sequence[Any]) -> Array:
 class _Watch(Tap):
     """Sees what the layer with the masks returns, and what actions really reach it."""
 
-    seen: Mapping[str, Any] | None = None
+    seen: Member = None
     """The last info or observation, whichever holds the masks."""
-    check: Callable[[Any], bool] | None = None
+    check: Callable[[Member], bool] | None = None
     """Whether an action is legal. It is set when the learner has been told so."""
     is_in_info = False
 
-    def reset(self, **arguments: Any) -> Any:
+    def reset(self, **arguments: Any) -> ResetOutcome:
         self.check = None
         outcome = self.env.reset(**arguments)
         self.seen = outcome[-1] if self.is_in_info else outcome[0]
         return outcome
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         if self.check is not None and not self.check(action):
             raise InputError(
                 f"A wrapper turned a legal action into {action}, which the env's action mask "
@@ -237,7 +242,8 @@ class Masked(Wrapper):
     ) -> None:
         super().__init__(env)
         self._source, self._for_learner = source, for_learner
-        self._holder, *outer = layers_of(env)[source.layer :]
+        self._holder = layers_of(env)[source.layer]
+        outer = wrappers_of(env)[source.layer :]
         self._own_actions = ActionAdapter(self._holder.action_space)
         self._sizes = ActionAdapter(env.action_space).sizes
         self._action_wrappers = [each for each in outer if isinstance(each, gym.ActionWrapper)]
@@ -246,10 +252,10 @@ class Masked(Wrapper):
         if source.kind != "method" or self._checks_actions:
             self._watch = _Watch(self._holder)
             self._watch.is_in_info = source.kind == "info"
-            above: Any = outer[0] if outer else self
+            above = outer[0] if outer else self
             above.env = self._watch
 
-    def _given(self) -> Any:
+    def _given(self) -> Member:
         """The mask as the env gives it, or None if this step has none."""
         if self._source.kind == "method":
             mask = getattr(self._holder, str(self._source.place[0]))
@@ -269,7 +275,7 @@ class Masked(Wrapper):
         require_a_legal_action(mask, self._sizes)
         return self._for_learner(mask) if self._for_learner else mask
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> StepOutcome:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if (terminated or truncated) and self._for_learner:
             # DQN looks here for what would have been legal, had the time not run out.

@@ -4,16 +4,23 @@ import functools
 import re
 import zlib
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from torch.nn import ModuleDict, functional
 
+from rlsuite.agents.batches import choice_sizes
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.training.env.space_parts import Space, assemble, assemble_space, part_at, parts_of
+from rlsuite.training.env.space_parts import (
+    Member,
+    Space,
+    assemble,
+    assemble_space,
+    part_at,
+    parts_of,
+)
 
 _WORD_FEATURES = 128
 
@@ -81,7 +88,7 @@ class ObservationAdapter:
         self.space = spaces.flatten_space(self._numeric) if self.flattens else self._numeric
         self.changes = self.flattens or self.reads_sentences
 
-    def __call__(self, observation: Any) -> Any:
+    def __call__(self, observation: Member) -> Member:
         if self.reads_sentences:
             parts = {place: part_at(observation, place) for place in self._parts}
             parts |= {place: word_features(parts[place]) for place in self._sentences}
@@ -89,16 +96,15 @@ class ObservationAdapter:
         return spaces.flatten(self._numeric, observation) if self.flattens else observation
 
 
-def flatten_tensors(space: Space, batch: Any) -> torch.Tensor:
+def flatten_tensors(space: Space, batch: Member) -> torch.Tensor:
     """`gymnasium.spaces.flatten` for a batch, in operations that can be exported."""
     columns = []
     for place, part in parts_of(space).items():
         values = part_at(batch, place)
         values = values.reshape(values.shape[0], -1)
         if isinstance(part, spaces.Discrete | spaces.MultiDiscrete):
-            sizes = part.n if isinstance(part, spaces.Discrete) else part.nvec
             starts = np.ravel(part.start).tolist()
-            for index, size in enumerate(np.ravel(sizes).tolist()):
+            for index, size in enumerate(choice_sizes(part)):
                 columns.append(functional.one_hot(values[:, index].long() - starts[index], size))
         else:
             columns.append(values)

@@ -16,14 +16,18 @@ from rlsuite.training.env.action_adapter import ActionAdapter
 from rlsuite.training.env.contract import Checked
 from rlsuite.training.env.layers import (
     Env,
+    ResetOutcome,
+    StepOutcome,
     Wrapper,
     is_added_by_make,
     is_from_a_library,
     layers_of,
     time_limit,
+    wrappers_of,
 )
 from rlsuite.training.env.masks import Masked, MaskSource, find_masks, unless_ignored
 from rlsuite.training.env.observation_adapter import ObservationAdapter
+from rlsuite.training.env.space_parts import Member
 
 
 class Layout(NamedTuple):
@@ -48,7 +52,10 @@ class Copy(NamedTuple):
 
 
 def wrapper_classes(
-    wrappers: Sequence[WrapperEntry], kind: type, key: str, *homes: str
+    wrappers: Sequence[WrapperEntry],
+    kind: type = gym.Wrapper,
+    key: str = "wrappers",
+    homes: Sequence[str] = ("gymnasium.wrappers", "sb3_contrib.common.wrappers"),
 ) -> list[tuple[type, Document]]:
     """Each with its arguments. `key` is the config's, and `homes` are where bare names are."""
     found: list[tuple[type, Document]] = []
@@ -58,18 +65,20 @@ def wrapper_classes(
     return found
 
 
-def _rescaled_within(rescale: Callable[[Array], Array], box: Any, action: Array) -> Array:
+def _rescaled_within(
+    rescale: Callable[[Array], Array], box: gym.spaces.Box, action: Array
+) -> Array:
     """Gymnasium's `RescaleAction` can round an action past the env's bounds."""
     return np.clip(rescale(action), box.low, box.high).astype(box.dtype)
 
 
 def wrap(env: Env, wrappers: Sequence[WrapperEntry]) -> Env:
-    homes = "gymnasium.wrappers", "sb3_contrib.common.wrappers"
-    for kind, arguments in wrapper_classes(wrappers, gym.Wrapper, "wrappers", *homes):
+    for kind, arguments in wrapper_classes(wrappers):
         env = kind(env, **arguments)
         if type(env) is gym.wrappers.ClipAction:  # it offers an unbounded Box, which SB3 refuses
             env.action_space = env.env.action_space
         if type(env) is gym.wrappers.RescaleAction:
+            assert isinstance(env.env.action_space, gym.spaces.Box)
             env.func = partial(_rescaled_within, env.func, env.env.action_space)
     return env
 
@@ -84,11 +93,10 @@ def make_bare(spec: EnvSpec, arguments: Document) -> Env:
     env = gym.make(spec, **{"disable_env_checker": True, **arguments})
     if not _has_users_code(env):
         return env
-    added = [layer for layer in layers_of(env) if is_added_by_make(layer)]
+    added = [layer for layer in wrappers_of(env) if is_added_by_make(layer)]
     if not added:
         return Checked(env, spec.id)
-    above: Any = added[0]
-    above.env = Checked(above.env, spec.id)
+    added[0].env = Checked(added[0].env, spec.id)
     return env
 
 
@@ -99,13 +107,13 @@ class _Adapted(Wrapper):
         self.observation_space = layout.observations.space
         self.action_space = layout.actions.space
 
-    def reset(self, **arguments: Any) -> Any:
+    def reset(self, **arguments: Any) -> ResetOutcome:
         observation, info = self.env.reset(**arguments)
         return self._observations(observation), info
 
-    def step(self, action: Any) -> Any:
-        observation, *rest = self.env.step(self._actions(action))
-        return self._observations(observation), *rest
+    def step(self, action: Member) -> StepOutcome:
+        outcome = self.env.step(self._actions(action))
+        return self._observations(outcome[0]), *outcome[1:]
 
 
 def _needs_an_outer_check(env: Env) -> bool:

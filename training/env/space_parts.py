@@ -5,12 +5,14 @@ from typing import Any
 
 from gymnasium import spaces
 
-Space = spaces.Space[Any]
+Member = Any
+"""One or a batch of a space's members, whose type the space decides at run time."""
+Space = spaces.Space[Member]
 Place = tuple[str | int, ...]
 """The keys and indices that lead to a part. A simple space's own place is `()`."""
 
 
-def _children(space: Space) -> Mapping[Any, Space] | None:
+def _children(space: Space) -> Mapping[str, Space] | Mapping[int, Space] | None:
     if isinstance(space, spaces.Dict):
         return space.spaces
     if isinstance(space, spaces.Tuple):
@@ -30,13 +32,13 @@ def parts_of(space: Space) -> dict[Place, Space]:
     }
 
 
-def part_at(value: Any, place: Place) -> Any:
+def part_at(value: Member, place: Place) -> Member:
     for key in place:
         value = value[key]
     return value
 
 
-def assemble(space: Space, parts: Iterator[Any]) -> Any:
+def assemble(space: Space, parts: Iterator[Member]) -> Member:
     """A dict, a tuple or a nest of them, laid out as `space` is and filled from `parts`."""
     if isinstance(space, spaces.Dict):
         return {key: assemble(child, parts) for key, child in space.spaces.items()}

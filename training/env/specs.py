@@ -1,8 +1,7 @@
 """From an env's id to its Gymnasium spec, and what that says of it before it is made."""
 
 import inspect
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -10,6 +9,8 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rlsuite.core.errors import InputError, suggestion
 from rlsuite.envs import no_velocity
 from rlsuite.training.config import split_id
+
+Creator = Callable[..., object]
 
 
 def find_spec(env_id: str) -> EnvSpec:
@@ -23,16 +24,19 @@ def find_spec(env_id: str) -> EnvSpec:
     return gym.registry[name]
 
 
-def load_creator(entry_point: Any) -> Any:
+def load_creator(entry_point: Creator | str) -> Creator:
     return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
-def _parameters(entry_point: Any) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(load_creator(entry_point)).parameters)
+def creator_of(spec: EnvSpec) -> Creator:
+    """What makes the env: its vector form, if it has no other."""
+    entry_point = spec.entry_point or spec.vector_entry_point
+    assert entry_point is not None
+    return load_creator(entry_point)
 
 
 def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
-    parameters = _parameters(spec.entry_point)
+    parameters = inspect.signature(creator_of(spec)).parameters
     if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         return
     known = {*parameters, "max_episode_steps"}
@@ -43,6 +47,6 @@ def check_arguments(spec: EnvSpec, arguments: Collection[str]) -> None:
 
 def is_native(spec: EnvSpec) -> bool:
     """Whether the env has a vector form of its own that can reset in the same step."""
-    return bool(spec.vector_entry_point) and "autoreset_mode" in _parameters(
-        spec.vector_entry_point
-    )
+    if not spec.vector_entry_point:
+        return False
+    return "autoreset_mode" in inspect.signature(load_creator(spec.vector_entry_point)).parameters

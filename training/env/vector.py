@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import (
     VecEnvWrapper,
     VecFrameStack,
 )
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs
 
 from rlsuite.agents.deep.stepping import Step, lean_step
 from rlsuite.agents.learner import State
@@ -62,8 +63,8 @@ def make_copy(
 
 
 def vec_wrapper_classes(wrapping: Wrapping) -> list[tuple[type, Document]]:
-    home = "stable_baselines3.common.vec_env"
-    return wrapper_classes(wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", home)
+    homes = ["stable_baselines3.common.vec_env"]
+    return wrapper_classes(wrapping.vec_wrappers, VecEnvWrapper, "vec_wrappers", homes)
 
 
 def wrap_vector(env: VecEnv, wrapping: Wrapping) -> VecEnv:
@@ -95,7 +96,7 @@ class Copies(DummyVecEnv):
         self._generator = np.random.MT19937(seed)
         return super().seed(seed)
 
-    def reset(self) -> Any:
+    def reset(self) -> VecEnvObs:
         if not self.layout.has_users_code:
             return super().reset()
         learners = self._lend_generator()

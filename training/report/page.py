@@ -37,7 +37,7 @@ def _svg(figure: Figure) -> Markup:
 def write_page(path: Path, sections: Callable[[], Sequence[Section]], **fields: object) -> None:
     """`sections` is called under the page's plotting style. page.html names the `fields`."""
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        drawn = [each._replace(figure=each.figure and _svg(each.figure)) for each in sections()]
+        drawn = [(each, each.figure and _svg(each.figure)) for each in sections()]
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True)
     write_text(path, page.render(sections=drawn, **fields))

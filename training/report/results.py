@@ -1,12 +1,15 @@
 """Results as data and in words. Needs no torch."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from rlsuite.core.kernels import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Result = dict[str, Any]
 Table = Sequence[Sequence[str]]
@@ -26,7 +29,7 @@ class Section(NamedTuple):
 
     title: str
     caption: str
-    figure: Any = None
+    figure: "Figure | None" = None
     table: Table = ()
     prose: bool = False
     """Whether the table's cells hold lines of text in place of numbers."""

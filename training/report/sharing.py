@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import TypeVar
 
 import yaml
 from pydantic import JsonValue
@@ -22,8 +22,10 @@ _PASSWORD_IN_ADDRESS = re.compile(
 )
 _HIDDEN = "***"
 
+Value = TypeVar("Value")
 
-def without_secret(name: object, value: Any) -> Any:
+
+def without_secret(name: object, value: Value) -> Value | str:
     """`value`, unless it is text and its `name` marks it as a secret. An address loses its own."""
     if not isinstance(value, str):
         return value

@@ -63,11 +63,12 @@ def for_acting(experiment: Experiment, state: State) -> State:
 
 
 @contextmanager
-def opened(file: Path, experiment: Experiment, on_disk: str = _REPLAY) -> Iterator[State]:
-    """The state in `file`, by today's names. What does not fit `experiment` is an `InputError`."""
-    if on_disk == _REPLAY and not experiment.learner.abilities.has_replay:
-        on_disk = ""  # to another learner, the name may mean something else
-    with open_tree(file, on_disk or None) as state:
+def opened(file: Path, experiment: Experiment) -> Iterator[State]:
+    """The state in `file`, by today's names, with any replay buffer left on disk.
+
+    What does not fit `experiment` is an `InputError`.
+    """
+    with open_tree(file, _REPLAY if experiment.learner.abilities.has_replay else None) as state:
         if state.get("version", 0) > VERSION:
             raise InputError(f"{file}: version {state['version']} needs a newer rlsuite.")
         try:
@@ -93,7 +94,7 @@ def _if_whole(file: Path, experiment: Experiment) -> Saved | None:
     if not file.exists():
         return None
     try:
-        with opened(file, experiment, on_disk="learner") as state:
+        with opened(file, experiment) as state:
             measurement = Measurement(**state["curve"][-1])
             return Saved(file, state["seconds"], state["log_size"], measurement)
     except Damaged:

@@ -7,12 +7,12 @@ Replay buffers are only renamed, so one that is on disk stays there.
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from rlsuite.agents.alphazero.learner import AlphaZero
 from rlsuite.agents.classical.base import PolicyLearner, TrainableNetwork
+from rlsuite.agents.learner import State
 from rlsuite.agents.sb3.learner import SB3Learner
 from rlsuite.agents.sb3.state import with_named_weights
 from rlsuite.agents.tabular.learner import Tabular
@@ -25,8 +25,6 @@ from rlsuite.envs.pomdp.dynamics import NOTHING_SEEN
 from rlsuite.envs.pomdp.vector import PomdpVectorEnv
 from rlsuite.training.env.vector import restorable
 from rlsuite.training.experiment import Experiment
-
-State = dict[str, Any]
 
 _POINT = ("steps", "value", "greedy", "parts", "cost")
 _SB3_ATTRIBUTES = {
@@ -69,7 +67,7 @@ def convert(old: State, experiment: Experiment) -> State:
     }
 
 
-def _named(names: Iterable[str], values: Iterable[Any]) -> State:
+def _named(names: Iterable[str], values: Iterable[object]) -> State:
     return dict(zip(names, values, strict=True))
 
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -33,7 +32,7 @@ class MetricsLog:
         self._record(file_version="brain.Event:2")
         self._record(step=steps + 1, session_log=SessionLog(status=SessionLog.START))
 
-    def _record(self, **fields: Any) -> None:
+    def _record(self, **fields: object) -> None:
         self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
         self._events.flush()
 

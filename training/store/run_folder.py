@@ -1,5 +1,6 @@
 """The folder that holds one run. docs/runs.md describes its files."""
 
+import functools
 import hashlib
 import importlib.metadata
 import itertools
@@ -45,6 +46,12 @@ class Manifest(pydantic.BaseModel):
     versions: dict[str, str] = {}
     inputs: dict[str, _Input] = {}
     """By the key of `env_kwargs` that each file stands for."""
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {"python": platform.python_version(), **packages}
 
 
 def sha256(path: Path) -> str:
@@ -175,11 +182,10 @@ class RunFolder:
                 (path / "inputs").mkdir(exist_ok=True)
                 shutil.copyfile(source, path / "inputs" / name)
         write_yaml(path / "config.yaml", document)
-        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         manifest = Manifest(
             format_version=FORMAT_VERSION,
             created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-            versions={"python": platform.python_version(), **versions},
+            versions=_versions(),
             inputs=stored,
         )
         write_text(path / "run.json", manifest.model_dump_json(indent=2))

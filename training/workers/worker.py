@@ -65,7 +65,7 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Job, report: Report) -> Any:
+    def run(self, job: Job, report: Report) -> object:
         """What `job.run(report)` returns or raises there."""
         orders, answers = self._process.stdin, self._process.stdout
         assert orders is not None
