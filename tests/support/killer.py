@@ -20,6 +20,8 @@ from learner_cases import quicken, settings_of
 from rlsuite.scenarios import runs
 
 SIGNALS = [*[signal.SIGKILL] * 3, signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
+STEPS = {"ppo": 960, "dqn": 280, "td3": 120, "dyna-q": 160, "alphazero": 320}
+"""Fewer where each step is an update, and so writes a checkpoint."""
 
 
 def attempt(folder, settings, delay, sent):
@@ -52,11 +54,13 @@ def attempt(folder, settings, delay, sent):
 
 
 def kill_runs(folder, case, kills):
-    settings, dice = settings_of(case, {"checkpoint_seconds": 0}), random.Random(0)
-    for name in ("warming", "unbroken"):
-        began = time.perf_counter()
-        runs.train(settings, out=folder / name)
-    reach, landed, number = (time.perf_counter() - began) / 3, Counter(), 0
+    settings = settings_of(case, {"steps": STEPS[case]})
+    runs.train(settings, out=folder / "warming")
+    settings["checkpoint_seconds"] = 0
+    began = time.perf_counter()
+    runs.train(settings, out=folder / "unbroken")
+    reach = (time.perf_counter() - began) / 3
+    dice, landed, number = random.Random(0), Counter(), 0
     gc.freeze()  # or a fork's first collection would copy every page of this process
     while landed["SIGKILL"] < kills:
         sent = dice.choice(SIGNALS)

@@ -24,9 +24,10 @@ Q_LEARNING = {"hyperparameters": REPLAY | {"target_update_interval": 28, "n_step
 CRITICS = {"hyperparameters": REPLAY | {"policy_kwargs": {"net_arch": [16]}}}
 WANDERING = {"hyperparameters": {"action_noise": {"kind": "ornstein-uhlenbeck", "sigma": 0.3}}}
 SWITCHES = dict.fromkeys(["double_q", "dueling", "prioritized_replay", "use_masks"], True)
-SELF_PLAY = {"channels": 8, "blocks": 1, "simulations": 4, "play_simulations": 2, "batch_size": 8}
 # An update in torch costs milliseconds, however small the network is.
 FEW_EPOCHS = {"hyperparameters": {"n_epochs": 2}}
+SELF_PLAY = {"channels": 8, "blocks": 1, "simulations": 4, "play_simulations": 2}
+SELF_PLAY |= {"batch_size": 8, "reuse": 0.6}
 FEW_UPDATES = {"hyperparameters": {"train_freq": 3}}
 LSTM = {"n_epochs": 1, "policy_kwargs": {"lstm_hidden_size": 16}}
 TABLES = [name for name, entry in algorithms().items() if ".tabular." in entry.value]

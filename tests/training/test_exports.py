@@ -15,6 +15,8 @@ import toy_envs
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from learner_cases import load_tree, settings_of
+from onnx_exports import reuse_translations
+from own_envs import probe_briefly
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -34,8 +36,8 @@ MIXED = spaces.Dict(a=spaces.Discrete(3), b=VECTOR, c=spaces.MultiDiscrete([2, 4
 IMAGE, CHOICE = spaces.Box(0, 255, (36, 40, 3), np.uint8), spaces.Discrete(5)
 SEVERAL, CODES = spaces.MultiDiscrete([3, 2]), spaces.Box(32, 126, (16,), np.uint8)
 NORMALIZED = {"normalize": {"observations": True}}
-ROLLOUT = {"n_steps": 32, "batch_size": 32}
-REPLAY = {"learning_starts": 32, "buffer_size": 99, "batch_size": 8}
+ROLLOUT = {"n_steps": 32, "batch_size": 32, "n_epochs": 2}
+REPLAY = {"learning_starts": 32, "buffer_size": 99, "batch_size": 8, "train_freq": 4}
 SMALL = {"policy_kwargs": {"net_arch": [8, 8]}}
 LSTM = {"policy_kwargs": {"lstm_hidden_size": 8, "n_lstm_layers": 2}, "n_epochs": 1}
 DUELING = {"dueling": True, "use_masks": False}
@@ -104,6 +106,8 @@ def acted(tmp_path_factory):
     found = {}
     with pytest.MonkeyPatch.context() as patch:
         learner_cases.quicken(patch.setattr)
+        probe_briefly(patch.setattr)
+        reuse_translations(patch.setattr)
         for name, (algo, stock, observations, actions, *settings) in CASES.items():
             folder = tmp_path_factory.mktemp("export")
             train_anything(folder, algo, observations, actions, *settings, patch)
@@ -142,7 +146,8 @@ def test_exports_act_as_the_run_does(acted, name):
         np.testing.assert_allclose(actions, own, atol=1e-5)
 
 
-def test_alphazero_exports_its_network(tmp_path):
+def test_alphazero_exports_its_network(tmp_path, monkeypatch):
+    reuse_translations(monkeypatch.setattr)
     outcome = runs.train(settings_of("alphazero"), out=tmp_path)
     assert outcome.result["without_search"].keys() == outcome.result["opponents"].keys()
     assert "without the search, it wins" in outcome.summary["As exported"]

@@ -125,7 +125,7 @@ class Long(gym.Env):
 
     observation_space, action_space, played = spaces.Discrete(1), spaces.Discrete(2), 0
 
-    def __init__(self, end=12_000):
+    def __init__(self, end=None):
         self.end = end
 
     def reset(self, *, seed=None, options=None):
@@ -145,9 +145,12 @@ class Deaf(gym.Wrapper):
 
 
 @pytest.mark.parametrize(
-    "env", [Long, lambda: gym.wrappers.TimeLimit(Long(), 15_000)], ids=["own end", "own limit"]
+    "env",
+    [partial(Long, 1200), lambda: gym.wrappers.TimeLimit(Long(1200), 1500)],
+    ids=["own end", "own limit"],
 )
-def test_a_long_episode_is_played_to_its_end(train_on, env):
+def test_a_long_episode_is_played_to_its_end(train_on, monkeypatch, env):
+    monkeypatch.setattr("rlsuite.training.evaluation.copies.LONGEST_EPISODE", 1000)
     result = train_on(env, {"evaluation": {"final_episodes": 2}}, algo="q-learning").result
     assert (result["mean_return"], result["cut_episodes"]) == (100, 0)
 

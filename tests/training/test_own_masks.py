@@ -6,7 +6,7 @@ import pytest
 import toy_envs
 import yaml
 from gymnasium import spaces
-from own_envs import Plain, play
+from own_envs import BRIEF, Plain, play, probe_briefly
 
 from rlsuite.agents.registry import abilities_of, algorithms
 from rlsuite.core.errors import InputError
@@ -153,6 +153,7 @@ def _wrappers_and_no_breaches(monkeypatch):
     for each in (Masker, Reversed, Fewer, Sly, Dial):
         monkeypatch.setattr(toy_envs, each.__name__, each, raising=False)
     monkeypatch.setattr(Rules, "breaches", 0)
+    probe_briefly(monkeypatch.setattr)
 
 
 def wrapped(*names):
@@ -259,7 +260,7 @@ def test_masks_that_reset_does_not_give_are_refused(train_on):
 
 def test_gymnasiums_own_masks_are_off_unless_asked_for(tmp_path, quick_runs):
     taxi = next(name for name in gym.registry if name.startswith("Taxi"))
-    brief = {"env": taxi, "steps": 64, "evaluation": {"episodes": 1, "final_episodes": 2}}
+    brief = {"env": taxi, "steps": 64, "evaluation": BRIEF["evaluation"]}
     assert not runs.train(brief | {"algo": "sarsa"}, out=tmp_path / "a").result["uses_masks"]
     asked = {"algo": "a2c", "hyperparameters": {"use_masks": True}}
     assert runs.train(brief | asked, out=tmp_path / "b").result["mean_return"] >= -200

@@ -9,7 +9,7 @@ import torch
 from gymnasium import spaces
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector.utils import batch_space, iterate
-from own_envs import Plain, play
+from own_envs import Plain, play, probe_briefly
 
 from rlsuite.agents.abilities import EVERY_FORM
 from rlsuite.core.errors import InputError
@@ -34,6 +34,11 @@ QUANTITIES = [
     Tuple([Discrete(3, start=2), Box(-1, 1, (2,))]),
     Dict(order=Box(0, 9, (1,), np.uint8), price=Box(1, 2, (1,), np.float64)),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _brief_probes(monkeypatch):
+    probe_briefly(monkeypatch.setattr)
 
 
 def numbers(space, action):

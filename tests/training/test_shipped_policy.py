@@ -15,7 +15,8 @@ import stable_baselines3 as sb3
 import torch
 import toy_envs
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
-from own_envs import Plain, play
+from onnx_exports import reuse_translations
+from own_envs import Plain, play, probe_briefly
 from scipy import stats
 from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.vec_env import VecEnvWrapper
@@ -155,6 +156,12 @@ def _own_classes(monkeypatch):
         Contrary,
     ):
         monkeypatch.setattr(toy_envs, each.__name__, each, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_repeated_work(monkeypatch):
+    probe_briefly(monkeypatch.setattr)
+    reuse_translations(monkeypatch.setattr)
 
 
 RESCALED = {"RescaleAction": {"min_action": -0.01, "max_action": 0.01}}

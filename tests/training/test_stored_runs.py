@@ -75,6 +75,7 @@ def test_spoilt_moments_are_found_and_so_is_the_update_that_they_make(name, spoi
     ],
 )
 def test_a_stored_run_acts_as_it_did_and_can_be_finished(tmp_path, monkeypatch, name, mean_return):
+    monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
     run = shutil.copytree(STORED / name, tmp_path / "run")
     monkeypatch.chdir((STORED / name).parent)  # where the dialogue's pretrained model is
     halfway = runs.evaluate(run, checkpoint="latest").result
@@ -104,7 +105,7 @@ def test_so_does_a_run_in_format_2(tmp_path, quick_runs, name, steps, mean_retur
     assert runs.compare([run], out=tmp_path / "out").result["methods"][0]["seeds"] == [0]
 
 
-def test_a_stored_study_keeps_its_trials_and_can_be_finished(tmp_path):
+def test_a_stored_study_keeps_its_trials_and_can_be_finished(tmp_path, warm_workers):
     folder = shutil.copytree(STORED / "format-1/study", tmp_path / "moved")
     study = optuna.load_study(study_name="study", storage=f"sqlite:///{folder}/study.db")
     before = study.trials

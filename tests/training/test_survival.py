@@ -1,7 +1,6 @@
-"""Kills, a full disk, damaged checkpoints, and two processes in one folder."""
+"""A full disk, damaged checkpoints, and two processes in one folder."""
 
 import errno
-import json
 import os
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from learner_cases import crash_at, end_of, quicken, settings_of
+from learner_cases import crash_at, end_of, load_tree, quicken, settings_of
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
@@ -21,9 +20,8 @@ from rlsuite.training.report.run_report import write_report
 from rlsuite.training.store import run_folder, storage
 
 pytestmark = pytest.mark.usefixtures("quick_runs", "one_layer")
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits")
 SETTINGS = settings_of("dqn")
-KILLED_CASES = ["ppo", "dqn", "td3", "dyna-q", "alphazero"]
 
 
 @pytest.fixture(scope="module")
@@ -33,36 +31,6 @@ def unbroken(tmp_path_factory):
         quicken(patch.setattr)
         runs.train(SETTINGS, out=folder)
     return end_of(folder)
-
-
-@pytest.fixture(scope="module")
-def killed(tmp_path_factory):
-    """A folder of runs for each case, and the signals that ended their attempts."""
-    folder = tmp_path_factory.mktemp("killed")
-    killer = Path(__file__).parents[1] / "support/killer.py"
-    command = [sys.executable, killer, folder, "10", *KILLED_CASES]
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # OpenMP does not survive a fork
-    done = subprocess.run(command, env=one_thread, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stderr
-    assert "was damaged" not in done.stderr
-    return folder, json.loads(done.stdout)
-
-
-@posix_only
-@pytest.mark.parametrize("case", KILLED_CASES)
-def test_ten_kills_at_random_moments_change_nothing(killed, case):
-    folder, landed = killed
-    assert landed[case]["SIGKILL"] >= 10
-    for broken in folder.glob(f"{case}/broken-*"):
-        np.testing.assert_equal(end_of(broken), end_of(folder / case / "unbroken"))
-        assert sorted(each.stem for each in (broken / "checkpoints").iterdir()) == [
-            "best",
-            "latest",
-        ]
-        modes = {
-            each.stat().st_mode for each in (broken / "run.json", *broken.glob("checkpoints/*"))
-        }
-        assert len(modes) == 1
 
 
 @posix_only
@@ -132,10 +100,13 @@ def test_a_damaged_checkpoint_costs_only_time(tmp_path, unbroken, caplog, damage
         runs.train(SETTINGS, out=tmp_path, progress=crash_at(400))
     for name in lost:
         damage(tmp_path / f"checkpoints/{name}.safetensors")
+    kept = (tmp_path / f"checkpoints/{name}.safetensors" for name in {"previous", "best"} - {*lost})
+    newest = max((load_tree(file)["learner"]["steps"] for file in kept), default=0)
     steps = []
     runs.resume(tmp_path, progress=lambda done, *_: steps.append(done))
     np.testing.assert_equal(end_of(tmp_path), unbroken)
-    assert steps[0] >= 240 if len(lost) == 1 else steps[0] == 0 or len(lost) == 2
+    assert steps[0] == newest
+    assert newest >= 240 or len(lost) > 1
     assert ("latest.safetensors was damaged" in caplog.text) == (damage is not Path.unlink)
 
 
