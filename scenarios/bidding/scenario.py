@@ -10,7 +10,7 @@ import numpy as np
 from rlsuite.agents.bidding import rules
 from rlsuite.agents.bidding.baselines import JITTER, Tuner
 from rlsuite.agents.bidding.hindsight import hindsight_bound
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.envs.bidding.auction_source import AuctionSource, SourceOptions
 from rlsuite.envs.bidding.market import market_file
@@ -18,6 +18,7 @@ from rlsuite.scenarios.bidding.checks import refuse_misplaced
 from rlsuite.scenarios.bidding.comparison import BidderComparison
 from rlsuite.scenarios.bidding.wrapped import WrappedLogYardstick
 from rlsuite.scenarios.bidding.yardstick import BiddingYardstick
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Config, Layer, merge
 from rlsuite.training.report.results import rounded
 from rlsuite.training.scenario import Scenario
@@ -79,7 +80,7 @@ class BiddingScenario(Scenario):
     @classmethod
     def shipped(cls, given: Layer) -> Document:
         own = given.get("env_kwargs", {})
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = shipped_settings("bidding")
         algo = given["algo"]
         source = table["logs" if own.get("log") else "markets"]
         settings = merge(

@@ -6,11 +6,12 @@ from typing import ClassVar
 
 from rlsuite.agents.dialogue import tiny
 from rlsuite.agents.dialogue.learner import DialogueAgent
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.envs.dialogue import corpus
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS
 from rlsuite.scenarios.dialogue.checks import check_settings
 from rlsuite.scenarios.dialogue.yardstick import DialogueYardstick
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Layer, merge
 from rlsuite.training.scenario import Scenario
 
@@ -27,7 +28,7 @@ class DialogueScenario(Scenario):
     @classmethod
     def shipped(cls, given: Layer) -> Document:
         check_settings(given)
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = shipped_settings("dialogue")
         is_tiny = given.get("hyperparameters", {}).get("model") == tiny.NAME
         rewards = {"env_kwargs": {"rewards": DEFAULT_REWARDS}}
         return merge(rewards, table["every model"], table["tiny"] if is_tiny else {})

@@ -1,11 +1,10 @@
 """Learning Go: shipped settings for each algorithm and size of board."""
 
-from pathlib import Path
-
 from rlsuite.agents.registry import abilities_of
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios.go.yardstick import GoYardstick, options_of
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Config, Layer, merge
 from rlsuite.training.scenario import Scenario
 
@@ -17,7 +16,7 @@ class GoScenario(Scenario):
 
     @classmethod
     def shipped(cls, given: Layer) -> Document:
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = shipped_settings("go")
         size = options_of(given.get("env_kwargs", {})).size
         if abilities_of(given["algo"]).has_memory:
             raise InputError("algo: the whole board is in view, so use maskable-ppo.")

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.envs.gridworld.env import DEFAULT_LAYOUT
 from rlsuite.envs.gridworld.readers import map_file
 from rlsuite.scenarios.gridworld.yardstick import GridworldYardstick, problem_of
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Config, Layer, merge
-from rlsuite.training.report.results import (
-    rounded,
-)
+from rlsuite.training.report.results import rounded
 from rlsuite.training.scenario import Scenario
 
 _REFERENCE_CELLS = 100
@@ -27,7 +26,7 @@ class GridworldScenario(Scenario):
     def shipped(cls, given: Layer) -> Document:
         problem = problem_of(given["env"], given.get("env_kwargs", {}), given.get("gamma"))
         world, rules = problem.world, problem.layout.rules
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = shipped_settings("gridworld")
         algorithms = table["algorithms on images" if rules.observation == "image" else "algorithms"]
         settings = merge(
             table["every map"],

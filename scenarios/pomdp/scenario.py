@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.core.errors import InputError
 from rlsuite.envs.pomdp.reader import load_pomdp, model_file
 from rlsuite.scenarios.pomdp import simulation
 from rlsuite.scenarios.pomdp.yardstick import POMDPYardstick
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Config, Layer, merge
 from rlsuite.training.report.results import rounded
 from rlsuite.training.scenario import Scenario
@@ -38,7 +39,7 @@ class POMDPScenario(Scenario):
     @classmethod
     def shipped(cls, given: Layer) -> Document:
         model = load_pomdp(given.get("env_kwargs", {}).get("model", "tiger"))
-        table = read_mapping(Path(__file__).with_name("settings.yaml"))
+        table = shipped_settings("pomdp")
         algorithm = table["algorithms"].get(given["algo"], {})
         size = float(np.abs(model.expected_rewards).max()) or 1.0
         sized = {"gamma": model.discount, "reward_scale": rounded(1 / size, 2)}

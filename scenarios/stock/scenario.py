@@ -1,11 +1,10 @@
 """Any Gymnasium env. The classic control tasks have shipped settings, and the toy-text ones an
 exact model."""
 
-from pathlib import Path
-
-from rlsuite.core.documents import Document, read_mapping
+from rlsuite.core.documents import Document
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.scenarios.exact import FiniteYardstick
+from rlsuite.scenarios.shipped import shipped_settings
 from rlsuite.training.config import Layer, merge, split_id
 from rlsuite.training.env.vector import layout_of
 from rlsuite.training.scenario import Scenario
@@ -25,5 +24,5 @@ class StockScenario(Scenario):
 
     @classmethod
     def shipped(cls, given: Layer) -> Document:
-        by_env = read_mapping(Path(__file__).with_name("settings.yaml"))
+        by_env = shipped_settings("stock")
         return merge(by_env.get(split_id(given["env"])[1], {}).get(given["algo"], {}))
