@@ -44,7 +44,7 @@ class _WithTable(Presenter):
 class FiniteYardstick(Yardstick):
     """A predictor's policy never changes, so it is measured by its values.
 
-    A subclass says how a policy is judged by replacing the methods that end in `_policy`.
+    Any other learner is judged by the next yardstick among a subclass's bases.
     """
 
     needs_bare_env = True
@@ -89,22 +89,13 @@ class FiniteYardstick(Yardstick):
         return float(-found["value_error"] if found["states_visited"] else np.nan)
 
     def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
-        return self._prediction(learner) if self._predicts else self.measure_policy(learner, greedy)
-
-    def measure_policy(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
-        return super().measure(learner, greedy)
+        return self._prediction(learner) if self._predicts else super().measure(learner, greedy)
 
     def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
-        score = self.score_policy(learner, greedy, episodes)
+        score = super().score(learner, greedy, episodes)
         return replace(score, value=self._prediction(learner)) if self._predicts else score
 
-    def score_policy(self, learner: Learner, greedy: bool, episodes: int) -> Score:
-        return super().score(learner, greedy, episodes)
-
     def references(self, learner: Learner, score: Score) -> Presenter:
-        policy = self.references_of_policy(learner, score)
+        policy = super().references(learner, score)
         errors = self._value_errors(learner)
         return _WithTable(policy, errors, self._predicts) if errors else policy
-
-    def references_of_policy(self, learner: Learner, score: Score) -> Presenter:
-        return super().references(learner, score)

@@ -11,20 +11,14 @@ from rlsuite.core.kernels import Array
 from rlsuite.envs.finite import FiniteModel
 from rlsuite.envs.gridworld.observations import PARTIAL
 from rlsuite.envs.gridworld.unused_settings import unused_settings
-from rlsuite.scenarios import exact
+from rlsuite.scenarios.exact import FiniteYardstick
 from rlsuite.scenarios.gridworld.problem import Problem
 from rlsuite.training.config import Config, Layer
 from rlsuite.training.env.specs import check_arguments, find_spec
 from rlsuite.training.evaluation import episodes as evaluation
 from rlsuite.training.evaluation.copies import EvaluationEnvs
-from rlsuite.training.report.results import (
-    Result,
-    Section,
-    interval,
-    number,
-    with_interval,
-)
-from rlsuite.training.yardstick import Presenter, Score
+from rlsuite.training.report.results import Result, Section, interval, number, with_interval
+from rlsuite.training.yardstick import Presenter, Score, Yardstick
 
 
 def problem_of(env_id: str, env_kwargs: Layer, gamma: float | None) -> Problem:
@@ -77,19 +71,16 @@ class AgainstOptimal(Presenter):
         return [values_and_policies(self.grid, self.policy)]
 
 
-class GridworldYardstick(exact.FiniteYardstick):
+class _PolicyYardstick(Yardstick):
     measure_name = "Value at the start"
 
     def __init__(self, config: Config, envs: EvaluationEnvs) -> None:
-        self.grid = grid = problem_of(config.env, config.env_kwargs, config.gamma)
         super().__init__(config, envs)
+        self.grid = grid = problem_of(config.env, config.env_kwargs, config.gamma)
         self.gamma = grid.gamma
         self.title = Path(grid.layout.name).name
         self.unused_settings = list(unused_settings(grid.layout))
         self._optimal = grid.optimal  # refuses a problem with no finite value, before training
-
-    def model(self) -> FiniteModel | None:
-        return self.grid.model if self.grid.layout.rules.observation == "index" else None
 
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         """With the whole state in view, some greedy policy is optimal."""
@@ -112,20 +103,20 @@ class GridworldYardstick(exact.FiniteYardstick):
     def value_of(self, episodes: evaluation.Episodes) -> float:
         return float(episodes.discounted.mean())
 
-    def measure_policy(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
+    def measure(self, learner: Learner, greedy: bool) -> float | dict[str, float]:
         policy = self._policy(learner, greedy)
         if policy is None:
-            return super().measure_policy(learner, greedy)
+            return super().measure(learner, greedy)
         return self.grid.evaluate(policy).start_value
 
-    def score_policy(self, learner: Learner, greedy: bool, episodes: int) -> Score:
-        score = super().score_policy(learner, greedy, episodes)
+    def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
+        score = super().score(learner, greedy, episodes)
         policy = self._policy(learner, greedy)
         if policy is None:
             return score
         return replace(score, value=self.grid.evaluate(policy).start_value)
 
-    def references_of_policy(self, learner: Learner, score: Score) -> Presenter:
+    def references(self, learner: Learner, score: Score) -> Presenter:
         problem = self.grid
         policy = self._policy(learner, score.greedy)
         if policy is None:
@@ -150,3 +141,8 @@ class GridworldYardstick(exact.FiniteYardstick):
             "score": problem.score(learned["policy_value"]),
         }
         return AgainstOptimal(figures, problem, policy)
+
+
+class GridworldYardstick(FiniteYardstick, _PolicyYardstick):
+    def model(self) -> FiniteModel | None:
+        return self.grid.model if self.grid.layout.rules.observation == "index" else None
