@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import BadParameter, Option
 
@@ -43,7 +43,7 @@ ClickValue = Annotated[
 Goal = Annotated[Objective | None, Option(help="Default: profit, or expected clicks on a log.")]
 
 
-def _env_kwargs(columns: list[str] | None, objective: Objective | None, **rest: Any) -> Document:
+def _env_kwargs(columns: list[str] | None, objective: Objective | None, **rest: object) -> Document:
     mapping: Document = {}
     for assignment in columns or ():
         role, equals, name = assignment.partition("=")

@@ -1,7 +1,7 @@
 """Solve a gridworld exactly, or train an agent on it. The same as `rlsuite gridworld`."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -37,8 +37,8 @@ Start = Annotated[str | None, Option(metavar="X,Y", help="The start's column and
 Goal = Annotated[str | None, Option(metavar="X,Y", help="The goal's column and row, from 0.")]
 
 
-def _table(grid: Any) -> str:
-    cells = [["" if value != value else f"{value:.4f}" for value in row] for row in grid.tolist()]
+def _table(grid: list[list[float]]) -> str:
+    cells = [["" if value != value else f"{value:.4f}" for value in row] for row in grid]
     width = max(len(cell) for row in cells for cell in row)
     return "\n".join("  ".join((cell or "#").rjust(width) for cell in row) for row in cells)
 
@@ -82,7 +82,7 @@ def solve(
         grid = problem.value_grid(solution.values)
         route = problem.route(solution.policy)
         result |= {"values": grid.tolist(), "route": route}
-        pictures = [_table(grid) if grid.shape[1] <= 13 else None, route]
+        pictures = [_table(grid.tolist()) if grid.shape[1] <= 13 else None, route]
     console.show(result, summary, as_json, *pictures)
 
 

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import distributed
 
@@ -51,7 +51,7 @@ class _Site(distributed.WorkerPlugin):
 
 def _run(site_name: str, key: str, job: Job, copies: dict[str, str]) -> Score:
     worker = distributed.get_worker()
-    site: Any = worker.plugins[site_name]
+    site = cast("_Site", worker.plugins[site_name])
 
     def report(step: int, value: float) -> bool:
         answer = distributed.Variable(name := uuid.uuid4().hex)
@@ -114,7 +114,7 @@ class DaskPool(Pool):
         slots = max(sum(self._client.nthreads().values()), 1)
         self.size = min(slots, self._most or slots)
 
-    def _on_event(self, event: tuple[float, Any]) -> None:
+    def _on_event(self, event: tuple[float, tuple[str, str, int, float]]) -> None:
         self._events.put(partial(self._answer, *event[1]))
 
     def _answer(self, key: str, name: str, step: int, value: float) -> None:

@@ -4,11 +4,10 @@ import functools
 import json
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from rlsuite.agents.abilities import conflicts
 from rlsuite.agents.registry import check_settings, learner_class
-from rlsuite.core.documents import validate
+from rlsuite.core.documents import Document, validate
 from rlsuite.core.errors import InputError
 from rlsuite.training import resolution
 from rlsuite.training.config import Config, Layer, flatten, merge, nest
@@ -21,7 +20,7 @@ from rlsuite.training.unused_settings import unused_settings
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.space import Params, Space, shipped_search
 
-Record = dict[str, Any]
+Record = Document
 """A plan as plain data, which the study's storage keeps."""
 
 _COMPARED = ("given", "inputs", "search", "study")
@@ -88,10 +87,8 @@ def continued(stored: Record, asked: Record) -> Record:
     for key in dict.fromkeys([*before, *now]):
         was, is_now = before.get(key, before_all.get(key)), now.get(key, now_all.get(key))
         if was != is_now:
-            name, words = (
-                key.removeprefix("given."),
-                [f"{json.dumps(e):.60}" for e in (was, is_now)],
-            )
+            name = key.removeprefix("given.")
+            words = [f"{json.dumps(each):.60}" for each in (was, is_now)]
             change = "has changed" if key.startswith("inputs.") else "was {}, and is now {}"
             differences.append(f"{name} {change.format(*words)}".replace(" null", " not set"))
     if differences:

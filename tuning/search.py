@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import optuna
+from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from rlsuite.core.errors import InputError
 from rlsuite.training.imports import Definitions
 from rlsuite.training.workers.pool import Pool, Task
 from rlsuite.tuning.options import DEFAULT_TRIALS
-from rlsuite.tuning.space import Params
+from rlsuite.tuning.space import Distribution, Param, Params
 from rlsuite.tuning.study_log import StudyLog, score_of
 from rlsuite.tuning.trial import Job, Score
 
@@ -47,11 +47,12 @@ def _sampler(name: str, seed: int) -> optuna.samplers.BaseSampler:
     return (optuna.samplers.GPSampler if name == "gp" else optuna.samplers.RandomSampler)(seed=seed)
 
 
-def _suggest(trial: optuna.Trial, name: str, searched: Any) -> Any:
-    if hasattr(searched, "choices"):
+def _suggest(trial: optuna.Trial, name: str, searched: Distribution) -> Param:
+    if isinstance(searched, CategoricalDistribution):
         return trial.suggest_categorical(name, searched.choices)
-    suggest = trial.suggest_int if isinstance(searched.low, int) else trial.suggest_float
-    return suggest(name, searched.low, searched.high, log=searched.log)
+    if isinstance(searched, IntDistribution):
+        return trial.suggest_int(name, searched.low, searched.high, log=searched.log)
+    return trial.suggest_float(name, searched.low, searched.high, log=searched.log)
 
 
 def propose(study_log: StudyLog) -> Params | None:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self, TypeGuard
+from typing import Self, TypeGuard
 
 from optuna.distributions import (
     BaseDistribution,
@@ -22,13 +22,15 @@ from rlsuite.training.report.results import rounded
 
 MAX_KEYS = 100
 
-Params = dict[str, Any]
+Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
+Param = str | float | None
+Params = dict[str, Param]
 """A point as Optuna holds it: numbers on the scale searched, and choices as scalars or text."""
 
 _FIXED = ("env", "scenario", "seed", "evaluation", "device", "checkpoint_seconds")
 
 
-def _label(choice: Any) -> Any:
+def _label(choice: JsonValue) -> Param:
     return json.dumps(choice) if isinstance(choice, list | dict) else choice
 
 
@@ -62,7 +64,9 @@ class Dimension(Schema):
         return self
 
     @property
-    def _ends(self) -> tuple[Any, Any]:
+    def _ends(self) -> tuple[float, float]:
+        assert self.low is not None
+        assert self.high is not None
         return self.low, self.high
 
     def unused_scale(self) -> str | None:
@@ -80,10 +84,10 @@ class Dimension(Schema):
         return f"1 - {short}" if self.complement else f"log2 {short}" if self.doubling else short
 
     @property
-    def distribution(self) -> BaseDistribution:
-        low, high = self._ends
+    def distribution(self) -> Distribution:
         if self.choices is not None:
             return CategoricalDistribution([*map(_label, self.choices)])
+        low, high = self._ends
         if self.complement:
             return FloatDistribution(round(1 - high, 12), round(1 - low, 12), log=True)
         if self.doubling:
@@ -93,25 +97,27 @@ class Dimension(Schema):
         return FloatDistribution(low, high, log=self.log)
 
     @property
-    def extreme_params(self) -> list[Any]:
+    def extreme_params(self) -> list[Param]:
         """Every choice, or both ends of a range."""
-        searched: Any = self.distribution
-        return list(searched.choices) if self.choices else [searched.low, searched.high]
+        if isinstance(searched := self.distribution, CategoricalDistribution):
+            return list(searched.choices)
+        return [searched.low, searched.high]
 
-    def tidy(self, param: Any) -> Any:
+    def tidy(self, param: Param) -> Param:
         """To three digits, so that a config can be read and typed."""
         searched = self.distribution
-        if isinstance(searched, FloatDistribution):
+        if isinstance(searched, FloatDistribution) and isinstance(param, float):
             close = rounded(param, 3) if searched.high - searched.low > abs(param) / 10 else param
             return min(max(close, searched.low), searched.high)
         return param
 
-    def value(self, param: Any) -> Any:
+    def value(self, param: Param) -> JsonValue:
         if self.choices is not None:
             return next(each for each in self.choices if _label(each) == param)
+        assert isinstance(param, int | float)
         return round(1 - param, 12) if self.complement else 2**param if self.doubling else param
 
-    def param(self, value: Any) -> Iterator[Any]:
+    def param(self, value: JsonValue) -> Iterator[Param]:
         """The param that stands for `value`, if one does."""
         if self.choices is not None:
             yield from [_label(each) for each in self.choices if each == value][:1]
@@ -130,7 +136,7 @@ def full_key(key: str) -> str:
     return key if is_own else f"hyperparameters.{key}"
 
 
-def _entries(section: Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _entries(section: Layer, prefix: str = "") -> Iterator[tuple[str, Document]]:
     for key, entry in section.items():
         if isinstance(entry, list):
             yield f"{prefix}{key}", {"choices": entry}
@@ -180,7 +186,7 @@ class Space:
                 if other not in known or (other in found and found[other].when):
                     raise InputError(f"search: {key}: when: {other}? {suggestion(other, known)}")
 
-    def _now(self, key: str) -> Any:
+    def _now(self, key: str) -> JsonValue:
         """A schedule stands for its start."""
         value = self._current.get(key, self._current.get(key.removesuffix(".start")))
         return value["start"] if _is_schedule(value) else value

@@ -8,12 +8,7 @@ import torch
 from rlsuite.core.kernels import Array
 from rlsuite.envs.dialogue.words import DULL_REPLIES
 from rlsuite.networks.language.chat_model import ChatModel
-from rlsuite.networks.language.likelihood import (
-    Example,
-    batches,
-    log_probabilities,
-    mean_states,
-)
+from rlsuite.networks.language.likelihood import Example, batches, log_probabilities, mean_states
 
 _QUESTION = " (Write the message that this was a reply to.)"
 _SMALLEST_COSINE = 0.01

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,10 +56,8 @@ def follow(simulator: AuctionSimulator, advance: Callable[[int], None]) -> Entry
 def play_rule(
     rule: rules.BiddingRule, auction_source: AuctionSource, episodes: int, seed: int
 ) -> Entry:
-    simulator, memories = (
-        AuctionSimulator(auction_source, episodes, seed),
-        np.zeros(episodes, rules.MEMORY),
-    )
+    simulator = AuctionSimulator(auction_source, episodes, seed)
+    memories = np.zeros(episodes, rules.MEMORY)
     simulator.begin(range(episodes))
     arguments = rule, auction_source.traffic, auction_source.campaign, simulator.books, memories
     return follow(simulator, lambda auctions: rules.play(*arguments, auctions))
@@ -76,7 +74,7 @@ class BidderComparison:
             "Bidding", budget=campaign.budget, auctions=int(campaign.auctions)
         )
 
-    def part(self, name: str, **changes: Any) -> AuctionSource:
+    def part(self, name: str, **changes: object) -> AuctionSource:
         """The same campaign on another part of the log."""
         return open_auction_source(self._options.model_copy(update={"part": name, **changes}))
 

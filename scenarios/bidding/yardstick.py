@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -103,7 +102,7 @@ class BiddingYardstick(Yardstick):
     def modes(self, learner: Learner) -> tuple[bool, ...]:
         return (True,) if self.config.evaluation.mode == "auto" else super().modes(learner)
 
-    def env(self, part: str, episodes: int, **changes: Any) -> BiddingVectorEnv:
+    def env(self, part: str, episodes: int, **changes: object) -> BiddingVectorEnv:
         arguments: Document = self.config.env_kwargs | {"part": part} | changes
         return BiddingVectorEnv(episodes, **arguments)
 

@@ -41,8 +41,9 @@ class POMDPYardstick(Yardstick):
 
     def __init__(self, config: Config, envs: EvaluationEnvs) -> None:
         super().__init__(config, envs)
-        self._arguments = {k: v for k, v in config.env_kwargs.items() if k != "max_episode_steps"}
-        self.model = PomdpVectorEnv(**self._arguments).model  # type: ignore[arg-type]
+        self._arguments: Document = dict(config.env_kwargs)
+        self._arguments.pop("max_episode_steps", None)
+        self.model = PomdpVectorEnv(**self._arguments).model
         self.title = self.model.name
         self.gamma = self.model.discount if config.gamma is None else config.gamma
         self._upper = beliefs.qmdp(self.model, self.gamma)  # refuses γ = 1 before any training
@@ -50,10 +51,7 @@ class POMDPYardstick(Yardstick):
 
     def _copies(self, count: int) -> PomdpVectorEnv:
         """Each step pays its expected reward, which has the same mean and far less noise."""
-        arguments: Document = self._arguments | {
-            "model": self.model,
-            "expected_rewards": True,
-        }
+        arguments: Document = self._arguments | {"model": self.model, "expected_rewards": True}
         return PomdpVectorEnv(count, **arguments)
 
     def measure(self, learner: Learner, greedy: bool) -> float:
