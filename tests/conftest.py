@@ -6,6 +6,7 @@ import hypothesis
 import learner_cases
 import own_envs
 import pytest
+import shortcuts
 import torch
 
 hypothesis.settings.register_profile(
@@ -46,18 +47,28 @@ def train_on(monkeypatch, tmp_path, quick_runs):
 @pytest.fixture
 def one_layer(monkeypatch):
     """The tiny language model has one layer of its four. No other process can open such a run."""
-    from rlsuite.agents.dialogue import tiny  # transformers is slow to load
-
-    def new_model(vocabulary, seed, whole_model=tiny.new_model):
-        model = whole_model(vocabulary, seed)
-        del model.model.layers[1:]
-        model.config.num_hidden_layers = 1
-        return model
-
-    monkeypatch.setattr(tiny, "new_model", new_model)
+    shortcuts.one_layer(monkeypatch.setattr)
 
 
 @pytest.fixture
-def warm_workers(monkeypatch):
-    """A study's or a batch's workers start without importing the libraries again."""
-    forked_workers.fork_workers(monkeypatch.setattr)
+def brief_evaluation(monkeypatch):
+    """Where a config leaves the number of episodes open, a quick env plays as few as a slow one."""
+    shortcuts.brief_evaluation(monkeypatch.setattr)
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """No run draws its page."""
+    shortcuts.no_reports(monkeypatch.setattr)
+
+
+@pytest.fixture
+def no_study_report(monkeypatch):
+    monkeypatch.setattr("rlsuite.tuning.report.write_report", lambda *_: None)
+
+
+@pytest.fixture
+def warm_workers(monkeypatch, request):
+    """A study's or a batch's workers start at once, and take the test's shortcuts too."""
+    taken = [name for name in request.fixturenames if hasattr(shortcuts, name)]
+    forked_workers.fork_workers(monkeypatch.setattr, taken)

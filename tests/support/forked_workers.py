@@ -1,49 +1,81 @@
-"""Workers that are forked from a server which has loaded the libraries, and has run nothing.
+"""Programs and workers that are forked from a server which has loaded the libraries.
 
-Each is a new process and runs the product's own loop, but it is spared seconds of imports. A test
-of how workers start, print or end needs the real ones.
+Each is a new process and runs the product's own code, but it is spared seconds of imports. A test
+of what a program imports, or of what it finds on disk as it starts, needs the real one.
 """
 
-import multiprocessing
+import atexit
+import functools
 import os
+import shlex
+import shutil
+import socket
 import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
+
+import psutil
 
 from rlsuite.training.workers import worker
 
-SLOW_TO_LOAD = ["rlsuite.tuning.trial", "rlsuite.training.report.run_report", "torch._dynamo"]
+SUPPORT = Path(__file__).parent
+PROGRAMS = Path(sys.executable).parent
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def serve(orders, answers, environment):
-    os.environ.update(environment)
-    os.dup2(orders.fileno(), 0)
-    os.dup2(answers.fileno(), 1)
-    worker._serve()
+@functools.cache
+def _server():
+    """The folder of its socket and of the stand-ins, and its process."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    client = [sys.executable, "-IS", SUPPORT / "warm_client.py", folder]
+    for name in ("python", "rlsuite", "dask"):
+        words = client if name == "python" else [*client, PROGRAMS / name]
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+        (folder / name).chmod(0o755)
+    # It listens from now on, so a client that comes while the server loads has only to wait.
+    with socket.create_server(str(folder / "socket"), family=socket.AF_UNIX) as listener:
+        process = subprocess.Popen(
+            [sys.executable, "-P", SUPPORT / "warm_server.py", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            cwd=folder,
+            env=os.environ | ONE_THREAD,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+    return folder, process
 
 
-class ForkedProcess:
-    """What `Worker` uses of `subprocess.Popen`."""
-
-    def __init__(self, command, *, env, **_):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(SLOW_TO_LOAD)
-        its_orders, our_orders = context.Pipe(duplex=False)
-        our_answers, its_answers = context.Pipe(duplex=False)
-        with its_orders, our_orders, our_answers, its_answers:
-            self.stdin = os.fdopen(os.dup(our_orders.fileno()), "wb")
-            self.stdout = os.fdopen(os.dup(our_answers.fileno()), "rb")
-            process = context.Process(target=serve, args=(its_orders, its_answers, env))
-            process.start()
-        self._process, self.kill, self.wait = process, process.kill, process.join
-
-    @property
-    def returncode(self):
-        return self._process.exitcode
-
-    def poll(self):
-        return self.returncode
+def warm(program):
+    """The path of a stand-in for `python`, `rlsuite` or `dask`. Its workers are forks too."""
+    return (_server()[0] if os.name == "posix" else PROGRAMS) / program
 
 
-def fork_workers(patch):
-    if "forkserver" in multiprocessing.get_all_start_methods():
-        patch(worker, "subprocess", SimpleNamespace(Popen=ForkedProcess, PIPE=subprocess.PIPE))
+def forks_in(folder):
+    """The processes that do the work of the stand-ins which run in `folder`."""
+    found = []
+    for watcher in psutil.Process(_server()[1].pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [each for each in watcher.children() if Path(each.cwd()) == folder]
+    return found
+
+
+def fork_workers(patch, shortcuts=()):
+    """`shortcuts` names the functions in shortcuts.py that each worker calls first."""
+    code = f"""
+import runpy
+shortcuts = runpy.run_path({str(SUPPORT / "shortcuts.py")!r})
+for name in {list(shortcuts)!r}:
+    shortcuts[name](setattr)
+runpy.run_module({worker.__name__!r}, run_name="__main__", alter_sys=True)
+"""
+
+    def start(command, **options):
+        arguments = ["-P", "-c", code] if shortcuts else command[1:]
+        return subprocess.Popen([warm("python"), *arguments], **options)
+
+    patch(worker, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": start}))

@@ -47,3 +47,4 @@ STUDY = {
     "search": {"env_kwargs.setting": {"low": 0, "high": 1}},
     "study": {"finalists": 2, "retest_seeds": 3},
 }
+SHORT_RETEST = {"study": {"finalists": 1, "retest_seeds": 2}}
