@@ -8,11 +8,14 @@ from pathlib import Path
 import onnxruntime
 import pytest
 import typer
+from toy_envs import small_talk
 
 from rlsuite.agents.registry import algorithms
 from rlsuite.apps.main import app
 from rlsuite.core.documents import read_mapping
 from rlsuite.envs.bidding.env import BiddingEnv
+from rlsuite.envs.dialogue import chats
+from rlsuite.envs.dialogue.corpus import load_corpus
 from rlsuite.envs.gridworld.env import GridworldEnv
 from rlsuite.scenarios import runs
 from rlsuite.tuning.options import Options
@@ -29,11 +32,18 @@ def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
 
 
+class ShortRetest(Options):
+    finalists: int = 1
+    retest_seeds: int = 2
+
+
 @pytest.mark.parametrize(
     "page", [each for each in PAGES if blocks(each, "python") and each not in WITH_FILES]
 )
-def test_python_examples(page, tmp_path, monkeypatch, warm_workers):
+def test_python_examples(page, tmp_path, monkeypatch, warm_workers, brief_evaluation, no_reports):
     monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
+    monkeypatch.setattr("rlsuite.tuning.studies.Options", ShortRetest)
+    monkeypatch.setattr(chats, "load_corpus", lambda _: load_corpus(small_talk(60)))
     monkeypatch.chdir(tmp_path)
     for code in blocks(page, "python"):
         exec(code, {})
@@ -57,23 +67,18 @@ def test_every_command_is_one_that_the_program_takes(page):
 
 
 def test_a_users_own_env_is_trained_tuned_compared_and_exported(
-    tmp_path, monkeypatch, capsys, warm_workers
+    tmp_path, monkeypatch, capsys, warm_workers, no_reports
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "packing", raising=False)
     Path("packing.py").write_text(blocks(OWN, "python")[0])
     Path("packing.yaml").write_text(blocks(OWN, "yaml")[0])
-    brief = [
-        "--steps",
-        "1024",
-        "--set",
-        "evaluation.times=1",
-        "--set",
-        "evaluation.final_episodes=9",
-    ]
+    brief = "--steps 1024 --set evaluation.times=1"
+    brief += " --set evaluation.episodes=9 --set evaluation.final_episodes=9"
+    more = {"train": brief, "tune": f"{brief} --set study.finalists=1 --set study.retest_seeds=2"}
     for words in commands(OWN):
-        app([*words, *brief * (words[0] in ("train", "tune"))], standalone_mode=False)
+        app([*words, *more.get(words[0], "").split()], standalone_mode=False)
     assert "IQM" in capsys.readouterr().out
     inputs = {each.name for each in onnxruntime.InferenceSession("packing.onnx").get_inputs()}
     assert inputs == {"observation_goods", "observation_room", "action_masks"}

@@ -38,7 +38,7 @@ NOT_A_NUMBER = """def value_of(self, episodes):
     def references(self, learner, score):"""
 OURS = merge(COORDINATES, {"algo": "cem.py:CrossEntropy"})
 
-pytestmark = pytest.mark.usefixtures("quick_runs")
+pytestmark = pytest.mark.usefixtures("quick_runs", "brief_evaluation")
 
 
 def forget():

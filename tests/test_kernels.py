@@ -1,5 +1,6 @@
 import subprocess
-import sys
+
+from forked_workers import warm
 
 SOURCE = """
 from typing import NamedTuple
@@ -16,6 +17,6 @@ print(twice({name}(21)))
 def test_the_cache_of_an_earlier_release_does_no_harm(tmp_path):
     for name in ("Before", "Afterward"):
         (tmp_path / "shapes.py").write_text(SOURCE.format(name=name))
-        command = [sys.executable, "-c", "import shapes"]
+        command = [warm("python"), "-c", "import shapes"]
         assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == "42"
     assert list(tmp_path.glob("__pycache__/*.nbi"))

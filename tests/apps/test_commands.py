@@ -4,13 +4,16 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked_workers import warm
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
 
 
-def rlsuite(*arguments, cwd=None, status=0):
-    command = [Path(sys.executable).with_name("rlsuite"), *map(str, arguments)]
+def rlsuite(*arguments, cwd=None, status=0, fresh=False):
+    """`fresh` is for a test of what the installed program loads. The others run in a fork."""
+    program = Path(sys.executable).with_name("rlsuite") if fresh else warm("rlsuite")
+    command = [program, *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
@@ -35,7 +38,7 @@ def test_the_readmes_command_ends_with_the_route_the_values_and_the_report(first
 @pytest.mark.parametrize("command", ["evaluate", "resume"])
 def test_json_has_the_fixed_keys_and_the_folder_supplies_no_module(first_run, tmp_path, command):
     (tmp_path / "cv2.py").write_text("raise SystemExit('SB3 tries this import')")
-    result = json.loads(rlsuite(command, first_run[1], "--json", cwd=tmp_path).stdout)
+    result = json.loads(rlsuite(command, first_run[1], "--json", cwd=tmp_path, fresh=True).stdout)
     assert result.keys() >= {"run", "steps", "mean_return", "return_ci", "random_value"}
     assert result["policy_value"] == pytest.approx(result["optimal_value"]) == 0.95**13
 
@@ -109,7 +112,9 @@ assert "torch" not in sys.modules
 
 
 def test_a_second_process_compiles_nothing(first_run, tmp_path):
-    assert "Compiling" not in rlsuite("gridworld", "train", "--steps", 20_000, cwd=tmp_path).stderr
+    arguments = ["--steps", 20_000, "--set", "evaluation.times=1"]
+    done = rlsuite("gridworld", "train", *arguments, cwd=tmp_path, fresh=True)
+    assert "Compiling" not in done.stderr
 
 
 def test_bidding_baselines_on_a_log_with_its_own_column_names(tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import unruly_env
 import yaml
+from forked_workers import warm
 from typer.testing import CliRunner
 from unruly_env import UNRULY
 
@@ -16,7 +17,6 @@ from rlsuite.apps import console, main
 from rlsuite.scenarios import runs
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
-PROGRAM = Path(sys.executable).with_name("rlsuite")
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +35,12 @@ def train_words(**settings):
     ("more", "run"), [([], "my run"), (["--seeds", "1", "--workers", "1"], "my run/a2c-0")]
 )
 def test_closing_the_terminal_saves(more, run):
+    """The batch and its worker are fresh interpreters, as a user's are."""
+    program = Path(sys.executable).with_name("rlsuite") if more else warm("rlsuite")
     words = train_words(algo="a2c", steps=10**8, env_kwargs={"chatty": True})
     window, terminal = os.openpty()
     with subprocess.Popen(
-        [PROGRAM, *words, *more], preexec_fn=lambda: os.login_tty(terminal)
+        [program, *words, *more], preexec_fn=lambda: os.login_tty(terminal)
     ) as process:
         os.close(terminal)
         try:
@@ -61,9 +63,9 @@ def test_the_hint_works_when_pasted():
     )
     words = train_words(env="Own-v0", env_kwargs={"signals": ["SIGTERM"]})
     words += ["--allow-import", "catalogue"]
-    stopped = subprocess.run([PROGRAM, *words], capture_output=True, text=True)
+    stopped = subprocess.run([warm("rlsuite"), *words], capture_output=True, text=True)
     assert stopped.returncode == 130, stopped.stderr
-    path = {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
+    path = {"PATH": f"{warm('rlsuite').parent}{os.pathsep}{os.environ['PATH']}"}
     hint = stopped.stderr.partition("To go on: ")[2]
     subprocess.run(hint, shell=True, env=os.environ | path, check=True, capture_output=True)
     assert Path("my run/report.html").exists()

@@ -1,10 +1,10 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from forked_workers import warm
 
 from rlsuite.scenarios.backprop import experiments
 
@@ -16,7 +16,7 @@ def test_descent_on_one_parameter_follows_the_closed_form(rate):
 
 
 def test_the_lesson_is_computed_and_its_claims_hold(tmp_path):
-    command = [sys.executable, "-m", "rlsuite.apps.backprop", "--json"]
+    command = [warm("python"), "-m", "rlsuite.apps.backprop", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert 0 < result["delta_difference"] < 1e-5
     assert 0 < result["table_difference"] < 1e-4

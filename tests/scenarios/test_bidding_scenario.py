@@ -117,6 +117,7 @@ def test_a_bidder_learns_a_log_and_bids_the_same_from_plain_python(tmp_path):
 @pytest.mark.parametrize("algo", ["ppo", "recurrent-ppo", "dqn", "ladder", "ddpg", "td3", "sac"])
 def test_each_learner_trains_reports_and_loads_on_a_market(tmp_path, monkeypatch, algo):
     monkeypatch.setattr(baselines, "TUNING_AUCTIONS", 500)
+    monkeypatch.setattr("rlsuite.envs.bidding.belief._FIT_AUCTIONS", 1000)
     settings = merge(
         QUICK, {"algo": algo, "steps": 256, "n_envs": 32, "env_kwargs": {"auctions": 50}}
     )
@@ -190,7 +191,7 @@ def test_a_setting_that_cannot_be_honoured_is_named(tmp_path, settings, key):
         runs.train({}, config=tmp_path / "config.yaml", out=tmp_path / "run")
 
 
-def test_the_number_of_episodes_and_the_mode_are_honoured_on_a_log(tmp_path):
+def test_the_number_of_episodes_and_the_mode_are_honoured_on_a_log(tmp_path, no_reports):
     evaluation = {"final_episodes": 3, "mode": "sampled"}
     settings = merge(TINY, {"env_kwargs": {"log": saved_log(tmp_path)}, "evaluation": evaluation})
     result = runs.train(settings, out=tmp_path / "run").result
@@ -205,7 +206,9 @@ def test_the_number_of_episodes_and_the_mode_are_honoured_on_a_log(tmp_path):
     assert len(first_bids) == 5
 
 
-def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(tmp_path, monkeypatch):
+def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(
+    tmp_path, monkeypatch, no_reports, warm_workers
+):
     log = saved_log(tmp_path, campaign=np.arange(2000) % 2)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(Signs, "found", lambda *_: iter(()))
@@ -220,7 +223,9 @@ def test_a_stored_run_opens_though_a_new_one_would_refuse_its_log(tmp_path, monk
         BiddingEnv(log=log, scale=(20, 0.01), click_value=100, budget=50, auctions=50)
 
 
-def test_a_stored_run_that_was_tested_on_its_training_rows_opens(tmp_path, monkeypatch, caplog):
+def test_a_stored_run_that_was_tested_on_its_training_rows_opens(
+    tmp_path, monkeypatch, caplog, no_reports
+):
     log = saved_log(tmp_path)
     settings = merge(TINY, {"env_kwargs": {"log": log, "train_log": log}})
     with monkeypatch.context() as earlier_release:

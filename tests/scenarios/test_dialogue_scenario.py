@@ -1,15 +1,15 @@
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import transformers
 from toy_envs import TINY_DIALOGUE, small_talk
 from toy_models import plain_model
+from typer.testing import CliRunner
 
 from rlsuite.agents.dialogue import tiny
+from rlsuite.apps.dialogue import app
 from rlsuite.core.errors import InputError
 from rlsuite.envs.dialogue import chats
 from rlsuite.envs.dialogue.corpus import load_corpus
@@ -20,7 +20,7 @@ from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct
 from rlsuite.training.config import merge
 from rlsuite.training.deploy import playback
 
-QUICK = {"steps": 120, "evaluation": {"times": 1, "episodes": 2, "final_episodes": 3}}
+QUICK = {"steps": 60, "evaluation": {"times": 1, "episodes": 2, "final_episodes": 3}}
 
 
 def test_distinct_counts_ngrams_in_equal_numbers_of_words():
@@ -101,9 +101,12 @@ def test_the_built_in_corpus_is_quoted_in_the_report(tmp_path, monkeypatch, one_
     assert not list(tmp_path.glob("private*"))
 
 
-def test_more_episodes_than_openers_are_refused_or_accounted_for(trained, tmp_path):
+def test_more_episodes_than_openers_are_refused(trained):
     with pytest.raises(InputError, match="the corpus has 40"):
         runs.evaluate(trained[0], episodes=41)
+
+
+def test_a_run_with_too_few_openers_says_so(tmp_path, one_layer):
     outcome = runs.train(
         merge(TINY_DIALOGUE, QUICK, {"evaluation": {"final_episodes": 9}}), out=tmp_path
     )
@@ -119,7 +122,8 @@ def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained,
         [expected], _ = loaded.learner.predict(["cats need dogs!"], greedy=True)
         [score] = loaded.learner.scorers.backward([["cats need dogs!"]], ["we saw boats"])
     speak = transformers.pipeline("text-generation", str(tmp_path / "model"), device="cpu")
-    [output] = speak([{"role": "user", "content": "cats need dogs!"}], max_new_tokens=10)
+    message = {"role": "user", "content": "cats need dogs!"}
+    [output] = speak([message], max_new_tokens=10, do_sample=False)  # a pipeline would sample
     assert output["generated_text"][-1]["content"].strip() == expected
     folders = {"scorer": tmp_path / "model", "backward": tmp_path / "model/backward"}
     env = DialogueEnv(
@@ -130,20 +134,16 @@ def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained,
 
 
 def test_chat_answers_and_shows_rewards_on_request(trained):
-    done = subprocess.run(
-        [sys.executable, "-m", "rlsuite.apps.dialogue", "chat", trained[0]],
-        input="cats need dogs!\n\n/rewards\n/new\ncats need dogs!\n/quit\nunheard\n",
-        capture_output=True,
-        text=True,
-        check=True,
-    )
+    typed = "cats need dogs!\n\n/rewards\n/new\ncats need dogs!\n/quit\nunheard\n"
+    done = CliRunner().invoke(app, ["chat", str(trained[0])], typed, catch_exceptions=False)
+    assert done.exit_code == 0
     first, rewards, again, rewards_again = done.stdout.splitlines()
     assert first.startswith("bot> ")
     assert (first, rewards) == (again, rewards_again)
     assert all(name in rewards for name in ("ease_of_answering", "coherence", "total"))
 
 
-def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_path):
+def test_a_model_folder_trains_its_top_with_a_partner_and_must_not_change(tmp_path, no_reports):
     def save(seed):
         plain_model("gpt2", len(tokenizer), seed).save_pretrained(tmp_path / "base")
 

@@ -1,9 +1,9 @@
 import io
 import subprocess
-import sys
 
 import numpy as np
 import pytest
+from forked_workers import warm
 from scipy.stats import binomtest
 from sgfmill import sgf, sgf_moves
 
@@ -130,7 +130,7 @@ def test_gtp_sets_up_positions_undoes_and_plays_on_after_passes(loaded, tmp_path
 
 def test_the_gtp_command_survives_any_bytes(trained):
     lines = b"\xff\xfe\x00\n1 genmove b\n2 quit\n3 name\n"
-    command = [sys.executable, "-m", "rlsuite.apps.main", "go", "gtp", trained[0]]
+    command = [warm("python"), "-m", "rlsuite.apps.main", "go", "gtp", trained[0]]
     done = subprocess.run(command, input=lines, capture_output=True, check=True)
     unknown, move, farewell, rest = done.stdout.decode().split("\n\n")
     assert (unknown, move[:3], farewell, rest) == ("? unknown command", "=1 ", "=2 ", "")
@@ -150,7 +150,7 @@ def test_a_person_plays_a_whole_game(loaded, tmp_path, monkeypatch, capsys):
 def test_a_model_free_learner_plays_too(tmp_path, monkeypatch):
     monkeypatch.setattr(yardstick, "OPPONENTS", {"random": 0})
     monkeypatch.setattr(players, "find_gnu_go", lambda: None)
-    settings = {"env": SMALL["env"], "algo": "maskable-ppo", "steps": 120_000}
+    settings = {"env": SMALL["env"], "algo": "maskable-ppo", "steps": 80_000}
     checks = {"evaluation": {"times": 1, "episodes": 100, "final_episodes": 2}}
     runs.train(settings | checks, out=tmp_path)
     with runs.load(tmp_path) as loaded:

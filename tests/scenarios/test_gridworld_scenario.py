@@ -18,14 +18,16 @@ def train(out, env_kwargs, **settings):
     return runs.train({"env": ENV, "env_kwargs": env_kwargs, **settings}, out=out)
 
 
-@pytest.mark.parametrize("settings", [{"algo": "ppo"}, {"algo": "dqn", "steps": 500_000}], ids=str)
-def test_shipped_settings_find_the_cliffs_shortest_route(tmp_path, settings):
+@pytest.mark.parametrize(
+    "settings", [{"algo": "ppo", "steps": 700_000}, {"algo": "dqn", "steps": 250_000}], ids=str
+)
+def test_shipped_settings_find_the_cliffs_shortest_route(tmp_path, settings, no_reports):
     result = train(tmp_path, {"layout": "cliff"}, **settings).result
     assert (result["policy_value"], result["optimal_value"], result["mean_return"]) == (-13,) * 3
     assert result["route"].splitlines()[2] == "→ " * 11 + "↓"
 
 
-def test_the_exact_value_agrees_with_sampled_episodes(tmp_path):
+def test_the_exact_value_agrees_with_sampled_episodes(tmp_path, no_reports):
     settings = {"steps": 400_000, "evaluation": {"times": 4, "final_episodes": 20_000}}
     result = train(tmp_path, {"layout": "russell-norvig"}, **settings).result
     assert result["mean_return"] == pytest.approx(result["policy_value"], abs=0.01)  # γ = 1
@@ -35,12 +37,12 @@ def test_the_exact_value_agrees_with_sampled_episodes(tmp_path):
 
 
 def test_a_policy_that_must_be_stochastic_is_not_made_greedy(tmp_path):
-    def trained(mode):
+    def trained(mode, steps):
         evaluation = {"mode": mode, "times": 4, "final_episodes": 10}
-        return train(tmp_path / mode, {"layout": "aliased"}, steps=400_000, evaluation=evaluation)
+        return train(tmp_path / mode, {"layout": "aliased"}, steps=steps, evaluation=evaluation)
 
-    auto, greedy = trained("auto").result, trained("greedy").result
-    assert auto["mode"] == "sampled"
+    auto, greedy = trained("auto", 200_000).result, trained("greedy", 20_000).result
+    assert (auto["mode"], greedy["mode"]) == ("sampled", "greedy")
     assert auto["policy_value"] > 0.85
     assert greedy["policy_value"] < 0  # from one of the two starts it walks to and fro for ever
 

@@ -1,10 +1,10 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from forked_workers import warm
 from typer.testing import CliRunner
 
 from rlsuite.agents.planning import beliefs
@@ -21,7 +21,7 @@ from rlsuite.training.resolution import resolve_config
 
 @pytest.mark.parametrize(("gamma", "value"), [("0.95", 19.3714), ("0.75", 1.9334)])
 def test_the_command_gives_tigers_published_values(gamma, value):
-    command = [sys.executable, "-m", "rlsuite.apps.pomdp", "solve", "--gamma", gamma, "--json"]
+    command = [warm("python"), "-m", "rlsuite.apps.pomdp", "solve", "--gamma", gamma, "--json"]
     result = json.loads(subprocess.check_output(command))
     assert result["start_value"] == pytest.approx(value, abs=5e-5)
     assert result["qmdp_bound"] == pytest.approx(-1 + 10 * float(gamma) / (1 - float(gamma)))
@@ -60,9 +60,10 @@ def test_on_tiger_beliefs_reach_the_optimum_and_no_memory_does_not(tmp_path, mon
     from rlsuite.scenarios.pomdp.comparison import MEMORIES
 
     monkeypatch.setitem(MEMORIES["lstm"], "steps", 2560)
-    monkeypatch.setitem(MEMORIES["none"], "steps", 300_000)
+    monkeypatch.setitem(MEMORIES["none"], "steps", 200_000)
+    monkeypatch.setitem(MEMORIES["belief"], "steps", 500_000)
     result = compare_memories(
-        {"evaluation": {"times": 4, "final_episodes": 1000}}, out=tmp_path
+        {"evaluation": {"times": 4, "episodes": 200, "final_episodes": 1000}}, out=tmp_path
     ).result
     values = {name: each["policy_value"] for name, each in result["agents"].items()}
     assert values["belief"] == pytest.approx(19.3714, rel=0.05)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from forked_workers import fork_workers
 from toy_envs import TINY_DIALOGUE
 
 from rlsuite.scenarios import runs
@@ -22,13 +23,15 @@ def test_dialogues_written_in_a_config_reach_no_report(tmp_path, one_layer):
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     own = {"evaluation": {"times": 2, "episodes": 2}, "study": {"finalists": 1, "retest_seeds": 2}}
-    return folder, tune(settings=merge(SETTINGS, own), out=folder, trials=2, workers=1).result
+    with pytest.MonkeyPatch.context() as patch:
+        fork_workers(patch.setattr, ["one_layer"])
+        return folder, tune(settings=merge(SETTINGS, own), out=folder, trials=2, workers=1).result
 
 
 def test_the_dialogue_agent_can_be_tuned(study):
     _, result = study
     assert result["complete"] == 2
-    assert result["retest_return_ci"][0] <= result["retest_return"]
+    assert result["retest_return_ci"][0] < result["retest_return"], "each seed trains another model"
 
 
 def test_its_dialogues_reach_no_report_of_the_study(study):

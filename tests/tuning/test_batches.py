@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from forked_workers import fork_workers
 from learner_cases import end_of, settings_of
 from unruly_env import UNRULY
 
@@ -15,10 +16,13 @@ from rlsuite.training.config import Config
 from rlsuite.training.store import run_folder
 from rlsuite.tuning.batches import resume_many, train_many
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
+
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path, warm_workers):
-    settings = settings_of("reinforce", {"steps": 12_000, "seed": 3, "evaluation": {"times": 1}})
+def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path, monkeypatch):
+    fork_workers(monkeypatch.setattr, ["no_reports", "progress_at_every_update"])
+    settings = settings_of("reinforce", {"seed": 3, "evaluation": {"times": 1}})
     folder, sent = tmp_path / "batch", []
 
     def stop(steps, *_):
@@ -29,7 +33,7 @@ def test_a_batch_that_is_stopped_and_resumed_equals_its_runs_one_by_one(tmp_path
         train_many(
             settings, algos=["REINFORCE", "a2c"], seeds=2, out=folder, workers=1, progress=stop
         )
-    assert end_of(folder / "a2c-3")[0][0]["learner"]["steps"] > 0
+    assert 0 < end_of(folder / "a2c-3")[0][0]["learner"]["steps"] < settings["steps"]
     assert not (folder / "reinforce-4/checkpoints/latest.safetensors").exists()
     result = resume_many(folder, workers=2).result
     assert {each["method"]: each["seeds"] for each in result["methods"]} == {
@@ -47,7 +51,7 @@ def test_a_bad_config_stops_a_batch_before_it_writes(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path, warm_workers):
+def test_a_run_that_fails_leaves_the_others_to_finish(tmp_path):
     for name, error in [("bad", "ConnectionError"), ("good", "")]:
         config = Config(**UNRULY, env_kwargs={"error": error})
         pipeline.create(config, tmp_path / name)
@@ -71,7 +75,7 @@ def home(tmp_path, monkeypatch):
 
 
 def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(
-    home, monkeypatch, warm_workers
+    home, monkeypatch, no_reports
 ):
     """The third folder is left half made. `SystemExit` stands for a kill."""
     write_yaml = run_folder.write_yaml
@@ -94,7 +98,7 @@ def test_a_batch_that_is_stopped_while_it_makes_its_folders_keeps_its_plan(
     assert resume_many(".", workers=1).result["methods"][0]["seeds"] == [5, 6, 7, 8]
 
 
-def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch, warm_workers):
+def test_only_a_batchs_own_comparison_is_replaced(home, monkeypatch, no_reports):
     train_many(GRID, seeds=1, out="batch", workers=1)
     with pytest.raises(InputError, match="100 in all is less than the 200"):
         resume_many("batch", steps=100)

@@ -4,17 +4,16 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
 import uuid
 from contextlib import ExitStack
-from pathlib import Path
 
 import optuna
 import psutil
 import pytest
 import sqlalchemy
-from tuned_env import STUDY
+from forked_workers import forks_in, warm
+from tuned_env import SHORT_RETEST, STUDY
 
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import merge
@@ -25,19 +24,20 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """Its workers run in a folder of their own, and cannot import the tests' modules."""
+    """Its workers run in folders of their own, and cannot import the tests' modules."""
     distributed = pytest.importorskip("distributed")
     folder = tmp_path_factory.mktemp("cluster")
-    shared = [*LOOPBACK, "--scheduler-file", "scheduler.json"]
+    shared = [*LOOPBACK, "--scheduler-file", folder / "scheduler.json"]
     worker = ["worker", *shared, "--nthreads", "1", "--no-nanny", "--local-directory", folder]
     with ExitStack() as stack:
         processes = []
         for arguments in (["scheduler", *shared, "--port", "0"], worker, worker):
-            command = [Path(sys.executable).with_name("dask"), *arguments]
-            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-            processes.append(stack.enter_context(process))
+            home = tmp_path_factory.mktemp(arguments[0])
+            command = [warm("dask"), *arguments]
+            process = subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL)
+            processes.append((stack.enter_context(process), home))
             stack.callback(process.kill)
-        with distributed.Client(scheduler_file=folder / "scheduler.json", timeout=60) as client:
+        with distributed.Client(scheduler_file=folder / "scheduler.json", timeout=300) as client:
             client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
         yield address, processes[1:]
@@ -50,7 +50,9 @@ def postgres():
     return address
 
 
-def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path, warm_workers):
+def test_a_cluster_gets_the_map_and_gives_the_same_values(
+    cluster, tmp_path, warm_workers, no_study_report
+):
     (file := tmp_path / "map.txt").write_text("S...\n.#.G")
     settings = {
         "env": "rlsuite/Gridworld-v0",
@@ -79,15 +81,15 @@ def test_a_cluster_gets_the_map_and_gives_the_same_values(cluster, tmp_path, war
 def test_postgres_keeps_a_study_and_its_password_stays_out_of_everything(
     postgres, tmp_path, capfd, warm_workers
 ):
-    name = f"study-{uuid.uuid4().hex}"
+    name, settings = f"study-{uuid.uuid4().hex}", STUDY | SHORT_RETEST
 
     def rival(done, *_):
         if done == 1:
             with pytest.raises(InputError, match="Another process"):
                 tune(settings=STUDY, out=tmp_path / "elsewhere" / name, storage=postgres, workers=1)
 
-    first = tune(settings=STUDY, out=tmp_path / name, trials=3, storage=postgres, progress=rival)
-    second = tune(settings=STUDY, out=tmp_path / "elsewhere" / name, trials=5, storage=postgres)
+    first = tune(settings=settings, out=tmp_path / name, trials=3, storage=postgres, progress=rival)
+    second = tune(settings=settings, out=tmp_path / "elsewhere" / name, trials=5, storage=postgres)
     assert (first.result["trials"], second.result["trials"]) == (3, 5)
     url = sqlalchemy.make_url(postgres).set(drivername="postgresql+psycopg")
     study = optuna.load_study(study_name=name, storage=url.render_as_string(hide_password=False))
@@ -122,23 +124,24 @@ def test_a_bad_address_does_not_show_its_password(address, tmp_path, warm_worker
     assert not [each for each in tmp_path.iterdir() if each.stat().st_size]
 
 
-def test_a_cluster_prunes_and_outlives_a_killed_worker(cluster, tmp_path):
-    address, (victim, _) = cluster
-    orphans = []
+def test_a_cluster_prunes_and_outlives_a_killed_worker(cluster, tmp_path, no_study_report):
+    address, ((victim, home), _) = cluster
+    doomed = []
 
     def kill(done, *_):
         if done == 6 and victim.poll() is None:
             time.sleep(0.05)
-            orphans.extend(psutil.Process(victim.pid).children())
+            doomed.extend(forks_in(home))
             victim.kill()
 
     storage = os.environ.get("RLSUITE_TEST_POSTGRES")
-    out, settings = tmp_path / uuid.uuid4().hex, merge(STUDY, {"env_kwargs": {"pause": 0.002}})
+    out = tmp_path / uuid.uuid4().hex
+    settings = merge(STUDY, SHORT_RETEST, {"env_kwargs": {"pause": 0.002}})
     result = tune(
         settings=settings, out=out, trials=16, scheduler=address, storage=storage, progress=kill
     ).result
     assert (result["trials"], result["helped"], victim.poll()) == (16, True, -9)
     assert result["pruned"] > 0
-    assert orphans
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in orphans if each.is_running())
+    assert len(doomed) > 1, "Dask's worker, and the process that it trained in"
+    assert not psutil.wait_procs(doomed, timeout=10)[1]
     assert json.loads((out / "result.json").read_text())["gain"] == result["gain"]

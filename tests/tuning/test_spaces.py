@@ -93,10 +93,14 @@ def test_the_dialogue_agents_own_rules_are_kept():
         assert sum(config.hyperparameters[key] for key in shares) < 1
 
 
-@pytest.mark.parametrize(("sampler", "of", "near"), [("tpe", np.median, 1), ("gp", min, 0.02)])
-def test_a_guided_sampler_closes_in(sampler, of, near):
+@pytest.mark.parametrize(
+    ("sampler", "trials", "of", "near"), [("tpe", 18, np.median, 1), ("gp", 13, min, 0.02)]
+)
+def test_a_guided_sampler_closes_in(sampler, trials, of, near):
     study_log = study_log_for(CARTPOLE, {"vf_coef": {"low": 0, "high": 10}}, sampler=sampler)
-    found = sampled(study_log, 18, lambda config: -((config.hyperparameters["vf_coef"] - 7) ** 2))
+    found = sampled(
+        study_log, trials, lambda config: -((config.hyperparameters["vf_coef"] - 7) ** 2)
+    )
     assert of([abs(each.hyperparameters["vf_coef"] - 7) for each in found[10:]]) < near
 
 
@@ -114,6 +118,7 @@ def test_each_algorithm_has_a_space_of_valid_settings(algo):
 @pytest.mark.parametrize("name", shipped_studies())
 def test_each_shipped_study_can_propose_a_trial(name, monkeypatch):
     monkeypatch.setattr("rlsuite.agents.bidding.baselines.TUNING_AUCTIONS", 500)
+    monkeypatch.setattr("rlsuite.envs.bidding.belief._FIT_AUCTIONS", 1000)
     document = read_mapping(shipped_studies()[name])
     settings = merge(document, TINY_DIALOGUE if name == "dialogue" else {})
     assert (

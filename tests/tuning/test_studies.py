@@ -3,10 +3,8 @@ import os
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from wsgiref.util import setup_testing_defaults
 
@@ -17,8 +15,8 @@ import psutil
 import pytest
 import tuned_env
 import yaml
-from forked_workers import fork_workers
-from tuned_env import STUDY
+from forked_workers import fork_workers, forks_in, warm
+from tuned_env import SHORT_RETEST, STUDY
 
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
@@ -29,6 +27,8 @@ from rlsuite.tuning import studies
 from rlsuite.tuning.storage import open_store
 from rlsuite.tuning.studies import tune
 from rlsuite.tuning.trial import Job, run_job
+
+pytestmark = pytest.mark.usefixtures("warm_workers")
 
 
 def run(out, *changes, **options):
@@ -63,7 +63,7 @@ def test_it_finds_the_best_setting_and_measures_the_true_gain(study):
     assert all(max(each.intermediate_values) < 10 for each in pruned)
 
 
-def test_the_best_config_trains_as_it_is(study, tmp_path):
+def test_the_best_config_trains_as_it_is(study, tmp_path, no_reports):
     result = runs.train(
         config=study[1]["best_config"], out=tmp_path, allow_import=["tuned_env"]
     ).result
@@ -110,7 +110,7 @@ def test_other_folders_and_other_storage_are_refused(study, tmp_path):
         run(study[0], storage=f"sqlite:///{tmp_path}/other.db")
 
 
-def test_a_trial_is_the_run_that_train_makes(tmp_path):
+def test_a_trial_is_the_run_that_train_makes(tmp_path, no_reports):
     settings = {"env": "CartPole-v1", "steps": 3000, "seed": 5, "evaluation": {"final_episodes": 5}}
     config = resolution.resolve_config(settings)
     score = run_job(Job(config, (5,), Definitions.of(config), test=True), lambda *_: False)
@@ -131,9 +131,9 @@ def test_several_seeds_are_averaged_and_report_in_turn():
     assert steps[:8] == [2, 5, 7, 10, 12, 15, 17, 20]
 
 
-def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path, warm_workers):
+def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path):
     search = {"search": {"learning_rate": [7e-4, 1e-3, 1e38]}, "env_kwargs": {"setting": 90.0}}
-    result = tune(settings=STUDY | search, out=tmp_path, workers=1).result
+    result = tune(settings=STUDY | SHORT_RETEST | search, out=tmp_path, workers=1).result
     assert (result["trials"], result["diverged"], result["pruned"]) == (3, 1, 0)
     [diverged] = [each for each in trials_in(tmp_path) if each.params["learning_rate"] > 1]
     assert "not finite" in diverged.user_attrs["score"]["cause"]
@@ -141,7 +141,7 @@ def test_divergence_is_recorded_and_a_useless_search_says_so(tmp_path, warm_work
     assert "did not help" in result["verdict"]
 
 
-def test_a_bug_stops_the_study_with_its_own_error(tmp_path, warm_workers):
+def test_a_bug_stops_the_study_with_its_own_error(tmp_path):
     with pytest.raises(ZeroDivisionError, match="the dial fell off") as caught:
         run(tmp_path, {"env_kwargs": {"fault": "bug"}})
     assert "tuned_env.py" in caught.value.__notes__[0]
@@ -149,17 +149,18 @@ def test_a_bug_stops_the_study_with_its_own_error(tmp_path, warm_workers):
     assert [each.state.name for each in trials_in(tmp_path)] == ["COMPLETE", "RUNNING"]
 
 
-def test_a_killed_workers_trial_runs_again_but_not_for_ever(tmp_path, monkeypatch):
+def test_a_killed_workers_trial_runs_again_but_not_for_ever(tmp_path, no_study_report):
     marker = tmp_path / "killed"
-    result = run(tmp_path / "once", {"env_kwargs": {"fault": "crash", "marker": marker}})
+    result = run(
+        tmp_path / "once", SHORT_RETEST, {"env_kwargs": {"fault": "crash", "marker": marker}}
+    )
     assert marker.exists()
     assert result["trials"] == len(trials_in(tmp_path / "once")) == 6
-    fork_workers(monkeypatch.setattr)
     with pytest.raises(InputError, match=r"Trial 1 \(env_kwargs.setting=.*died 3 times"):
         run(tmp_path / "always", {"env_kwargs": {"fault": "crash"}})
 
 
-def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path, warm_workers):
+def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path):
     gym.register("Local-v0", entry_point=lambda pause=0.01: tuned_env.Dial(pause=pause))
     own = {
         "env": "Local-v0",
@@ -173,8 +174,8 @@ def test_time_as_an_objective_and_as_a_limit_on_an_env_registered_here(tmp_path,
     assert [Path(each["config"]).name for each in result["front"]] == ["1.yaml"]
 
 
-def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path, warm_workers):
-    result = run(tmp_path, trials=2)
+def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path):
+    result = run(tmp_path, SHORT_RETEST, trials=2)
     assert (result["fresh_episodes"], study[1]["fresh_episodes"]) == (False, True)
     fixed, seeded = (Path(each["report"]).read_text() for each in (result, study[1]))
     assert "says nothing of new ones" in fixed
@@ -182,7 +183,7 @@ def test_a_study_of_one_fixed_episode_does_not_call_it_fresh(study, tmp_path, wa
     assert "Only the right one uses" in seeded
 
 
-def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path, warm_workers):
+def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path, no_study_report):
     readers = []
 
     def begin_reading(*_):
@@ -190,7 +191,7 @@ def test_a_reader_may_hold_the_database_from_the_first_trial_to_the_end(tmp_path
             readers.append(sqlite3.connect(tmp_path / "study.db", isolation_level=None))
             readers[0].execute("begin").execute("select * from trials").fetchall()
 
-    assert run(tmp_path, trials=2, progress=begin_reading)["trials"] == 2
+    assert run(tmp_path, SHORT_RETEST, trials=2, progress=begin_reading)["trials"] == 2
     with closing(readers[0]) as reader:
         assert reader.execute("select count(*) from trials").fetchone() == (0,)
 
@@ -237,27 +238,23 @@ def finished_count(folder):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-def test_signals_lose_no_trial_and_leave_no_process(tmp_path, warm_workers):
+def test_signals_lose_no_trial_and_leave_no_process(tmp_path, no_study_report):
     (tmp_path / "dial.yaml").write_text(
-        yaml.safe_dump(merge(STUDY, {"env_kwargs": {"pause": 0.01}}))
+        yaml.safe_dump(merge(STUDY, SHORT_RETEST, {"env_kwargs": {"pause": 0.003}}))
     )
     (tmp_path / "tuned_env.py").write_text(Path(tuned_env.__file__).read_text())
-    command = [Path(sys.executable).with_name("rlsuite"), "tune", "dial.yaml", "--trials", "10"]
+    command = [warm("rlsuite"), "tune", "dial.yaml", "--trials", "10"]
     command += ["--workers", "2", "--allow-import", "tuned_env"]
     folder, earlier = tmp_path / "studies/dial", []
-    # A test run under `nohup` inherits a SIGHUP that is ignored.
-    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-    options = {"stderr": subprocess.DEVNULL, "preexec_fn": heed}
     for sent, status, count in [(signal.SIGKILL, -9, 3), (signal.SIGHUP, 130, 6)]:
-        with subprocess.Popen(command, cwd=tmp_path, **options) as process:
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and finished_count(folder) < count:
                 time.sleep(0.02)
-            workers = psutil.Process(process.pid).children()
+            study_and_workers = forks_in(tmp_path)
             time.sleep(0.06)
             process.send_signal(sent)
-        assert (process.returncode, len(workers)) == (status, 2)
-        alive = psutil.wait_procs(workers, timeout=1)[1]
-        assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+        assert (process.returncode, len(study_and_workers)) == (status, 3)
+        assert not psutil.wait_procs(study_and_workers, timeout=10)[1]
         earlier += trials_in(folder)
     result = tune(tmp_path / "dial.yaml", out=folder, trials=10, allow_import=["tuned_env"]).result
     trials = trials_in(folder)
