@@ -66,8 +66,7 @@ def _run(site_name: str, key: str, job: Job, copies: dict[str, str]) -> Score:
 
     paths = {name: str(site.folder / copy) for name, copy in copies.items()}
     config = job.config.model_copy(update={"env_kwargs": job.config.env_kwargs | paths})
-    score: Score = site.process().run(dataclasses.replace(job, config=config), report)
-    return score
+    return cast("Score", site.process().run(dataclasses.replace(job, config=config), report))
 
 
 def _own_module(name: str) -> dict[str, bytes]:
