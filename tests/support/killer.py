@@ -20,7 +20,7 @@ from learner_cases import quicken, settings_of
 from rlsuite.scenarios import runs
 
 SIGNALS = [*[signal.SIGKILL] * 3, signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
-STEPS = {"ppo": 960, "dqn": 280, "td3": 120, "dyna-q": 160, "alphazero": 320}
+STEPS = {"ppo": 960, "dqn": 280, "td3": 96, "dyna-q": 160, "alphazero": 320}
 """Fewer where each step is an update, and so writes a checkpoint."""
 
 
@@ -57,11 +57,12 @@ def kill_runs(folder, case, kills):
     settings = settings_of(case, {"steps": STEPS[case]})
     runs.train(settings, out=folder / "warming")
     settings["checkpoint_seconds"] = 0
+    gc.freeze()  # or a fork's first collection would copy every page of this process
+    # A fork is slow to start. By this process's pace, the signals would all land before training.
     began = time.perf_counter()
-    runs.train(settings, out=folder / "unbroken")
+    assert attempt(folder / "unbroken", settings, 200, signal.SIGKILL)
     reach = (time.perf_counter() - began) / 3
     dice, landed, number = random.Random(0), Counter(), 0
-    gc.freeze()  # or a fork's first collection would copy every page of this process
     while landed["SIGKILL"] < kills:
         sent = dice.choice(SIGNALS)
         if attempt(folder / f"broken-{number}", settings, dice.uniform(0, reach), sent):
