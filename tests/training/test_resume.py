@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 import yaml
+from forked_workers import warm
 from learner_cases import CASES, Q_LEARNING, QUICK, RACING, crash_at, end_of, settings_of
 
 from rlsuite.agents.registry import algorithms
@@ -124,7 +125,9 @@ def test_signals_to_a_real_process_lose_nothing(tmp_path):
     run, latest = tmp_path / "broken", tmp_path / "broken/checkpoints/latest.safetensors"
     arguments = ["train", "--config", tmp_path / "config.yaml", "--out", run]
     for sent, status in [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)]:
-        began, command = time.time(), [sys.executable, "-m", "rlsuite.apps.main", *arguments]
+        # A stand-in that is killed would end a moment before its fork had let go of the run.
+        python = sys.executable if sent == signal.SIGKILL else warm("python")
+        began, command = time.time(), [python, "-m", "rlsuite.apps.main", *arguments]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             while process.poll() is None and not (
                 latest.exists() and latest.stat().st_mtime > began

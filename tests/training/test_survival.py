@@ -3,12 +3,12 @@
 import errno
 import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from forked_workers import warm
 from learner_cases import crash_at, end_of, load_tree, quicken, settings_of
 
 from rlsuite.core.errors import InputError
@@ -137,7 +137,7 @@ def test_a_second_process_is_turned_away_and_the_first_goes_on(tmp_path, unbroke
 
     def intrude(steps, *_):
         if steps > 100 and not answers:
-            command = [sys.executable, "-m", "rlsuite.apps.main", "resume", tmp_path]
+            command = [warm("rlsuite"), "resume", tmp_path]
             answers.append(subprocess.run(command, capture_output=True, text=True))
 
     runs.train(SETTINGS, out=tmp_path, progress=intrude)
