@@ -170,6 +170,14 @@ class HasOwnFormat(Protocol):
         """Write the policy in the format of the library that it comes from."""
 
 
+@runtime_checkable
+class ExportsItsMode(Protocol):
+    """A learner whose own format can say whether to sample."""
+
+    def export_with_mode(self, path: Path, greedy: bool) -> None:
+        """As `export` does."""
+
+
 Label = Callable[[Any], Any]
 """From an observation or an action as the learner knows it to the env's own numbers for it."""
 

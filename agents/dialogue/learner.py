@@ -235,8 +235,11 @@ class DialogueAgent(Learner):
         self.policy.network.forget()
 
     def export(self, path: Path) -> None:
+        self.export_with_mode(path, greedy=True)
+
+    def export_with_mode(self, path: Path, greedy: bool) -> None:
         """A Hugging Face folder. A fitted backward model is another, inside it."""
         path.mkdir(parents=True)
-        self.policy.save(path)
+        self.policy.save(path, self.decoding(greedy))
         if self.settings.backward_share:
             self.backward.save(path / "backward")

@@ -70,6 +70,9 @@ class ChatModel:
     def example(self, turns: Sequence[str], reply: str) -> Example:
         return Example(self.prompt(turns), self.template.reply(reply)[: self._positions // 4])
 
+    def _longest_reply(self, decoding: Decoding) -> int:
+        return min(decoding.max_tokens, self._positions // 4)
+
     def sample(
         self,
         conversations: Sequence[Sequence[str]],
@@ -79,8 +82,7 @@ class ChatModel:
     ) -> list[Sample]:
         """`copies` next turns for the first conversation, then for the second, and so on."""
         prompts = [self.prompt(turns) for turns in conversations]
-        steps = min(decoding.max_tokens, self._positions // 4)
-        draws = random.random((len(prompts), copies, steps))
+        draws = random.random((len(prompts), copies, self._longest_reply(decoding)))
         return generate(self.network, prompts, draws, decoding, self.template.stops)
 
     def text(self, sample: Sample) -> str:
@@ -96,10 +98,22 @@ class ChatModel:
         samples = self.sample(conversations, decoding, np.random.default_rng(random), copies)
         return [self.text(each) for each in samples]
 
-    def save(self, folder: Path) -> None:
-        """Write an ordinary Hugging Face folder."""
+    def _generation_config(self, decoding: Decoding) -> transformers.GenerationConfig:
+        """It spells out all that a pipeline, or the first model's own config, would choose."""
+        sampling = {"temperature": decoding.temperature, "top_k": 0, "top_p": 1.0}
+        return transformers.GenerationConfig(
+            eos_token_id=sorted(self.template.stops),
+            pad_token_id=self.network.model.generation_config.pad_token_id,
+            max_new_tokens=self._longest_reply(decoding),
+            repetition_penalty=decoding.repetition_penalty,
+            do_sample=decoding.temperature > 0,
+            **(sampling if decoding.temperature > 0 else {}),
+        )
+
+    def save(self, folder: Path, decoding: Decoding | None = None) -> None:
+        """Write an ordinary Hugging Face folder, which decodes in that way, or else greedily."""
         model = self.network.model
-        model.generation_config.eos_token_id = sorted(self.template.stops)
+        model.generation_config = self._generation_config(decoding or Decoding())
         # Tied weights are stored once, under the first of their names.
         distinct = dict(model.named_parameters()) | dict(model.named_buffers())
         weights = {k: v for k, v in model.state_dict().items() if k in distinct}

@@ -1,5 +1,6 @@
 import json
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -114,6 +115,16 @@ def test_a_run_with_too_few_openers_says_so(tmp_path, one_layer):
     assert outcome.summary["Few openers"] == "the test part has 6, not 9"
 
 
+def through_a_pipeline(folder, text):
+    """The reply, and the settings that it was generated with, the pipeline's own included."""
+    speak = transformers.pipeline("text-generation", str(folder), device="cpu")
+    speak.model.generate = mock.Mock(wraps=speak.model.generate)
+    [output] = speak([{"role": "user", "content": text}])
+    passed = speak.model.generate.call_args.kwargs
+    config = passed.get("generation_config", speak.model.generation_config)
+    return output["generated_text"][-1]["content"].strip(), config.to_dict() | passed
+
+
 def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained, tmp_path):
     with runs.load(trained[0]) as loaded:
         loaded.learner.export(tmp_path / "model")
@@ -121,16 +132,22 @@ def test_the_export_is_an_ordinary_folder_and_its_backward_model_scores(trained,
             loaded.learner.export(tmp_path / "model")
         [expected], _ = loaded.learner.predict(["cats need dogs!"], greedy=True)
         [score] = loaded.learner.scorers.backward([["cats need dogs!"]], ["we saw boats"])
-    speak = transformers.pipeline("text-generation", str(tmp_path / "model"), device="cpu")
-    message = {"role": "user", "content": "cats need dogs!"}
-    [output] = speak([message], max_new_tokens=10, do_sample=False)  # a pipeline would sample
-    assert output["generated_text"][-1]["content"].strip() == expected
+    reply, decoding = through_a_pipeline(tmp_path / "model", "cats need dogs!")
+    assert (reply, decoding["do_sample"]) == (expected, False)
     folders = {"scorer": tmp_path / "model", "backward": tmp_path / "model/backward"}
     env = DialogueEnv(
         corpus=small_talk(9), partner="self", rewards={"backward": 1}, normalize=False, **folders
     )
     env.reset(options={"opener": "cats need dogs!"})
     assert env.step("we saw boats")[1] == pytest.approx(score, abs=1e-4)
+
+
+def test_the_export_of_a_run_that_samples_draws_as_it_does(tmp_path, one_layer, no_reports):
+    own = {"evaluation": {"mode": "sampled"}, "hyperparameters": {"temperature": 1.3}}
+    runs.train(merge(TINY_DIALOGUE, QUICK, own), out=tmp_path)
+    _, decoding = through_a_pipeline(runs.export(tmp_path)[0], "cats need dogs!")
+    expected = {"do_sample": True, "temperature": 1.3, "top_k": 0, "top_p": 1}
+    assert {key: decoding[key] for key in expected} == expected
 
 
 def test_chat_answers_and_shows_rewards_on_request(trained):

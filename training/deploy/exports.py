@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.learner import HasGraph, HasOwnFormat, Labelling
+from rlsuite.agents.learner import ExportsItsMode, HasGraph, HasOwnFormat, Labelling
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.config import Wrapping, wrapper_names
@@ -21,7 +21,6 @@ from rlsuite.training.deploy.held_wrappers import (
 )
 from rlsuite.training.env.action_adapter import ActionAdapter
 from rlsuite.training.env.layers import Wrapper
-from rlsuite.training.env.single import Layout
 from rlsuite.training.env.space_parts import Member, Space, part_at, parts_of
 from rlsuite.training.env.vector import layout_of, vec_wrapper_classes
 from rlsuite.training.experiment import Experiment
@@ -119,10 +118,16 @@ def _numbers(space: Space, value: Member) -> Array:
     return np.concatenate([np.ravel(part_at(value, place)) for place in parts_of(space)])
 
 
-def _write_own_format(learner: HasOwnFormat, layout: Layout, path: Path, bare: bool) -> None:
+def _write_own_format(
+    learner: HasOwnFormat, experiment: Experiment, path: Path, bare: bool
+) -> None:
+    if isinstance(learner, ExportsItsMode):
+        learner.export_with_mode(path, experiment.greedy)
+        return
     if bare or not isinstance(learner, Labelling):
         learner.export(path)
         return
+    layout = layout_of(experiment.env)
     observations, actions = layout.observations, layout.actions
 
     def observation_label(seen: Member) -> Member:
@@ -167,7 +172,7 @@ def export(experiment: Experiment, path: Path, bare: bool = False) -> list[Path]
     path.parent.mkdir(parents=True, exist_ok=True)
     # A learner may write several files. None appears under its name until all are whole.
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        _write_own_format(learner, layout_of(experiment.env), Path(folder, path.name), bare)
+        _write_own_format(learner, experiment, Path(folder, path.name), bare)
         written = sorted(Path(folder).iterdir(), key=lambda each: each.name != path.name)
         if taken := [each for each in written if path.with_name(each.name).exists()]:
             raise InputError(f"{path.with_name(taken[0].name)}: already exists.")
