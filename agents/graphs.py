@@ -9,7 +9,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlsuite.agents.batches import choice_sizes
+from rlsuite.agents.batches import Observations, choice_sizes
+from rlsuite.agents.torch_state import to_tensors
 from rlsuite.core.kernels import Array
 
 
@@ -23,6 +24,15 @@ class Graph(NamedTuple):
     decide: Callable[..., dict[str, Tensor]]
     weights: torch.nn.Module | None = None
     inputs: Mapping[str, Tensor] = MappingProxyType({})
+
+    @torch.no_grad()
+    def chooses(self, actions: Array, observations: Observations, masks: Array | None) -> bool:
+        """Whether these are its actions, to within rounding, from a fresh memory."""
+        inputs = {name: row.expand(len(actions), *row.shape) for name, row in self.inputs.items()}
+        if "action_masks" in inputs and masks is not None:
+            inputs["action_masks"] = to_tensors(masks)
+        decided = self.decide(to_tensors(observations), **inputs)["action"]
+        return np.allclose(decided.numpy(), actions, rtol=1e-3, atol=1e-4)
 
     def clipped(self, box: spaces.Box) -> "Graph":
         """With its actions kept inside `box`, as they are on their way to the env."""

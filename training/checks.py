@@ -7,14 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlsuite.agents.batches import Observations, read_masks
 from rlsuite.agents.learner import HasGraph, Learner, State
 from rlsuite.agents.random_state import separate_stream
-from rlsuite.agents.torch_state import to_tensors
 from rlsuite.core.kernels import Array
 from rlsuite.training import loop
 from rlsuite.training.config import Config, Layer, merge
@@ -106,10 +104,7 @@ def _check_acting(trained: Experiment, checkpoint: Path) -> None:
     graph = learner.graph(greedy=True)
     if graph.inputs.keys() <= {"action_masks"}:  # any other samples even so, or has a memory
         for (observations, masks, _), actions in zip(seen, expected, strict=True):
-            inputs = {name: to_tensors(masks) for name in graph.inputs}
-            with torch.no_grad():
-                decided = graph.decide(to_tensors(observations), **inputs)["action"].numpy()
-            is_same = np.allclose(decided, actions, rtol=1e-3, atol=1e-4)
+            is_same = graph.chooses(actions, observations, masks)
             _require(is_same, "Its graph does not act as `predict` does.")
 
 

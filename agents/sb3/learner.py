@@ -16,9 +16,8 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from rlsuite.agents import torch_state
 from rlsuite.agents.abilities import Hyperparameters
-from rlsuite.agents.batches import Observations, as_masks, length_of, stack, take_rows
+from rlsuite.agents.batches import Observations, as_masks, length_of, mask_width, stack, take_rows
 from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.dueling import without_streams
 from rlsuite.agents.deep.stepping import BetweenUpdates
@@ -232,17 +231,15 @@ class SB3Learner(Learner):
             self._check_graph(sb3_graph(self.model, self.uses_masks, samples=False))
         return sb3_graph(self.model, self.uses_masks, samples=self.can_sample and not greedy)
 
-    @torch.no_grad()
     def _check_graph(self, graph: Graph) -> None:
         """A graph is built from the parts of SB3's policies, which a user's may not act by."""
         space = deepcopy(self._observation_space)
         space.seed(0)
         seen = stack([space.sample() for _ in range(_CHECKED_ROWS)])
-        inputs = {name: torch.stack([row] * _CHECKED_ROWS) for name, row in graph.inputs.items()}
-        masks = inputs["action_masks"].numpy() if self.uses_masks else None
-        own = self.predict(seen, greedy=True, masks=masks)[0]
-        found = graph.decide(torch_state.to_tensors(seen), **inputs)["action"].numpy()
-        if not np.allclose(found, own, rtol=1e-3, atol=1e-4):
+        masks = None
+        if self.uses_masks:
+            masks = np.ones((_CHECKED_ROWS, mask_width(self.model.action_space)), bool)
+        if not graph.chooses(self.predict(seen, greedy=True, masks=masks)[0], seen, masks):
             raise InputError(
                 f"This {type(self.model.policy).__name__} chooses its actions in a way of its own, "
                 "which the ONNX export cannot follow. Export a .zip, and open it with your class."
