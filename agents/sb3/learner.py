@@ -216,8 +216,12 @@ class SB3Learner(Learner):
         return categorical.softmax(logits.numpy(), as_masks(masks, *logits.shape))
 
     def get_state(self) -> State:
-        added = added_state.capture(self.model)
-        return sb3_state.capture(self.model) | ({"added": added} if added else {})
+        state = sb3_state.capture(self.model)
+        if self._resumed_from is not None:  # which the model gets only once it learns again
+            state |= self._resumed_from
+        if added := added_state.capture(self.model):
+            state["added"] = added
+        return state
 
     def set_state(self, state: State, *, env_restored: bool) -> None:
         sb3_state.restore(self.model, state, env_restored)

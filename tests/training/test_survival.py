@@ -162,6 +162,18 @@ def test_a_run_that_lost_only_its_report_writes_it_again(tmp_path, monkeypatch, 
     assert "Learning curve" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("case", ["ppo", "td3"])
+def test_a_kill_between_the_last_two_checkpoints_changes_nothing(tmp_path, case):
+    """The best is written first, so resuming writes the latest from it with no further update."""
+    runs.train(settings_of(case), out=tmp_path)
+    latest = tmp_path / "checkpoints/latest.safetensors"
+    expected = load_tree(latest)["learner"]
+    latest.replace(latest.with_stem("best"))
+    (tmp_path / "evaluation.json").unlink()
+    runs.resume(tmp_path)
+    np.testing.assert_equal(load_tree(latest)["learner"], expected)
+
+
 def test_a_best_checkpoint_that_is_newer_than_the_latest_is_where_it_goes_on(tmp_path):
     settings, latest = settings_of("alphazero"), tmp_path / "checkpoints/latest.safetensors"
     with pytest.raises(SystemExit):
