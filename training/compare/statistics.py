@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy import stats
 
 from rlsuite.core.kernels import Array
 
@@ -33,6 +32,8 @@ def bootstrap(
 
     It is NaN where a sample has one run only.
     """
+    from scipy import stats  # slow to load, and the workers of a batch have no use for it
+
     if min(each.shape[-1] for each in samples) < 2:
         return np.full((2, *samples[0].shape[:-1]), np.nan)
     with warnings.catch_warnings():
