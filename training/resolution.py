@@ -29,7 +29,7 @@ def _yielding_its_discount(under: Layer, over: Layer) -> Document:
     return layer
 
 
-def _paths_beside(file: Path, arguments: Layer) -> dict[str, str]:
+def paths_beside(file: Path, arguments: Layer) -> dict[str, str]:
     """Those of any env's arguments that look like a path, and name something beside `file`."""
     return {
         key: str(file.parent / value)
@@ -56,7 +56,7 @@ def given_settings(settings: Layer, file: Path | None, allowed: Collection[str])
         own = scenario.input_files(document.get("env_kwargs") or {})
         paths = {key: str(file.parent / path) for key, path in own.items()}
         for section in ("env_kwargs", "train_env_kwargs"):
-            found = _paths_beside(file, document.get(section) or {})
+            found = paths_beside(file, document.get(section) or {})
             found |= paths if section == "env_kwargs" else {}
             if found:
                 given = merge(given, {section: found}, {section: settings.get(section)})

@@ -1,9 +1,12 @@
 """What a study is about: the problem, the settings that it starts from, and its space."""
 
+import copy
 import functools
 import json
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+
+from pydantic import JsonValue
 
 from rlsuite.agents.abilities import conflicts
 from rlsuite.agents.registry import check_settings, learner_class
@@ -27,8 +30,33 @@ _COMPARED = ("given", "inputs", "search", "study")
 _OBJECTIVE = {"seeds", "objective", "minimize_time"}
 
 
+def _is_argument(key: str) -> bool:
+    return key.partition(".")[0] in ("env_kwargs", "train_env_kwargs")
+
+
 def input_files(config: Config) -> dict[str, Path]:
     return find_scenario(config).input_files(config.env_kwargs)
+
+
+def _with_paths_beside(file: Path, section: Document, settings: Layer) -> Document:
+    """A space's `section`, with the paths that the config `file` gives the env relative to it."""
+    not_from_file = flatten({"search": settings.get("search")})
+
+    def beside(key: str, value: JsonValue) -> JsonValue:
+        if isinstance(value, list):
+            return [beside(key, each) for each in value]
+        if not _is_argument(key):
+            return value
+        return resolution.paths_beside(file, {key: value}).get(key, value)
+
+    section = copy.deepcopy(section)
+    for key, entry in section.items():
+        is_from_file = not not_from_file.keys() & {f"search.{key}", f"search.{key}.choices"}
+        if "choices" in entry and is_from_file:
+            entry["choices"] = beside(key, entry["choices"])
+        for other, value in entry.get("when", {}).items():
+            entry["when"][other] = beside(other, value)
+    return section
 
 
 def new_record(
@@ -60,7 +88,9 @@ def new_record(
         "inputs": {key: sha256(path) for key, path in files.items()},
         "search": None if search is None else space.section(),
         "study": options.model_dump(include=_OBJECTIVE),
-        "space": space.section(),
+        "space": _with_paths_beside(file, space.section(), settings) if file else space.section(),
+        "data": experiment.recorder.data(),
+        "code": experiment.recorder.code,
         "base": base.model_dump(mode="json"),
         "current": current,
         "measure": measure,
@@ -120,8 +150,7 @@ class Plan:
 
     def _is_structural(self, key: str) -> bool:
         """Whether the shipped settings depend on it, or check it."""
-        is_argument = key.partition(".")[0] in ("env_kwargs", "train_env_kwargs")
-        return is_argument or key in ("algo", *find_scenario(self.base).shipped_depends_on)
+        return _is_argument(key) or key in ("algo", *find_scenario(self.base).shipped_depends_on)
 
     def _start(self, params: Params) -> tuple[Config, Observations]:
         values = self.space.values(params)

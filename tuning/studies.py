@@ -28,7 +28,7 @@ from rlsuite.tuning.plan import Plan, input_files, new_record
 from rlsuite.tuning.retest import Retest, retest, values
 from rlsuite.tuning.search import Search, ranked
 from rlsuite.tuning.storage import Store, open_store
-from rlsuite.tuning.study_log import StudyLog, score_of
+from rlsuite.tuning.study_log import CHANGED_CODE, StudyLog, score_of
 
 _OUTCOMES = ("complete", "pruned", "diverged")
 
@@ -170,6 +170,13 @@ def _conclude(folder: Path, store: Store, study_log: StudyLog, found: Retest) ->
             "The env plays the same episodes whatever its seed. Training and the search saw them "
             "too, so the gain says nothing of new ones."
         )
+    elif files := sorted(found.tests[0][0].data or ()):
+        summary["Episodes"] = (
+            f"They have seeds of their own, but the env reads {', '.join(files[:5])}. "
+            "The search read the same data, so any that they replay is not held out."
+        )
+    if study_log.has_changed_code:
+        summary["Changed code"] = CHANGED_CODE
     if result["cut_episodes"]:
         summary["Cut short"] = (
             f"{result['cut_episodes']:,} of the test's episodes were cut before they ended. "

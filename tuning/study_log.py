@@ -1,5 +1,6 @@
 """A study's record in Optuna's storage: its plan, trials, retests and clock."""
 
+import logging
 import math
 import time
 
@@ -16,6 +17,10 @@ from rlsuite.tuning.storage import FORMAT_VERSION, Store
 from rlsuite.tuning.trial import REPORTS, Score
 
 _PLAN = "rlsuite"
+CHANGED_CODE = (
+    "The env's code was edited after this study had begun. If that changed its episodes or "
+    "rewards, the trials do not compare, so begin another study with --out."
+)
 
 
 def _pruner(options: Options) -> optuna.pruners.BasePruner:
@@ -67,7 +72,22 @@ class StudyLog:
         if self._notes[_PLAN]["format_version"] > FORMAT_VERSION:
             raise InputError(f"{store.address}: the study's format needs a newer rlsuite.")
         self.plan = Plan(continued(self._notes[_PLAN], asked))
+        self._check_the_env(asked)
         self._earlier, self._began = self._notes.get("seconds", 0.0), time.monotonic()
+
+    def _check_the_env(self, asked: Record) -> None:
+        """Only the untuned trial can tell the env's data from its logs. Code may need mending."""
+        untuned = [score_of(each) for each in self.finished() if each.number == 0]
+        before = (untuned[0].data if untuned else None) or {}
+        changed = [name for name, was in before.items() if asked["data"].get(name, was) != was]
+        if changed:
+            raise InputError(
+                f"{', '.join(changed[:5])}: changed since this study began. "
+                "Undo the change to go on with it, or begin another study with --out."
+            )
+        if self.finished() and self._notes[_PLAN].get("code", asked["code"]) != asked["code"]:
+            self._note("code_changed", True)
+            logging.getLogger("rlsuite").warning(CHANGED_CODE)
 
     def _note(self, key: str, value: object) -> None:
         self.study.set_user_attr(key, value)
@@ -77,6 +97,10 @@ class StudyLog:
     def seconds(self) -> float:
         """Spent on this study by all commands, up to the last result of each."""
         return float(self._earlier + time.monotonic() - self._began)
+
+    @property
+    def has_changed_code(self) -> bool:
+        return "code_changed" in self._notes
 
     def trials(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False)

@@ -46,6 +46,8 @@ class Score(NamedTuple):
     fresh_episodes: bool | None = None
     """This and the next are as in a run's result, and only from a test."""
     cut_episodes: int = 0
+    data: dict[str, str] | None = None
+    """The contents of the files that the env read and did not write, by name."""
 
 
 class _Pruned(Exception):
@@ -78,7 +80,8 @@ def _train(experiment: Experiment, job: Job, report: Callable[[int, float], None
 
     began = time.monotonic()
     loop.train(experiment, after_update)
-    score = Score("complete", value(), time.monotonic() - began, fmean(values))
+    seconds = time.monotonic() - began
+    score = Score("complete", value(), seconds, fmean(values), data=experiment.recorder.data())
     if not job.test:
         return score
     experiment.set_state(best_state)
@@ -119,4 +122,5 @@ def run_job(job: Job, report: Report) -> Score:
         value=fmean(each.value for each in scores),
         seconds=fmean(each.seconds for each in scores),
         curve_mean=fmean(each.curve_mean for each in scores),
+        data=scores[0].data,
     )
