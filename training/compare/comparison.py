@@ -37,6 +37,8 @@ class Finished(NamedTuple):
     fresh_episodes: bool | None
     """None if the env ignores its seed, so that nothing can be said."""
     cut_episodes: int
+    data_files: list[str]
+    """Those that the env read both before the test and in it."""
 
     @property
     def config(self) -> Config:
@@ -96,6 +98,7 @@ def read_run(path: Path) -> Finished:
             uses_masks=bool(result["uses_masks"]),
             fresh_episodes=result["fresh_episodes"],
             cut_episodes=int(result["cut_episodes"]),
+            data_files=[str(each) for each in result.get("data_files", ())],
         )
     except (IndexError, KeyError, TypeError, ValueError):
         raise InputError(f"{path}: its results are damaged. {hint}") from None

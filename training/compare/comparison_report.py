@@ -127,10 +127,16 @@ def _summary(methods: Sequence[Method], result: Result) -> dict[str, str]:
     """What was measured, and what a reader must know before trusting the ranks."""
     rows = result["methods"]
     freshness = [row["fresh_episodes"] for row in rows]
+    files = sorted({name for each in methods for run in each.runs for name in run.data_files})
     if False in freshness:
         measured_on = "episodes that the env replays whatever its seed, so training met them too"
     elif None in freshness:
         measured_on = "episodes of an env that ignores its seed, which training may have met"
+    elif files:
+        measured_on = (
+            f"held-out seeds. The env read {', '.join(files[:5])} before the test too, so any "
+            "data that its episodes replay is not held out"
+        )
     else:
         measured_on = "each run's held-out seeds and data"
     summary = {"Score": f"{result['score']}, on {measured_on}"}
