@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlsuite.agents.learner import Learner
+from rlsuite.agents.registry import abilities_of
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.training.env.specs import find_spec
 from rlsuite.training.evaluation.budgets import budgets_of
 from rlsuite.training.evaluation.copies import EvaluationEnvs
-from rlsuite.training.evaluation.episodes import Actor, Episodes, acting, at_random
+from rlsuite.training.evaluation.episodes import Actor, Episodes, acting, at_random, held_to_masks
 from rlsuite.training.report.results import Result, Section, interval, number, with_interval
 
 
@@ -147,7 +148,11 @@ class Yardstick:
         return max(self.envs.affordable(act, settings.most_final_episodes, self.budgets.result), 2)
 
     def play_test(self, act: Actor, count: int) -> Episodes:
-        """The test's first `count` episodes. Every actor gets the same seeds."""
+        """The test's first `count` episodes. Every actor gets the same seeds and masks."""
+        always = abilities_of(self.config.algo).masks == "always"
+        uses_masks = always or self.config.hyperparameters.get("use_masks")
+        if uses_masks and self.envs.layout.has_usable_masks:
+            act = held_to_masks(act)
         return self.envs.play(act, count, self.config.seed_for("test"), self.gamma)
 
     def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:

@@ -12,6 +12,7 @@ from rlsuite.agents.batches import Observations, any_legal, choice_sizes, read_m
 from rlsuite.agents.learner import Acting, Learner
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
+from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.training.env.vector import layout_of
 
@@ -59,18 +60,39 @@ def acting(learner: Learner, greedy: bool) -> Actor:
     return lambda env, observations, starts: act(observations, partial(read_masks, env), starts)
 
 
+def _masks_by_part(env: VecEnv) -> list[Array]:
+    return np.split(read_masks(env), np.cumsum(choice_sizes(env.action_space))[:-1], axis=1)
+
+
 def random_actions(env: VecEnv, generator: Any) -> Array:
     """Any action, or any legal one where the env has masks, which `generator` then draws."""
     space: Any = env.action_space
     if not layout_of(env).has_usable_masks:
         return np.array([space.sample() for _ in range(env.num_envs)])
-    parts = np.split(read_masks(env), np.cumsum(choice_sizes(space))[:-1], axis=1)
-    choices = [any_legal(part, generator) for part in parts]
+    choices = [any_legal(part, generator) for part in _masks_by_part(env)]
     return np.stack(choices, axis=1).reshape(-1, *space.shape)
 
 
 def at_random(env: VecEnv, observations: Observations, starts: Array) -> Array:
     return random_actions(env, np.random)
+
+
+def held_to_masks(act: Actor) -> Actor:
+    """`act`, which may not choose what the env's masks forbid."""
+
+    def checked(env: VecEnv, observations: Observations, starts: Array) -> Array:
+        actions = act(env, observations, starts)
+        choices = np.reshape(actions, (env.num_envs, -1)).astype(int).T
+        for part, chosen in zip(_masks_by_part(env), choices, strict=True):
+            is_legal = (part & (np.arange(part.shape[1]) == chosen[:, None])).any(axis=1)
+            if (part.any(axis=1) & ~is_legal).any():
+                raise InputError(
+                    "A yardstick's rule chose an action that the env's masks forbid, which the "
+                    'learner may not do. It can read them from `env.env_method("action_masks")`.'
+                )
+        return actions
+
+    return checked
 
 
 class Transition(NamedTuple):
