@@ -54,10 +54,16 @@ class Episodes(NamedTuple):
         return self
 
 
+class _Policy(NamedTuple):
+    act: Acting
+
+    def __call__(self, env: VecEnv, observations: Observations, starts: Array) -> Array:
+        return self.act(observations, partial(read_masks, env), starts)
+
+
 def acting(learner: Learner, greedy: bool) -> Actor:
     """The learner's policy, given its masks and carrying its memory."""
-    act = Acting(learner, greedy)
-    return lambda env, observations, starts: act(observations, partial(read_masks, env), starts)
+    return _Policy(Acting(learner, greedy))
 
 
 def _masks_by_part(env: VecEnv) -> list[Array]:
@@ -78,7 +84,12 @@ def at_random(env: VecEnv, observations: Observations, starts: Array) -> Array:
 
 
 def held_to_masks(act: Actor) -> Actor:
-    """`act`, which may not choose what the env's masks forbid."""
+    """`act`, which may not choose what the env's masks forbid.
+
+    Our own actors read the masks themselves, and a second reading may cost as much as a step.
+    """
+    if act is at_random or isinstance(act, _Policy):
+        return act
 
     def checked(env: VecEnv, observations: Observations, starts: Array) -> Array:
         actions = act(env, observations, starts)
