@@ -1,6 +1,7 @@
 """Playing episodes with a fixed policy."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -54,7 +55,8 @@ class Episodes(NamedTuple):
         return self
 
 
-class _Policy(NamedTuple):
+@dataclass(frozen=True)
+class _Policy:
     act: Acting
 
     def __call__(self, env: VecEnv, observations: Observations, starts: Array) -> Array:
