@@ -33,6 +33,9 @@ class Abilities(NamedTuple):
     """Whether it estimates the values of a fixed policy."""
     plays_itself: bool = False
 
+    def uses_masks(self, hyperparameters: Hyperparameters) -> bool:
+        return self.masks == "always" or bool(hyperparameters.get("use_masks"))
+
     def check_actions(self, name: str, space: spaces.Space[object]) -> None:
         """`space` has been adapted as far as it can be. `name` is the algorithm's."""
         form = "multi-discrete"

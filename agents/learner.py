@@ -74,7 +74,7 @@ class Learner(ABC):
         self.settings = setup.checked(self.Settings)
         self.hyperparameters: Hyperparameters = self.settings.model_dump(mode="json")
         """The settings in use, defaults included, as plain data."""
-        if self.abilities.masks == "always" or self.hyperparameters.get("use_masks"):
+        if self.abilities.uses_masks(self.hyperparameters):
             self.uses_masks = True
         env.seed(setup.seed)
 

@@ -147,16 +147,19 @@ class Yardstick:
         act = acting(learner, greedy)
         return max(self.envs.affordable(act, settings.most_final_episodes, self.budgets.result), 2)
 
-    def play_test(self, act: Actor, count: int) -> Episodes:
-        """The test's first `count` episodes. Every actor gets the same seeds and masks."""
-        always = abilities_of(self.config.algo).masks == "always"
-        uses_masks = always or self.config.hyperparameters.get("use_masks")
-        if uses_masks and self.envs.layout.has_usable_masks:
-            act = held_to_masks(act)
+    def play_final(self, act: Actor, count: int) -> Episodes:
+        """The test's first `count` episodes. Every actor gets the same seeds."""
         return self.envs.play(act, count, self.config.seed_for("test"), self.gamma)
 
+    def play_test(self, rule: Actor, count: int) -> Episodes:
+        """The same for a rule, which must keep to the masks if the learner does."""
+        uses_masks = abilities_of(self.config.algo).uses_masks(self.config.hyperparameters)
+        if uses_masks and self.envs.layout.has_usable_masks:
+            rule = held_to_masks(rule)
+        return self.play_final(rule, count)
+
     def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
-        played = self.play_test(acting(learner, greedy), episodes)
+        played = self.play_final(acting(learner, greedy), episodes)
         return Score(self.value_of(played.without_repeats()), played, greedy)
 
     def references(self, learner: Learner, score: Score) -> Presenter:
@@ -166,7 +169,7 @@ class Yardstick:
             seed = self.config.seed_for("test")
             played = self.envs.play_within(at_random, 2, count, self.budgets.baseline, seed)
         else:
-            played = self.play_test(at_random, count)
+            played = self.play_final(at_random, count)
         figures = {
             "random_uses_masks": self.envs.layout.has_usable_masks,
             "random_episodes": len(played.returns),

@@ -122,7 +122,7 @@ class SB3Learner(Learner):
             message = f"{name}: cannot be built with these settings on this env: {error}"
             raise InputError(message) from None
         self.hyperparameters, policy = settings, self.model.policy
-        self.uses_masks = self.abilities.masks == "always" or bool(settings.get("use_masks"))
+        self.uses_masks = self.abilities.uses_masks(settings)
         if self.uses_masks and not env.has_attr("action_masks"):
             raise InputError(f"{name} needs an env with an `action_masks` method.")
         stochastic = hasattr(getattr(policy, "actor", policy), "action_dist")

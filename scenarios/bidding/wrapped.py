@@ -29,7 +29,7 @@ class WrappedLogYardstick(Yardstick):
     def final_episodes(self, learner: Learner, greedy: bool) -> int:
         return self._test_episodes
 
-    def play_test(self, act: Actor, count: int) -> Episodes:
+    def play_final(self, act: Actor, count: int) -> Episodes:
         return self._in_order(self.envs, act, min(count, self._test_episodes), "test")
 
     def close(self) -> None:

@@ -122,7 +122,7 @@ class GoYardstick(Yardstick):
 
     def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
         """Without GNU Go, which not every machine has."""
-        played = self.play_test(acting(learner, greedy), episodes)
+        played = self.play_final(acting(learner, greedy), episodes)
         games = self._play(players.learned(learner, greedy), episodes, "test")
         return _Games(matches.win_rate(games), played, greedy, games)
 

@@ -63,7 +63,7 @@ class POMDPYardstick(Yardstick):
         return float(returns.estimated.mean())
 
     def score(self, learner: Learner, greedy: bool, episodes: int) -> Score:
-        played = self.play_test(acting(learner, greedy), episodes)
+        played = self.play_final(acting(learner, greedy), episodes)
         env = self._copies(episodes)
         seed = self.config.seed_for("test")
         with separate_stream(seed):

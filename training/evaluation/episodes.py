@@ -1,7 +1,6 @@
 """Playing episodes with a fixed policy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -55,17 +54,10 @@ class Episodes(NamedTuple):
         return self
 
 
-@dataclass(frozen=True)
-class _Policy:
-    act: Acting
-
-    def __call__(self, env: VecEnv, observations: Observations, starts: Array) -> Array:
-        return self.act(observations, partial(read_masks, env), starts)
-
-
 def acting(learner: Learner, greedy: bool) -> Actor:
     """The learner's policy, given its masks and carrying its memory."""
-    return _Policy(Acting(learner, greedy))
+    act = Acting(learner, greedy)
+    return lambda env, observations, starts: act(observations, partial(read_masks, env), starts)
 
 
 def _masks_by_part(env: VecEnv) -> list[Array]:
@@ -86,12 +78,7 @@ def at_random(env: VecEnv, observations: Observations, starts: Array) -> Array:
 
 
 def held_to_masks(act: Actor) -> Actor:
-    """`act`, which may not choose what the env's masks forbid.
-
-    Our own actors read the masks themselves, and a second reading may cost as much as a step.
-    """
-    if act is at_random or isinstance(act, _Policy):
-        return act
+    """`act`, which may not choose what the env's masks forbid."""
 
     def checked(env: VecEnv, observations: Observations, starts: Array) -> Array:
         actions = act(env, observations, starts)
