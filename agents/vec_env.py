@@ -12,10 +12,11 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from rlsuite.agents.batches import row_of
-from rlsuite.agents.deep.stepping import Info, Step
+from rlsuite.agents.deep.stepping import Step
 from rlsuite.agents.learner import Seen
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, kernel
+from rlsuite.envs.driver import Info
 
 _FLOAT32 = np.dtype(np.float32)
 

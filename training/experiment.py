@@ -9,6 +9,7 @@ from rlsuite.agents.learner import Restartable, Setup, State
 from rlsuite.agents.registry import learner_class, make_learner
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.errors import InputError
+from rlsuite.training.compare.env_data import changed_files
 from rlsuite.training.compare.recorder import Recorder
 from rlsuite.training.config import Config
 from rlsuite.training.env import fitting
@@ -120,8 +121,7 @@ class Experiment:
 
     def restore(self, state: State) -> None:
         """From a `checkpoint_state`."""
-        before, now = state["data"], self.recorder.data()
-        self.changed_data = [name for name in before if now.get(name, before[name]) != before[name]]
+        self.changed_data = changed_files(state["data"], self.recorder.data())
         self.recorder.other_code |= set(state["code"]) - {self.recorder.code}
         self.set_state(state)
 

@@ -5,7 +5,7 @@ import numpy as np
 from rlsuite.core.errors import InputError
 from rlsuite.training.config import Config
 from rlsuite.training.experiment import Experiment
-from rlsuite.training.report.results import Result, interval, number, with_interval
+from rlsuite.training.report.results import Result, interval, not_held_out, number, with_interval
 from rlsuite.training.yardstick import Presenter, Score
 
 _SEEDING_NOTES = {
@@ -106,11 +106,7 @@ def summary(config: Config, result: Result, presenter: Presenter) -> dict[str, s
         lines["Episodes"] = note
     user = "The choice of checkpoint" if config.train_env_kwargs else "Training"
     if shares_data:
-        files = ", ".join(result["data_files"][:5])
-        lines["Episodes"] = (
-            f"They have seeds of their own, but the env reads {files}. "
-            f"{user} read the same data, so any that they replay is not held out."
-        )
+        lines["Episodes"] = not_held_out(result["data_files"], user)
     if result["fresh_episodes"] is False:
         lines["Episodes"] += f" {user} saw the same, so the result says nothing of new ones."
     if result["env_code_changed"]:

@@ -1,6 +1,5 @@
 """What a study is about: the problem, the settings that it starts from, and its space."""
 
-import copy
 import functools
 import json
 from collections.abc import Callable, Collection, Iterator
@@ -38,8 +37,8 @@ def input_files(config: Config) -> dict[str, Path]:
     return find_scenario(config).input_files(config.env_kwargs)
 
 
-def _with_paths_beside(file: Path, section: Document, settings: Layer) -> Document:
-    """A space's `section`, with the paths that the config `file` gives the env relative to it."""
+def _with_paths_beside(file: Path, space: Space, settings: Layer) -> Document:
+    """The space's section, with the paths that the config `file` gives the env relative to it."""
     not_from_file = flatten({"search": settings.get("search")})
 
     def beside(key: str, value: JsonValue) -> JsonValue:
@@ -49,7 +48,7 @@ def _with_paths_beside(file: Path, section: Document, settings: Layer) -> Docume
             return value
         return resolution.paths_beside(file, {key: value}).get(key, value)
 
-    section = copy.deepcopy(section)
+    section = space.section()
     for key, entry in section.items():
         is_from_file = not not_from_file.keys() & {f"search.{key}", f"search.{key}.choices"}
         if "choices" in entry and is_from_file:
@@ -88,7 +87,7 @@ def new_record(
         "inputs": {key: sha256(path) for key, path in files.items()},
         "search": None if search is None else space.section(),
         "study": options.model_dump(include=_OBJECTIVE),
-        "space": _with_paths_beside(file, space.section(), settings) if file else space.section(),
+        "space": _with_paths_beside(file, space, settings) if file else space.section(),
         "data": experiment.recorder.data(),
         "code": experiment.recorder.code,
         "base": base.model_dump(mode="json"),

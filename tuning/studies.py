@@ -17,7 +17,14 @@ from rlsuite.scenarios.runs import Location
 from rlsuite.training import signals
 from rlsuite.training.config import Config, Layer, merge
 from rlsuite.training.imports import allowed_by
-from rlsuite.training.report.results import Outcome, Result, interval, number, with_interval
+from rlsuite.training.report.results import (
+    Outcome,
+    Result,
+    interval,
+    not_held_out,
+    number,
+    with_interval,
+)
 from rlsuite.training.report.sharing import relative_to, without_folders
 from rlsuite.training.store.run_folder import safe_name
 from rlsuite.training.store.storage import to_json, write_text, write_yaml
@@ -171,10 +178,7 @@ def _conclude(folder: Path, store: Store, study_log: StudyLog, found: Retest) ->
             "too, so the gain says nothing of new ones."
         )
     elif files := sorted(found.tests[0][0].data or ()):
-        summary["Episodes"] = (
-            f"They have seeds of their own, but the env reads {', '.join(files[:5])}. "
-            "The search read the same data, so any that they replay is not held out."
-        )
+        summary["Episodes"] = not_held_out(files, "The search")
     if study_log.has_changed_code:
         summary["Changed code"] = CHANGED_CODE
     if result["cut_episodes"]:

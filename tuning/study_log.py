@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from rlsuite.core.documents import Document, validate
 from rlsuite.core.errors import InputError
+from rlsuite.training.compare.env_data import changed_files
 from rlsuite.training.config import Config
 from rlsuite.tuning.options import Options
 from rlsuite.tuning.plan import Plan, Record, continued, input_files
@@ -68,7 +69,8 @@ class StudyLog:
         if _PLAN not in self._notes:
             if study.get_trials(deepcopy=False):
                 raise InputError(f"{store.address} has another program's study {store.name!r}.")
-            self._note(_PLAN, asked | {"format_version": FORMAT_VERSION})
+            plan = {key: value for key, value in asked.items() if key != "data"}
+            self._note(_PLAN, plan | {"format_version": FORMAT_VERSION})
         if self._notes[_PLAN]["format_version"] > FORMAT_VERSION:
             raise InputError(f"{store.address}: the study's format needs a newer rlsuite.")
         self.plan = Plan(continued(self._notes[_PLAN], asked))
@@ -79,8 +81,7 @@ class StudyLog:
         """Only the untuned trial can tell the env's data from its logs. Code may need mending."""
         untuned = [score_of(each) for each in self.finished() if each.number == 0]
         before = (untuned[0].data if untuned else None) or {}
-        changed = [name for name, was in before.items() if asked["data"].get(name, was) != was]
-        if changed:
+        if changed := changed_files(before, asked["data"]):
             raise InputError(
                 f"{', '.join(changed[:5])}: changed since this study began. "
                 "Undo the change to go on with it, or begin another study with --out."

@@ -13,8 +13,8 @@ from rlsuite.agents.batches import Observations
 from rlsuite.agents.deep.stock import overrides
 from rlsuite.agents.learner import Seen
 from rlsuite.core.kernels import Array
+from rlsuite.envs.driver import Info
 
-Info = dict[str, Any]
 Infos = list[Info]
 Step = tuple[Seen, Array, Array, Infos]
 """The observations, rewards, dones and infos of a vector env."""

@@ -29,7 +29,7 @@ def test_episodes_from_a_file_are_not_called_fresh_and_it_may_not_change(
     assert "fresh" not in summary["Mean return"]
     assert "Training read the same data" in summary["Episodes"]
     compared = runs.compare([train_on.run], out=tmp_path / "compared")
-    assert "read prices.csv before the test too" in compared.summary["Score"]
+    assert "the env reads prices.csv. Training, or the choice of" in compared.summary["Score"]
     file.write_text("100\n200\n")
     with pytest.raises(InputError, match=r"prices\.csv: changed since the run began"):
         runs.resume(train_on.run, steps=128)

@@ -143,5 +143,5 @@ def test_a_cluster_prunes_and_outlives_a_killed_worker(cluster, tmp_path, no_stu
     assert (result["trials"], result["helped"], victim.poll()) == (16, True, -9)
     assert result["pruned"] > 0
     assert len(doomed) > 1, "Dask's worker, and the process that it trained in"
-    assert not psutil.wait_procs(doomed, timeout=10)[1]
+    assert not psutil.wait_procs(doomed, timeout=3)[1]
     assert json.loads((out / "result.json").read_text())["gain"] == result["gain"]

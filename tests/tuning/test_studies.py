@@ -254,7 +254,7 @@ def test_signals_lose_no_trial_and_leave_no_process(tmp_path, no_study_report):
             time.sleep(0.06)
             process.send_signal(sent)
         assert (process.returncode, len(study_and_workers)) == (status, 3)
-        assert not psutil.wait_procs(study_and_workers, timeout=10)[1]
+        assert not psutil.wait_procs(study_and_workers, timeout=3)[1]
         earlier += trials_in(folder)
     result = tune(tmp_path / "dial.yaml", out=folder, trials=10, allow_import=["tuned_env"]).result
     trials = trials_in(folder)

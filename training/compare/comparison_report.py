@@ -15,7 +15,15 @@ from rlsuite.core.kernels import Array
 from rlsuite.training.compare import comparison, statistics
 from rlsuite.training.compare.comparison import IGNORES_MASKS, Method
 from rlsuite.training.report.page import PALETTE, write_page
-from rlsuite.training.report.results import Outcome, Result, Section, Table, as_text, number
+from rlsuite.training.report.results import (
+    Outcome,
+    Result,
+    Section,
+    Table,
+    as_text,
+    not_held_out,
+    number,
+)
 from rlsuite.training.store.run_folder import new_folder
 from rlsuite.training.store.storage import write_text
 
@@ -133,10 +141,8 @@ def _summary(methods: Sequence[Method], result: Result) -> dict[str, str]:
     elif None in freshness:
         measured_on = "episodes of an env that ignores its seed, which training may have met"
     elif files:
-        measured_on = (
-            f"held-out seeds. The env read {', '.join(files[:5])} before the test too, so any "
-            "data that its episodes replay is not held out"
-        )
+        caveat = not_held_out(files, "Training, or the choice of checkpoint,")
+        measured_on = f"each run's test episodes. {caveat}"
     else:
         measured_on = "each run's held-out seeds and data"
     summary = {"Score": f"{result['score']}, on {measured_on}"}

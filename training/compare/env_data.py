@@ -29,6 +29,11 @@ def file_called(digest: str) -> str:
     return f"a file with hash {digest[:12]}"
 
 
+def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    """From two results of `EnvData.hashes`. A file that is no longer read has not changed."""
+    return [name for name, contents in before.items() if now.get(name, contents) != contents]
+
+
 def _files_in(folder: Path) -> Iterator[Path]:
     """Without what tools leave there, such as `.git` and `.DS_Store`."""
     visited = set()

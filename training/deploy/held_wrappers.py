@@ -22,11 +22,11 @@ from rlsuite.agents.deep.stepping import Step
 from rlsuite.agents.random_state import separate_stream
 from rlsuite.agents.vec_env import EpisodeMonitor
 from rlsuite.core.kernels import Array
+from rlsuite.envs.driver import Info
 from rlsuite.training.config import WrapperEntry, Wrapping
 from rlsuite.training.deploy.passive_wrappers import is_passive
 from rlsuite.training.env.layers import (
     Env,
-    Info,
     ResetOutcome,
     StepOutcome,
     Tap,

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rlsuite.core.errors import InputError
-from rlsuite.training.env.layers import Env, Info, ResetOutcome, StepOutcome, Wrapper
+from rlsuite.envs.driver import Info
+from rlsuite.training.env.layers import Env, ResetOutcome, StepOutcome, Wrapper
 from rlsuite.training.env.space_parts import Member, Place, Space, part_at, parts_of
 
 _RESET = "(observation, info)"

@@ -1,15 +1,15 @@
 """A Gymnasium env as the stack of wrappers that it is."""
 
-from typing import Any, SupportsFloat
+from typing import SupportsFloat
 
 import gymnasium as gym
 
+from rlsuite.envs.driver import Info
 from rlsuite.training.env.space_parts import Member
 
 Env = gym.Env[Member, Member]
 Wrapper = gym.Wrapper[Member, Member, Member, Member]
 ActionWrapper = gym.ActionWrapper[Member, Member, Member]
-Info = dict[str, Any]
 ResetOutcome = tuple[Member, Info]
 StepOutcome = tuple[Member, SupportsFloat, bool, bool, Info]
 

@@ -35,6 +35,14 @@ class Section(NamedTuple):
     """Whether the table's cells hold lines of text in place of numbers."""
 
 
+def not_held_out(files: Sequence[str], reader: str) -> str:
+    """Of test episodes from an env whose data `files` were also used by `reader`."""
+    return (
+        f"They have seeds of their own, but the env reads {', '.join(files[:5])}. "
+        f"{reader} read the same data, so any that they replay is not held out."
+    )
+
+
 def interval(values: Array | Sequence[float]) -> list[float]:
     """Student's 95% interval for the mean. One sample has none, and nor has an infinite one."""
     samples = np.asarray(values)
