@@ -16,7 +16,7 @@ from rlsuite.core.errors import InputError, suggestion
 if TYPE_CHECKING:
     from rlsuite.agents.vec_env import EpisodeMonitor
 
-THOSE_THAT_MASK = "ppo, a2c, dqn or maskable-ppo"
+THOSE_THAT_MASK = "ppo, a2c, dqn, maskable-ppo or recurrent-ppo"
 
 
 def algorithms() -> dict[str, EntryPoint]:

@@ -26,6 +26,7 @@ SMALL, LARGE = [64, 64], [400, 300]
 ZOO = {"n_steps": 32, "batch_size": 256, "n_epochs": 20}
 WIDE = {"n_steps": 32, "batch_size": 2048, "n_epochs": 4}
 DQN_ZOO = {"batch_size": 64, "train_freq": 256, "gradient_steps": 128, "target_update_interval": 10}
+LUNAR = {"n_steps": 1024, "batch_size": 64, "n_epochs": 4}
 WORKLOADS = {
     "ppo-default": Workload("PPO", "CartPole-v1", 1, 2048, SMALL, {}),
     "a2c-default": Workload("A2C", "CartPole-v1", 1, 500, SMALL, {}),
@@ -37,6 +38,15 @@ WORKLOADS = {
     "td3-400x300": Workload("TD3", "Pendulum-v1", 1, 50, LARGE, {}),
     "ddpg-64x64": Workload("DDPG", "Pendulum-v1", 1, 100, SMALL, {}),
     "td3-64x64": Workload("TD3", "Pendulum-v1", 1, 100, SMALL, {}),
+    "sac-64x64": Workload("SAC", "Pendulum-v1", 1, 100, SMALL, {"batch_size": 100}),
+    "sac-default": Workload("SAC", "Pendulum-v1", 1, 50, [256, 256], {}),
+    "tqc-default": Workload("TQC", "Pendulum-v1", 1, 50, [256, 256], {}),
+    "qrdqn-default": Workload("QRDQN", "CartPole-v1", 1, 500, SMALL, {}),
+    "ppo-gsde": Workload("PPO", "Pendulum-v1", 1, 2048, SMALL, {"use_sde": True}),
+    "ppo-multidiscrete": Workload("PPO", "two-part Pendulum", 1, 2048, SMALL, {}),
+    "maskable-ppo": Workload("MaskablePPO", "masked CartPole", 1, 2048, SMALL, {}),
+    "recurrent-ppo": Workload("RecurrentPPO", "CartPole-v1", 1, 128, SMALL, {}),
+    "ppo-lunarlander": Workload("PPO", "LunarLander-v3", 16, 16384, SMALL, LUNAR),
     # Never profiled or tuned for.
     "ppo-pendulum": Workload("PPO", "Pendulum-v1", 1, 2048, SMALL, {}),
     "ppo-acrobot-deep": Workload("PPO", "Acrobot-v1", 4, 1024, [128, 96, 48], {"n_steps": 256}),
@@ -44,7 +54,43 @@ WORKLOADS = {
     "dqn-mountaincar": Workload("DQN", "MountainCar-v0", 1, 500, [128, 128], {"batch_size": 128}),
 }
 LEAST_SECONDS = 1.0  # for one timing
-MODULES = {"rlsuite": "rlsuite.agents", "sb3": "stable_baselines3", "sbx": "sbx"}
+MODULES = {
+    "rlsuite": ["rlsuite.agents"],
+    "sb3": ["stable_baselines3", "sb3_contrib"],
+    "sbx": ["sbx"],
+}
+
+
+def algorithm_of(library: str, name: str) -> Any:
+    """None where the library lacks it."""
+    modules = map(importlib.import_module, MODULES[library])
+    return next((getattr(each, name) for each in modules if hasattr(each, name)), None)
+
+
+def two_part_pendulum() -> Any:
+    """Its torque is the sum of a coarse choice among five and a fine one among three."""
+    import gymnasium as gym
+
+    def torque(action: Any) -> list[float]:
+        return [0.75 * (action[0] - 2) + 0.25 * (action[1] - 1)]
+
+    space = gym.spaces.MultiDiscrete([5, 3])
+    return gym.wrappers.TransformAction(gym.make("Pendulum-v1"), torque, space)
+
+
+def masked_cartpole() -> Any:
+    """The cart may not be pushed further out once it is near an edge."""
+    import gymnasium as gym
+    from sb3_contrib.common.wrappers import ActionMasker
+
+    def masks(env: Any) -> list[bool]:
+        place = env.unwrapped.state[0]
+        return [place > -2, place < 2]
+
+    return ActionMasker(gym.make("CartPole-v1"), masks)
+
+
+MAKERS = {"two-part Pendulum": two_part_pendulum, "masked CartPole": masked_cartpole}
 
 
 def native_cartpole(copies: int) -> Any:
@@ -68,16 +114,20 @@ def native_cartpole(copies: int) -> Any:
     return EpisodeMonitor(GymnasiumVecEnv(env))
 
 
-def steps_per_second(library: str, workload: Workload) -> float:
+def new_model(library: str, workload: Workload) -> Any:
     from stable_baselines3.common.env_util import make_vec_env
 
-    algorithm = getattr(importlib.import_module(MODULES[library]), workload.algo)
-    native = workload.env.startswith("native")
-    env = (
-        native_cartpole(workload.copies) if native else make_vec_env(workload.env, workload.copies)
-    )
-    policy_kwargs = {"net_arch": workload.net_arch}
-    model = algorithm("MlpPolicy", env, seed=0, policy_kwargs=policy_kwargs, **workload.settings)
+    if workload.env == "native CartPole":
+        env = native_cartpole(workload.copies)
+    else:
+        env = make_vec_env(MAKERS.get(workload.env, workload.env), workload.copies)
+    policy = "MlpLstmPolicy" if workload.algo == "RecurrentPPO" else "MlpPolicy"
+    settings = workload.settings | {"policy_kwargs": {"net_arch": workload.net_arch}}
+    return algorithm_of(library, workload.algo)(policy, env, seed=0, **settings)
+
+
+def steps_per_second(library: str, workload: Workload) -> float:
+    model = new_model(library, workload)
     model.learn(max(workload.steps, 300))  # which compiles, and passes `learning_starts`
 
     def learn(steps: int) -> float:
@@ -95,8 +145,7 @@ def speeds(library: str, names: list[str], cores: int) -> dict[str, float]:
     import torch
 
     torch.set_num_threads(cores)
-    module = importlib.import_module(MODULES[library])
-    names = [name for name in names if hasattr(module, WORKLOADS[name].algo)]
+    names = [name for name in names if algorithm_of(library, WORKLOADS[name].algo)]
     return {name: steps_per_second(library, WORKLOADS[name]) for name in names}
 
 

@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeAlias
 
 from rlsuite.core.kernels import Array
 
-Inputs: TypeAlias = Array | dict[str, Array]
-"""A batch, with a row for each of N examples."""
+Inputs: TypeAlias = Any
+"""A batch, with a row for each of N examples: an array, or several in a dict or a tuple."""
 
 Tape: TypeAlias = Any
 """What one `forward` leaves for one `backward`. Only the network that made it looks inside."""
@@ -19,8 +19,7 @@ Tape: TypeAlias = Any
 class Network(Protocol):
     """Networks chain: the δ at one's input is the δ at the output of the trunk that fed it.
 
-    A recurrent one takes its memory and the starts of episodes among its inputs, and gives its next
-    memory among its outputs.
+    A recurrent one takes its memory and the first rows of its sequences among its inputs.
     """
 
     def infer(self, batch: Inputs, /) -> Array:

@@ -11,7 +11,9 @@ ppo: &ppo
   clip_range: {low: 0.1, high: 0.4}
 sb3-ppo: *ppo
 maskable-ppo: *ppo
+sb3-maskable-ppo: *ppo
 recurrent-ppo: *ppo
+sb3-recurrent-ppo: *ppo
 a2c: &a2c
   <<: *policy_gradient
   n_steps: {low: 2, high: 128, log: true}
@@ -37,6 +39,7 @@ dqn: &dqn
   exploration_final_eps: {low: 0.01, high: 0.5, log: true}
 sb3-dqn: *dqn
 qrdqn: *dqn
+sb3-qrdqn: *dqn
 ladder: *dqn
 
 ddpg: &deterministic
@@ -49,7 +52,9 @@ sb3-td3: *deterministic
 sac: &soft
   <<: *replay
   tau: *tau
+sb3-sac: *soft
 tqc: *soft
+sb3-tqc: *soft
 crossq: *replay
 
 ars:

@@ -30,7 +30,8 @@ from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.networks import Tape, optimizers, update
 from rlsuite.networks.compiled.inputs import Encoder
-from rlsuite.networks.compiled.network import CompiledNetwork, Tower
+from rlsuite.networks.compiled.layers import Tower
+from rlsuite.networks.compiled.network import CompiledNetwork
 from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
 
 

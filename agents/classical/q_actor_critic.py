@@ -16,7 +16,7 @@ from pydantic import Field
 from rlsuite.agents.classical import base
 from rlsuite.agents.schedules import Linear, Schedule
 from rlsuite.core.kernels import Array
-from rlsuite.networks.compiled.network import Tower
+from rlsuite.networks.compiled.layers import Tower
 
 
 class Settings(base.Settings):

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from rlsuite.agents.classical import base
 from rlsuite.core.kernels import Array
-from rlsuite.networks.compiled.network import Tower
+from rlsuite.networks.compiled.layers import Tower
 
 
 class Settings(base.Settings):

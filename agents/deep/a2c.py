@@ -5,12 +5,12 @@ from typing import Any
 import stable_baselines3 as sb3
 
 from rlsuite.agents.deep.accelerated import extends
-from rlsuite.agents.deep.on_policy import ActorCritic
+from rlsuite.agents.deep.on_policy import RolloutLearner
 from rlsuite.agents.losses.policy_gradient import OFF, actor_critic_delta
 from rlsuite.networks import update
 
 
-class A2C(ActorCritic, sb3.A2C):
+class A2C(RolloutLearner, sb3.A2C):
     """SB3's A2C, compiled for MLP policies on a CPU.
 
     Args:

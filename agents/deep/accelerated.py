@@ -1,4 +1,4 @@
-"""What our five SB3 subclasses share: the choice of path, and the networks that serve it."""
+"""What our SB3 subclasses share: the choice of path, and the networks that serve it."""
 
 import inspect
 from collections.abc import Callable
@@ -18,12 +18,12 @@ from rlsuite.agents.batches import Observations
 from rlsuite.agents.deep import stock
 from rlsuite.agents.deep.snapshot import Snapshot
 from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES, Infos
+from rlsuite.agents.deep.trunks import chain_of
 from rlsuite.agents.torch_state import to_arrays
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.networks import Network, NotCompilableError
-from rlsuite.networks.compiled.network import CompiledNetwork
-from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
+from rlsuite.networks.compiled.parameters import Compiled, FlatOptimizer, FlatParameters
 from rlsuite.networks.compiled.threads import both_cores
 
 Networks = TypeVar("Networks", bound=tuple[Any, ...])
@@ -79,7 +79,7 @@ class Binding(Generic[Networks]):
         self.is_compiled = path == "compiled"
         self.actor: Network | None = networks[0] if networks else None
         self.weights = _weights_of(networks or ())
-        self.optimizers = [each for each in networks or () if isinstance(each, FlatOptimizer)]
+        self.optimizers = [each for each in _parts(networks or ()) if type(each) is FlatOptimizer]
 
     def can_act(self) -> bool:
         """Whether the actor still computes what the model's own would."""
@@ -98,8 +98,22 @@ class Binding(Generic[Networks]):
         )
 
 
+def _parts(networks: tuple[object, ...]) -> list[object]:
+    return [part for each in networks for part in (each if isinstance(each, tuple) else [each])]
+
+
 def _weights_of(networks: tuple[object, ...]) -> list[FlatParameters]:
-    return [each.parameters for each in networks if isinstance(each, CompiledNetwork)]
+    holders = [each for each in _parts(networks) if isinstance(each, Compiled | FlatOptimizer)]
+    return list(dict.fromkeys(each.parameters for each in holders))
+
+
+def _require_whole(networks: tuple[object, ...]) -> None:
+    for parameters in _weights_of(networks):
+        if not parameters.is_current():
+            raise NotCompilableError("its networks share parameters")
+        unused = set(parameters.tensors) - parameters.used
+        if parameters.used and any(tensor.requires_grad for tensor in unused):
+            raise NotCompilableError("it has parameters that no layer uses")
 
 
 class Accelerated(BaseAlgorithm, Generic[Networks]):
@@ -137,12 +151,12 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
 
     def _require_stock(self) -> None:
         """Raise a `NotCompilableError` if the compiled path would skip any code of a user's."""
-        inherited = next(
-            kind for kind in type(self).__mro__ if kind.__module__.startswith("stable_baselines3.")
-        )
+        parents = ("stable_baselines3.", "sb3_contrib.")
+        inherited = next(kind for kind in type(self).__mro__ if kind.__module__.startswith(parents))
         stock.require_no_overrides(self, stock.methods_of(inherited) - _FREE_TO_OVERRIDE)
         stock.require_no_hooks(self.policy, self._optimizers())
-        for part in [*self.policy.modules(), *self._helpers()]:
+        modules = [each for each in self.policy.modules() if chain_of(each) is None]
+        for part in [*modules, *self._helpers()]:
             stock.require_no_overrides(part)
         for optimizer in self._optimizers():  # a torch LR scheduler, too, wraps `step`
             stock.require_no_overrides(optimizer, ("step", "zero_grad"))
@@ -153,8 +167,7 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         try:
             compiled = self._compile()
             self._require_stock()
-            if not all(each.is_current() for each in _weights_of(compiled)):
-                raise NotCompilableError("its networks share parameters")
+            _require_whole(compiled)
         except NotCompilableError as reason:
             networks = self._wrap_torch()
             if networks is None:
@@ -172,9 +185,11 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
         optimizers = self._optimizers()
         parts: list[object] = [self, self.env, self.action_space]
         parts += [*self.policy.modules(), *self._helpers(), *optimizers]
+        parts += [each for each in vars(self).values() if isinstance(each, torch.Tensor)]
         groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         trained = [tensor for group in groups for tensor in group["params"]]
-        return Snapshot([part for part in parts if hasattr(part, "__dict__")], trained)
+        tensors = dict.fromkeys([*trained, *self.policy.parameters()])
+        return Snapshot([part for part in parts if hasattr(part, "__dict__")], tensors)
 
     def _bind(self, acting_only: bool = False) -> Binding[Networks]:
         """Choose the path, again if the model has changed since."""
@@ -241,6 +256,10 @@ class Accelerated(BaseAlgorithm, Generic[Networks]):
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_binding": None, "_replay": None, "_unobserved": False}
+
+    def _noise_is_due(self, steps: int) -> bool:
+        """Whether gSDE draws anew after that many `steps` of a rollout."""
+        return self.sde_sample_freq > 0 and steps % self.sde_sample_freq == 0
 
     def _record_episodes(self, infos: Infos, dones: Array, any_ended: bool) -> None:
         """`_update_info_buffer`, at the steps where it has something to record."""

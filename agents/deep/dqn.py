@@ -1,7 +1,6 @@
 """Deep Q-learning (Mnih et al. 2015), with its later improvements as switches."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -14,24 +13,16 @@ from rlsuite.agents.deep import exploration, stock
 from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.dueling import CompiledDueling, DuelingHead
 from rlsuite.agents.deep.features import Features
-from rlsuite.agents.deep.off_policy import ReplayLearner
-from rlsuite.agents.losses.temporal_difference import epsilon_greedy, q_learning_delta
-from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Batch, Replay
+from rlsuite.agents.deep.trunks import trunk_of
+from rlsuite.agents.deep.value_based import QNetworks, ValueLearner
+from rlsuite.agents.losses.temporal_difference import q_learning_delta
+from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.networks import Network, NotCompilableError, Optimizer, update
+from rlsuite.networks import Network, NotCompilableError, update
 from rlsuite.networks.autograd import TorchNetwork, TorchOptimizer
-from rlsuite.networks.compiled.network import CompiledNetwork, Tower
+from rlsuite.networks.compiled.network import CompiledNetwork
 from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
-
-_ROWS_AT_ONCE = 512
-_NO_DRAWS = np.empty((0, 2))
-
-
-class _Networks(NamedTuple):
-    online: Network
-    target: Network
-    optimizer: Optimizer
 
 
 def _torch_q(network: QNetwork) -> Network:
@@ -40,19 +31,20 @@ def _torch_q(network: QNetwork) -> Network:
 
 def _compile_q(network: QNetwork) -> CompiledNetwork:
     stock.require_exactly(network, QNetwork)
-    features = Features.of(network)
+    trunk = trunk_of(network.features_extractor, network.observation_space)
+    features = Features(network.observation_space, network.normalize_images)
     head: torch.nn.Module = network.q_net
     actions = int(network.action_space.n)
     if type(head) is DuelingHead:
-        dueling = CompiledDueling(head, FlatParameters(network), features)
+        dueling = CompiledDueling(trunk, head, FlatParameters(network), features)
         dueling.require_shape(features.width, actions + 1)
         return dueling
-    compiled = CompiledNetwork(FlatParameters(network), [cast("Tower", head)], features)
+    compiled = CompiledNetwork(FlatParameters(network), [[*trunk, head]], features)
     compiled.require_shape(features.width, actions)
     return compiled
 
 
-class DQN(ReplayLearner[_Networks], sb3.DQN):
+class DQN(ValueLearner, sb3.DQN):
     """SB3's DQN, compiled for MLP policies on a CPU. SB3's `n_steps` works with every switch.
 
     Args:
@@ -114,15 +106,15 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
     def _needs_our_update(self) -> bool:
         return self.double_q or self.prioritized_replay or self.use_masks or self.loss != "huber"
 
-    def _compile(self) -> _Networks:
-        Features.of(self.q_net)  # first, so that the reason names the extractor and not its policy
+    def _compile(self) -> QNetworks:
+        # These come first, so that a reason names the extractor and not its policy.
+        online, target = _compile_q(self.q_net), _compile_q(self.q_net_target)
         stock.require_exactly(self.policy, DQNPolicy, MultiInputPolicy)
         self._require_stock_collection("q_net", "q_net_target")
-        online, target = _compile_q(self.q_net), _compile_q(self.q_net_target)
         online.parameters.require_layout_of(target.parameters)
-        return _Networks(online, target, FlatOptimizer(online.parameters, self.policy.optimizer))
+        return QNetworks(online, target, FlatOptimizer(online.parameters, self.policy.optimizer))
 
-    def _wrap_torch(self) -> _Networks | None:
+    def _wrap_torch(self) -> QNetworks | None:
         if not self._needs_our_update():
             return None
         try:
@@ -131,22 +123,11 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
         except NotCompilableError as reason:
             raise InputError(f"DQN's switches do not work here, because {reason}.") from None
         optimizer = TorchOptimizer(self.policy.optimizer, self.q_net)
-        return _Networks(_torch_q(self.q_net), _torch_q(self.q_net_target), optimizer)
+        return QNetworks(_torch_q(self.q_net), _torch_q(self.q_net_target), optimizer)
 
     def _new_replay(self) -> Replay:
         masked_actions = int(self.q_net.action_space.n) if self.use_masks else 0
         return Replay(self.replay_buffer, masked_actions, self.prioritized_replay)
-
-    def _choose(self, q: Array, masks: Array, epsilon: float, key: int) -> Array:
-        draws = exploration.uniforms((len(q), 2), key, self.num_timesteps) if epsilon else _NO_DRAWS
-        return epsilon_greedy(q, masks, epsilon, draws, self.explore_per_env is not False)
-
-    def _explore(
-        self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
-    ) -> tuple[Array, Array]:
-        epsilon = 1.0 if warming_up else float(self.exploration_rate)
-        actions = self._choose(network.infer(self._last_obs), masks, epsilon, self._rollout_key)
-        return actions, actions
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
@@ -201,8 +182,7 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
         if not binding.is_compiled and action_masks is None:
             return self._predict_by_policy(observation, state, episode_start, deterministic)
         batch, vectorized = self._as_batch(observation)
-        epsilon = 0.0 if deterministic else float(self.exploration_rate)
-        key = exploration.new_key() if epsilon else 0
+        epsilon, key = self._chance_to_explore(deterministic)
         if binding.is_compiled and binding.actor:
             q = binding.actor.infer(batch)
             actions = self._choose(q, as_masks(action_masks, *q.shape), epsilon, key)
@@ -229,35 +209,6 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
     def _rows_in(self, observation: Observations) -> int:
         return length_of(observation) if self.policy.is_vectorized_observation(observation) else 1
 
-    def _on_step(self) -> None:
-        if self._binding is None or not self._binding.is_compiled:
-            super()._on_step()
-            return
-        self._n_calls += 1
-        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
-            online, target = self._binding.weights
-            target.follow(online, self.tau)
-        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
-        self.logger.record("rollout/exploration_rate", self.exploration_rate)
-
-    def _valued_batches(
-        self, replay: Replay, target: Network, count: int, size: int
-    ) -> Iterator[tuple[Batch, Array]]:
-        """`count` batches, each with the target network's values of its next observations.
-
-        That network stands still meanwhile, so batches that no priority ties to the updates
-        before them are drawn and valued several at a time.
-        """
-        beta = 1 - (1 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
-        at_once = 1 if self.prioritized_replay else max(1, _ROWS_AT_ONCE // size)
-        for done in range(0, count, at_once):
-            batches = min(at_once, count - done)
-            drawn = replay.sample(size, self._gamma(), self._vec_normalize_env, beta, batches)
-            next_q = target.infer(drawn.next_observations)
-            for first in range(0, batches * size, size):
-                rows = slice(first, first + size)
-                yield (drawn.part(rows), next_q[rows]) if batches > 1 else (drawn, next_q)
-
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         if (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
@@ -267,7 +218,10 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
         self._update_learning_rate(self.policy.optimizer)
         gamma = self._gamma()
         total_loss = 0.0
-        for batch, next_q in self._valued_batches(replay, target, gradient_steps, batch_size):
+        beta = None
+        if self.prioritized_replay:
+            beta = 1 - (1 - self.priority_beta) * max(self._current_progress_remaining, 0.0)
+        for batch, next_q in self._valued_batches(target, gradient_steps, batch_size, beta):
             chooser_q = online.infer(batch.next_observations) if self.double_q else next_q
             q, tape = online.forward(batch.observations)
             delta, errors, loss = q_learning_delta(
@@ -285,7 +239,4 @@ class DQN(ReplayLearner[_Networks], sb3.DQN):
             update(online, optimizer, tape, delta, self.max_grad_norm)
             replay.reprioritize(batch.indices, errors, self.priority_alpha)
             total_loss += loss
-        self._n_updates += gradient_steps
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/loss", total_loss / gradient_steps)
-        self._end_training()
+        self._finish_updates(gradient_steps, total_loss)

@@ -38,8 +38,14 @@ class DuelingHead(nn.Module):
 class CompiledDueling(CompiledNetwork):
     """A compiled `DuelingHead`."""
 
-    def __init__(self, head: DuelingHead, parameters: FlatParameters, features: Encoder) -> None:
-        super().__init__(parameters, [head.advantage, head.value], features)
+    def __init__(
+        self,
+        trunk: list[nn.Module],
+        head: DuelingHead,
+        parameters: FlatParameters,
+        features: Encoder,
+    ) -> None:
+        super().__init__(parameters, [[*trunk, head.advantage], [*trunk, head.value]], features)
         self._mix = head.mix.numpy()
 
     def _run(self, inputs: Array, states: Array, places: Array | None, tape: Array) -> Array:

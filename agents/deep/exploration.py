@@ -12,7 +12,7 @@ import torch
 
 from rlsuite.agents.losses.distributions import Distribution
 from rlsuite.core.kernels import Array, kernel
-from rlsuite.core.random_streams import scramble, uniform
+from rlsuite.core.random_streams import normal, scramble, uniform
 
 _NUMBERS_AT_ONCE = 2**20
 
@@ -26,13 +26,27 @@ def new_key() -> int:
 
 
 @kernel
+def _stream(key: int, clock: int) -> Array:
+    return np.full(1, np.uint64(key) ^ scramble(np.uint64(clock)))
+
+
+@kernel
 def uniforms(shape: tuple[int, ...], key: int, clock: int) -> Array:
     """Numbers in [0, 1)."""
-    stream = np.full(1, np.uint64(key) ^ scramble(np.uint64(clock)))
+    stream = _stream(key, clock)
     numbers = np.empty(shape)
-    flat = numbers.reshape(numbers.size)
-    for index in range(len(flat)):
-        flat[index] = uniform(stream, 0)
+    for index in range(numbers.size):
+        numbers.flat[index] = uniform(stream, 0)
+    return numbers
+
+
+@kernel
+def normals(shape: tuple[int, ...], key: int, clock: int) -> Array:
+    """Standard normal numbers, as float32."""
+    stream = _stream(key, clock)
+    numbers = np.empty(shape, np.float32)
+    for index in range(numbers.size):
+        numbers.flat[index] = normal(stream, 0)
     return numbers
 
 

@@ -17,7 +17,7 @@ from rlsuite.networks import NotCompilableError
 _FLATTENING = (CombinedExtractor, FlattenExtractor, SmallImageExtractor, nn.ModuleDict, nn.Flatten)
 
 
-def _require_flattening(extractor: nn.Module) -> None:
+def require_flattening(extractor: nn.Module) -> None:
     for part in extractor.modules():
         if type(part) not in _FLATTENING:
             raise NotCompilableError(f"it uses {type(part).__name__}")
@@ -31,7 +31,7 @@ class Features:
         """`model`'s features, if all of its extractors only flatten."""
         for name, child in model.named_children():
             if name.endswith("features_extractor"):
-                _require_flattening(child)
+                require_flattening(child)
         return cls(model.observation_space, model.normalize_images)
 
     def __init__(self, space: spaces.Space[object], normalize_images: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Collecting experience for DQN, DDPG, TD3 and LADDER."""
+"""Collecting experience for the algorithms that learn from a replay buffer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +35,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
     _replay: Replay | None = None
     _rollout_key = 0
     _last_obs: Observations
+    actor: Any
 
     def _explore(
         self, network: Network, masks: Array, warming_up: bool, noise: ActionNoise | None
@@ -101,6 +102,8 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         by_episode = train_freq.unit is TrainFrequencyUnit.EPISODE
         assert train_freq.frequency > 0, "train_freq must be at least 1."
         assert env.num_envs == 1 or not by_episode, "Training by episode needs a single env."
+        if self.use_sde:
+            self.actor.reset_noise(env.num_envs)
         callback.on_rollout_start()
         # Unless the model is compiled, and a callback can end that, SB3's methods act and store.
         binding = self._recent_binding()
@@ -116,6 +119,8 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         while (
             num_collected_episodes if by_episode else num_collected_steps
         ) < train_freq.frequency:
+            if self.use_sde and self._noise_is_due(num_collected_steps):
+                self.actor.reset_noise(env.num_envs)
             actions, buffer_actions, outcome = self._take_step(
                 binding, step, action_masks, learning_starts, action_noise
             )

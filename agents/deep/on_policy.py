@@ -1,42 +1,23 @@
-"""Rollouts and acting for PPO and A2C."""
+"""Collecting rollouts for A2C and the three kinds of PPO."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.distributions import make_proba_distribution
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
-from stable_baselines3.common.torch_layers import MlpExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import NO_MASKS, Observations, as_masks, read_masks, stack
-from rlsuite.agents.deep import stock
-from rlsuite.agents.deep.accelerated import Accelerated
+from rlsuite.agents.batches import NO_MASKS, Observations, read_masks, stack
+from rlsuite.agents.deep.actor_critic import ActorCritic
 from rlsuite.agents.deep.exploration import rollout_noise
-from rlsuite.agents.deep.features import Features
 from rlsuite.agents.deep.stepping import cut_short, step_function, watches_steps
-from rlsuite.agents.deep.stock import require_exactly
 from rlsuite.agents.losses import policy_gradient
-from rlsuite.agents.losses.distributions import Distribution, distribution_for
-from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
-from rlsuite.networks import Network, NotCompilableError, Optimizer
-from rlsuite.networks.autograd import TorchNetwork, TorchOptimizer
-from rlsuite.networks.compiled.network import CompiledNetwork, Tower
-from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
-
-# The methods of a policy that a masked distribution of ours takes the place of.
-_MASKING_REPLACES = (
-    *("forward", "evaluate_actions", "get_distribution", "_get_action_dist_from_latent"),
-    *("predict_values", "predict", "_predict"),
-)
+from rlsuite.networks import Network
 
 
 class Rollout(NamedTuple):
@@ -48,120 +29,31 @@ class Rollout(NamedTuple):
     targets: Array
 
 
-def _logits_and_value(policy: ActorCriticPolicy, observations: PyTorchObs) -> torch.Tensor:
-    features = policy.extract_features(observations)
-    if policy.share_features_extractor:
-        for_actor, for_critic = policy.mlp_extractor(features)
-    else:
-        for_actor = policy.mlp_extractor.forward_actor(features[0])
-        for_critic = policy.mlp_extractor.forward_critic(features[1])
-    return torch.cat([policy.action_net(for_actor), policy.value_net(for_critic)], dim=1)
-
-
-class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
-    """One network, whose outputs `policy_gradient` describes."""
-
-    _unsaved = (*Accelerated._unsaved, "_distribution")
-    _distribution: Distribution
+class RolloutLearner(ActorCritic):
     _last_obs: Observations
     _last_episode_starts: Array
-
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._distribution = distribution_for(self.action_space)
-        if self.use_masks:
-            self._check_maskable()
-
-    def _check_maskable(self) -> None:
-        if isinstance(self.action_space, spaces.Box):
-            raise InputError(
-                "Masks need Discrete, MultiDiscrete or MultiBinary actions, "
-                f"not {self.action_space}."
-            )
-
-    def _helpers(self) -> list[object]:
-        return [self.rollout_buffer, getattr(self.policy, "action_dist", None) or self.policy]
-
-    def _require_stock_distribution(self) -> None:
-        require_exactly(self.policy.action_dist, type(make_proba_distribution(self.action_space)))
-        stock.require_no_overrides(self.policy.action_dist)
-
-    def _compile(self) -> tuple[Network, Optimizer]:
-        policy = self.policy
-        if self.use_sde:
-            raise NotCompilableError("it uses gSDE")
-        features = Features.of(policy)  # first, so that the reason names an extractor
-        require_exactly(policy, ActorCriticPolicy, MultiInputActorCriticPolicy)
-        require_exactly(self.rollout_buffer, RolloutBuffer, DictRolloutBuffer)
-        self._require_stock_distribution()
-        hidden = policy.mlp_extractor
-        require_exactly(hidden, MlpExtractor)
-        require_exactly(hidden.policy_net, torch.nn.Sequential)
-        require_exactly(hidden.value_net, torch.nn.Sequential)
-        towers: list[Tower] = [[*hidden.policy_net, policy.action_net]]
-        if isinstance(self.action_space, spaces.Box):
-            towers.append(policy.log_std)
-        towers.append([*hidden.value_net, policy.value_net])
-        network = CompiledNetwork(FlatParameters(policy), towers, features)
-        network.require_shape(features.width, self._distribution.columns + 1)
-        return network, FlatOptimizer(network.parameters, policy.optimizer)
-
-    def _wrap_torch(self) -> tuple[Network, Optimizer] | None:
-        if not self.use_masks:
-            return None
-        if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
-            raise InputError("use_masks does not work with a custom rollout_buffer_class.")
-        try:
-            stock.require_no_overrides(self.rollout_buffer, ("get", "_get_samples"))
-        except NotCompilableError as reason:
-            raise InputError(f"use_masks does not work here, because {reason}.") from None
-        return self._maskable_network(), TorchOptimizer(self.policy.optimizer, self.policy)
-
-    def _maskable_network(self) -> Network:
-        self._check_maskable()
-        try:
-            stock.require_no_overrides(self.policy, _MASKING_REPLACES)
-            self._require_stock_distribution()
-            if any(stock.hook_tables(self.policy)):
-                raise NotCompilableError("the policy itself has a hook (its layers may have them)")
-        except NotCompilableError as reason:
-            raise InputError(f"Masks do not work with this policy, because {reason}.") from None
-        outputs = partial(_logits_and_value, self.policy)
-        return TorchNetwork(self.policy, outputs, self.policy.set_training_mode)
-
-    def predict(
-        self,
-        observation: Observations,
-        state: tuple[Array, ...] | None = None,
-        episode_start: Array | None = None,
-        deterministic: bool = False,
-        action_masks: Array | None = None,
-    ) -> tuple[Array, tuple[Array, ...] | None]:
-        """As in SB3. `action_masks` keeps a discrete choice to the legal actions."""
-        network = self._bind(acting_only=True).actor
-        if network is None and action_masks is None:
-            return super().predict(observation, state, episode_start, deterministic)
-        if action_masks is not None:
-            self._check_maskable()
-        network = network or self._maskable_network()
-        batch, vectorized = self._as_batch(observation)
-        distribution = self._distribution
-        outputs = network.infer(batch)
-        masks = as_masks(action_masks, len(outputs), distribution.width)
-        if deterministic:
-            actions = distribution.mode(outputs, masks)
-        else:
-            [noise] = distribution.noise(1, len(outputs), torch.default_generator)
-            actions, _ = distribution.sample(outputs, masks, noise)
-        actions = distribution.for_env(actions)
-        return actions if vectorized else actions.squeeze(axis=0), state
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
     ) -> bool:
         if self._recent_binding().networks is None:
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
+        return self._collect(env, callback, rollout_buffer, n_rollout_steps, self.use_masks)
+
+    def _collect(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        use_masking: bool,
+    ) -> bool:
         rollout_buffer.reset()
+        if self.use_masks:
+            shape = n_rollout_steps, env.num_envs, self._distribution.width
+            rollout_buffer.action_masks = np.ones(shape, bool)
+        if self.use_sde:
+            self.policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
         # A callback can change the model so that it has no network of ours any more. The rest of
         # the rollout then goes through the methods of the policy and the buffer.
@@ -169,13 +61,14 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
         watched = watches_steps(callback)
         step = step_function(env, watched=watched, is_compiled=is_compiled)
         action_masks = NO_MASKS
-        all_masks = []
         noises = rollout_noise(
             self._distribution, n_rollout_steps, env.num_envs, self.seed, self.num_timesteps
         )
         for n_steps, noise in enumerate(noises):
-            if self.use_masks:
-                all_masks.append(action_masks := read_masks(env))
+            if use_masking:
+                rollout_buffer.action_masks[n_steps] = action_masks = read_masks(env)
+            if self.use_sde and self._noise_is_due(n_steps):
+                self.policy.reset_noise(env.num_envs)
             seen = self._last_obs
             actions, values, log_probs = self._act(network, action_masks, noise)
             clipped_actions = self._distribution.for_env(actions)
@@ -192,14 +85,12 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
             self._record_episodes(infos, dones, bool(ended) or not is_compiled)
             if ended and (cut := cut_short(infos, ended)):
                 rewards = rewards.copy()  # the env may keep its array, or have made it read-only
-                rewards[list(cut)] += self.gamma * self._values(network, stack(list(cut.values())))
+                finals = stack(list(cut.values()))
+                rewards[list(cut)] += self.gamma * self._values(network, finals, list(cut))
             if is_compiled:
                 self._store(rollout_buffer, n_steps, actions, rewards, values, log_probs)
             else:
-                tensors = torch.tensor(values), torch.tensor(log_probs)
-                rollout_buffer.add(
-                    self._last_obs, actions, rewards, self._last_episode_starts, *tensors
-                )
+                self._add(rollout_buffer, action_masks, actions, rewards, values, log_probs)
             self._last_obs = new_obs
             self._last_episode_starts = dones
 
@@ -208,8 +99,6 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
             self._estimate_advantages(rollout_buffer, values, dones)
         else:
             rollout_buffer.compute_returns_and_advantage(torch.tensor(values), dones)
-        if all_masks:
-            rollout_buffer.action_masks = rollout_buffer.swap_and_flatten(np.array(all_masks))
         if watched:
             n_steps = n_rollout_steps
             actions = actions if actions.ndim > 1 else actions[:, None]
@@ -229,14 +118,24 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
     ) -> tuple[Array, Array, Array]:
         """Actions for the last observations, those observations' values, and log-probabilities."""
         if network is not None:
-            outputs = network.infer(self._last_obs)
+            outputs = self._outputs(network)
             actions, log_probs = self._distribution.sample(outputs, masks, noise)
             return actions, outputs[:, -1], log_probs
         with torch.no_grad():
-            chosen, values, chances = self.policy(obs_as_tensor(self._last_obs, self.device))
+            seen = obs_as_tensor(self._last_obs, self.device)
+            chosen, values, chances = self._call_policy(seen, masks)
         return chosen.cpu().numpy(), values.cpu().numpy().ravel(), chances.cpu().numpy()
 
-    def _values(self, network: Network | None, observations: Observations) -> Array:
+    def _outputs(self, network: Network) -> Array:
+        return network.infer(self._last_obs)
+
+    def _call_policy(self, seen: PyTorchObs, masks: Array) -> tuple[torch.Tensor, ...]:
+        return tuple(self.policy(seen))
+
+    def _values(
+        self, network: Network | None, observations: Observations, cut: list[int] | None = None
+    ) -> Array:
+        """Of every copy's next observation, or of the last ones of the copies that were `cut`."""
         if network is not None:
             return network.infer(observations)[:, -1].copy()
         with torch.no_grad():
@@ -253,15 +152,19 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
             "log_probs": torch.from_numpy(log_probs),
         }
 
-    def _store(
-        self,
-        buffer: Any,
-        row: int,
-        actions: Array,
-        rewards: Array,
-        values: Array,
-        log_probs: Array,
-    ) -> None:
+    def _more_for_buffer(self, masks: Array) -> dict[str, object]:
+        """What the buffer's `add` takes beside SB3's arguments."""
+        return {}
+
+    def _add(self, buffer: Any, masks: Array, *step: Array) -> None:
+        actions, rewards, values, log_probs = step
+        tensors = torch.tensor(values), torch.tensor(log_probs)
+        starts, more = self._last_episode_starts, self._more_for_buffer(masks)
+        buffer.add(self._last_obs, actions, rewards, starts, *tensors, **more)
+
+    def _store(self, buffer: Any, row: int, *step: Array) -> None:
+        """`_add` without its copies, for a buffer that is as its library made it."""
+        actions, rewards, values, log_probs = step
         last = self._last_obs
         if isinstance(last, dict):
             for key, part in last.items():
@@ -289,6 +192,9 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
         )
         buffer.returns = buffer.advantages + buffer.values
 
+    def _keeps_masks(self) -> bool:
+        return self.use_masks
+
     def _rollout(self) -> Rollout:
         buffer: Any = self.rollout_buffer
         assert buffer.full, "The rollout buffer is not full."
@@ -296,12 +202,15 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
         stored = buffer.observations
         columns = buffer.values, buffer.log_probs, buffer.advantages, buffer.returns
         targets = np.array(columns, np.float32).T.copy().reshape(-1, len(columns))
+        masks = buffer.action_masks if self._keeps_masks() else NO_MASKS
+        if masks.ndim == 3:
+            masks = buffer.swap_and_flatten(masks)
         return Rollout(
             {key: flatten(stored[key]) for key in stored}
             if isinstance(stored, dict)
             else flatten(stored),
             np.ascontiguousarray(flatten(buffer.actions), np.float32),
-            buffer.action_masks if self.use_masks else NO_MASKS,
+            np.ascontiguousarray(masks, bool),
             targets,
         )
 

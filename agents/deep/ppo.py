@@ -7,22 +7,28 @@ import stable_baselines3 as sb3
 
 from rlsuite.agents.batches import take_rows
 from rlsuite.agents.deep.accelerated import extends
-from rlsuite.agents.deep.on_policy import ActorCritic, Rollout
+from rlsuite.agents.deep.on_policy import Rollout, RolloutLearner
 from rlsuite.agents.losses.policy_gradient import OFF, Losses, actor_critic_delta
-from rlsuite.networks import Network, Optimizer, update
+from rlsuite.core.kernels import Array
+from rlsuite.networks import Inputs, Network, Optimizer, update
 
 
-class PPO(ActorCritic, sb3.PPO):
-    """SB3's PPO, compiled for MLP policies on a CPU.
+class ProximalLearner(RolloutLearner):
+    """The clipped update, for SB3's PPO and for sb3-contrib's two, which do not descend from it."""
 
-    Args:
-        use_masks: Choose only among the actions that the env's `action_masks()` allows.
-    """
+    batch_size: int
+    n_epochs: int
+    clip_range: Any
+    clip_range_vf: Any
+    normalize_advantage: bool
+    target_kl: float | None
 
-    @extends(sb3.PPO.__init__)
-    def __init__(self, *args: Any, use_masks: bool = False, **kwargs: Any) -> None:
-        self.use_masks = use_masks
-        super().__init__(*args, **kwargs)
+    def _order(self, count: int) -> Array:
+        """That of the rollout's rows in one epoch."""
+        return np.random.permutation(count)
+
+    def _inputs(self, network: Network, rollout: Rollout, rows: Array) -> Inputs:
+        return take_rows(rollout.observations, rows)
 
     def train(self) -> None:
         if (networks := self._networks()) is None:
@@ -65,16 +71,16 @@ class PPO(ActorCritic, sb3.PPO):
         clip_range_vf: float = OFF,
     ) -> tuple[list[Losses], float | None]:
         """One shuffled pass. Returns each minibatch's losses, and any KL that ended it early."""
-        order = np.random.permutation(len(rollout.targets))
+        order = self._order(len(rollout.targets))
         actions = rollout.actions.take(order, axis=0)
         targets = rollout.targets.take(order, axis=0)
-        masks = rollout.masks.take(order, axis=0) if self.use_masks else rollout.masks
+        masks = rollout.masks.take(order, axis=0) if len(rollout.masks) else rollout.masks
         settings = bool(self.normalize_advantage), clip_range, clip_range_vf
         coefficients = float(self.ent_coef), float(self.vf_coef)
         history = []
         for first in range(0, len(order), self.batch_size):
             rows = slice(first, first + self.batch_size)
-            outputs, tape = network.forward(take_rows(rollout.observations, order[rows]))
+            outputs, tape = network.forward(self._inputs(network, rollout, order[rows]))
             evaluation = self._distribution.evaluate(outputs, masks[rows], actions[rows])
             delta, losses = actor_critic_delta(
                 outputs, evaluation, targets[rows], *settings, *coefficients
@@ -85,3 +91,16 @@ class PPO(ActorCritic, sb3.PPO):
                 return history, kl
             update(network, optimizer, tape, delta, self.max_grad_norm)
         return history, None
+
+
+class PPO(ProximalLearner, sb3.PPO):
+    """SB3's PPO, compiled for MLP policies on a CPU.
+
+    Args:
+        use_masks: Choose only among the actions that the env's `action_masks()` allows.
+    """
+
+    @extends(sb3.PPO.__init__)
+    def __init__(self, *args: Any, use_masks: bool = False, **kwargs: Any) -> None:
+        self.use_masks = use_masks
+        super().__init__(*args, **kwargs)

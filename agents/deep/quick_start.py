@@ -10,7 +10,11 @@ from rlsuite.networks import optimizers
 
 Model = TypeVar("Model", bound=BaseAlgorithm)
 
-_QUICK = {torch.optim.Adam: optimizers.Adam, torch.optim.RMSprop: optimizers.RMSprop}
+_QUICK = {
+    torch.optim.Adam: optimizers.Adam,
+    torch.optim.AdamW: optimizers.AdamW,
+    torch.optim.RMSprop: optimizers.RMSprop,
+}
 
 
 def build(algorithm: type[Model], **arguments: Any) -> Model:

@@ -18,6 +18,12 @@ def _hooks_ever_registered() -> object:
     return getattr(RemovableHandle, "next_id", float("nan"))
 
 
+def _settings(module: torch.nn.Module) -> list[str]:
+    """Such as an activation's slope. A linear layer's only restate the shape of its weight."""
+    names = () if type(module) is torch.nn.Linear else getattr(module, "__constants__", ())
+    return [name for name in names if name in vars(module)]
+
+
 class Snapshot:
     """The classes of `parts`, their references to each other, and their attributes and hooks.
 
@@ -52,6 +58,7 @@ class Snapshot:
             if id(value) in watched
         ]
         references += [(each._parameters, name) for each in modules for name in each._parameters]
+        references += [(vars(each), name) for each in modules for name in _settings(each)]
         self._holders = [holder for holder, _ in references]
         self._names = [name for _, name in references]
         self._referred = [holder[name] for holder, name in references]

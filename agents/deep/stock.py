@@ -15,7 +15,7 @@ from torch.optim import optimizer as torch_optimizer
 
 from rlsuite.networks import NotCompilableError
 
-_LIBRARIES = ("rlsuite", "stable_baselines3", "torch", "gymnasium")
+_LIBRARIES = ("rlsuite", "stable_baselines3", "sb3_contrib", "torch", "gymnasium")
 
 TENSOR_HOOKS = tuple(
     name
@@ -101,8 +101,12 @@ def require_no_hooks(policy: torch.nn.Module, optimizers: list[torch.optim.Optim
     for name, tensor in policy.named_parameters(prefix="policy"):
         if any(getattr(tensor, table) for table in TENSOR_HOOKS):
             raise NotCompilableError(f"{name} has a hook")
-    if any(any(hook_tables(optimizer)) for optimizer in optimizers):
-        raise NotCompilableError("the optimizer has a hook")
+    for optimizer in optimizers:
+        trained = [tensor for group in optimizer.param_groups for tensor in group["params"]]
+        if any(getattr(tensor, table) for tensor in trained for table in TENSOR_HOOKS):
+            raise NotCompilableError("a parameter has a hook")
+        if any(hook_tables(optimizer)):
+            raise NotCompilableError("the optimizer has a hook")
 
 
 def runs_users_code(callback: BaseCallback) -> bool:

@@ -60,11 +60,22 @@ def draw(chances: Array, uniform: Array) -> Array:
     return actions
 
 
+@leaf_kernel
+def _allows_none(masks: Array, row: int, first: int, end: int) -> bool:
+    legal = 0
+    for action in range(first, end):
+        legal += not len(masks) or masks[row, action]
+    return legal == 0
+
+
 @kernel
-def sample(logits: Array, masks: Array, waits: Array, bounds: Array) -> tuple[Array, Array]:
+def sample(
+    logits: Array, masks: Array, waits: Array, bounds: Array, allows_empty: bool
+) -> tuple[Array, Array]:
     """Actions [N, P] and their log-probabilities. As in torch, each is the argmax of π(a)/wait(a).
 
-    `waits` [N·A] are exponential numbers: for each part in turn, a block [N, its choices].
+    `waits` [N·A] are exponential numbers: for each part in turn, a block [N, its choices]. If
+    `allows_empty`, a part with no legal choice takes any, and adds nothing to the log-probability.
     """
     rows = len(logits)
     actions = np.zeros((rows, len(bounds) - 1), np.int64)
@@ -73,8 +84,11 @@ def sample(logits: Array, masks: Array, waits: Array, bounds: Array) -> tuple[Ar
     for row in range(rows):
         for part in range(len(bounds) - 1):
             first, end = bounds[part], bounds[part + 1]
-            log_z = write_softmax(logits, masks, row, first, end, chances)
             start = first * rows + row * (end - first)
+            if allows_empty and _allows_none(masks, row, first, end):
+                actions[row, part] = np.argmin(waits[start : start + end - first])
+                continue
+            log_z = write_softmax(logits, masks, row, first, end, chances)
             best = 0.0
             for choice in range(end - first):
                 score = chances[first + choice] / waits[start + choice]
@@ -94,11 +108,13 @@ def evaluate(logits: Array, masks: Array, actions: Array, bounds: Array) -> Eval
     ∂log π(a)/∂logit(b) = [a = b] − π(b), and ∂H/∂logit(b) = −π(b)·(log π(b) + H).
     """
     values = np.zeros((2, len(logits)))
-    deltas = np.empty((2, len(logits), bounds[-1]))
+    deltas = np.zeros((2, len(logits), bounds[-1]))
     chances = np.empty(bounds[-1], np.float32)
     for row in range(len(logits)):
         for part in range(len(bounds) - 1):
             first, end = bounds[part], bounds[part + 1]
+            if _allows_none(masks, row, first, end):
+                continue
             log_z = np.float64(write_softmax(logits, masks, row, first, end, chances))
             taken = first + int(actions[row, part])
             entropy = 0.0

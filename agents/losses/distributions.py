@@ -4,13 +4,14 @@ A distribution draws the numbers that torch's would, in the same order but for m
 once. So from one seed it chooses the actions that SB3 chooses.
 """
 
+import math
 from typing import Protocol
 
 import numpy as np
 import torch
 from gymnasium import spaces
 
-from rlsuite.agents.batches import choice_sizes
+from rlsuite.agents.batches import NO_MASKS, choice_sizes
 from rlsuite.agents.losses import categorical, gaussian
 from rlsuite.agents.losses.policy_gradient import ENTROPY, LOG_PROB, Evaluation
 from rlsuite.core.kernels import Array
@@ -87,8 +88,8 @@ class SquashedGaussian(Gaussian):
 
     def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
         """The entropy has no closed form, so −log π stands in for it, as in SB3."""
-        inside = 1 - np.finfo(np.float32).eps
-        values, deltas = gaussian.evaluate(outputs, np.arctanh(actions.clip(-inside, inside)))
+        actions = actions.clip(-gaussian.INSIDE, gaussian.INSIDE)
+        values, deltas = gaussian.evaluate(outputs, np.arctanh(actions))
         values[LOG_PROB] -= gaussian.squashing_cost(actions)
         values[ENTROPY] = -values[LOG_PROB]
         deltas[ENTROPY] = -deltas[LOG_PROB]
@@ -106,18 +107,55 @@ class SquashedGaussian(Gaussian):
         return gaussian.squashed_delta(outputs, noise, actions, by_action, by_log_prob)
 
 
-def _best(logits: Array, masks: Array) -> Array:
-    if len(masks):
-        if not masks.any(axis=1).all():
-            raise ValueError("An action mask allows no action.")
-        logits = np.where(masks, logits, -np.inf)
-    return np.asarray(logits.argmax(axis=1))
+class StateDependentGaussian:
+    """gSDE's `Box` actions. A network gives D means, D log σ, and D noises of its own."""
+
+    def __init__(self, space: spaces.Box, squashes: bool) -> None:
+        self._gaussian = SquashedGaussian(space) if squashes else Gaussian(space)
+        self._shape, self._squashes = space.shape, squashes
+        self.width = self._gaussian.width
+        self.columns = 3 * self.width
+
+    def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
+        return np.empty((steps, rows, 0), np.float32)
+
+    def _actions(self, outputs: Array) -> Array:
+        sums = outputs[:, : self.width] + outputs[:, 2 * self.width : self.columns]
+        return np.asarray(np.tanh(sums) if self._squashes else sums)
+
+    def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
+        actions = self._actions(outputs)
+        log_probs = self.evaluate(outputs, masks, actions)[0][LOG_PROB].astype(np.float32)
+        if not math.isfinite(np.add.reduce(log_probs)):
+            raise FloatingPointError("The policy's output is not finite.")
+        return actions.reshape(-1, *self._shape), log_probs
+
+    def mode(self, outputs: Array, masks: Array) -> Array:
+        return self._gaussian.mode(outputs, masks)
+
+    def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
+        return self._gaussian.evaluate(outputs, masks, actions)
+
+    def for_env(self, actions: Array) -> Array:
+        return self._gaussian.for_env(actions)
+
+    def delta_through_sample(
+        self, outputs: Array, noise: Array, by_action: Array, by_log_prob: float
+    ) -> Array:
+        """As `SquashedGaussian` does."""
+        actions = self._actions(outputs)
+        _, deltas = self.evaluate(outputs, NO_MASKS, actions)
+        return gaussian.state_dependent_delta(actions, deltas[LOG_PROB], by_action, by_log_prob)
 
 
 class MultiCategorical:
-    """Actions of independent parts, each with as many choices as `sizes` says."""
+    """Actions of independent parts, each with as many choices as `sizes` says.
 
-    def __init__(self, sizes: list[int]) -> None:
+    A mask that allows a part no choice is an error, unless it `allows_empty_masks`.
+    """
+
+    def __init__(self, sizes: list[int], allows_empty_masks: bool = False) -> None:
+        self._allows_empty = allows_empty_masks
         self._bounds = np.cumsum([0, *sizes])
         self.columns = self.width = sum(sizes)
 
@@ -127,11 +165,18 @@ class MultiCategorical:
         return waits
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        return categorical.sample(outputs, masks, noise, self._bounds)
+        return categorical.sample(outputs, masks, noise, self._bounds, self._allows_empty)
+
+    def _best(self, logits: Array, masks: Array) -> Array:
+        if len(masks):
+            if not (self._allows_empty or masks.any(axis=1).all()):
+                raise ValueError("An action mask allows no action.")
+            logits = np.where(masks, logits, -np.inf)
+        return np.asarray(logits.argmax(axis=1))
 
     def mode(self, outputs: Array, masks: Array) -> Array:
         parts = map(slice, self._bounds[:-1], self._bounds[1:])
-        return np.stack([_best(outputs[:, part], masks[:, part]) for part in parts], axis=1)
+        return np.stack([self._best(outputs[:, part], masks[:, part]) for part in parts], axis=1)
 
     def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
         return categorical.evaluate(outputs, masks, actions, self._bounds)
@@ -144,11 +189,13 @@ class Categorical(MultiCategorical):
     """`Discrete` actions, which have one part."""
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        actions, log_probs = categorical.sample(outputs, masks, noise, self._bounds)
+        actions, log_probs = categorical.sample(
+            outputs, masks, noise, self._bounds, self._allows_empty
+        )
         return actions.ravel(), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        return _best(outputs[:, : self.columns], masks)
+        return self._best(outputs[:, : self.columns], masks)
 
 
 class Bernoulli(MultiCategorical):

@@ -12,7 +12,11 @@ from rlsuite.agents.losses.policy_gradient import ENTROPY, LOG_PROB, Evaluation
 from rlsuite.core.kernels import Array, kernel, leaf_kernel
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-_LEAST_SLOPE = 1e-6  # of tanh, as in SB3
+_ONE = np.float32(1)
+_LEAST_SLOPE = np.float32(1e-6)  # of tanh, as in SB3
+
+INSIDE = _ONE - np.finfo(np.float32).eps
+"""A squashed action is held within this before its tanh is undone."""
 
 
 @leaf_kernel
@@ -60,11 +64,24 @@ def evaluate(outputs: Array, actions: Array) -> Evaluation:
     return values, deltas
 
 
+@kernel
 def squashing_cost(actions: Array) -> Array:
     """[N]: what a = tanh(u) takes from the log-probability of u (Haarnoja et al. 2018, C)."""
-    return np.asarray(np.log(1 - actions**2 + _LEAST_SLOPE).sum(axis=1))
+    costs = np.zeros(len(actions), np.float32)
+    for row in range(len(actions)):
+        for action in actions[row]:
+            costs[row] += math.log(_ONE - action * action + _LEAST_SLOPE)
+    return costs
 
 
+@leaf_kernel
+def _through_tanh(action: float, by_action: float, by_log_prob: float) -> float:
+    """∂loss/∂u for a = tanh(u), by way of a and of its squashing cost."""
+    slope = _ONE - action * action
+    return float(slope * (by_action + by_log_prob * 2 * action / (slope + _LEAST_SLOPE)))
+
+
+@kernel
 def squashed_delta(
     outputs: Array, normal: Array, actions: Array, by_action: Array, by_log_prob: float
 ) -> Array:
@@ -72,8 +89,35 @@ def squashed_delta(
 
     `by_action` [N, D] is ∂loss/∂a, and `by_log_prob` is ∂loss/∂log π(a) in every row.
     """
-    size = normal.shape[1]
-    slope = 1 - actions**2
-    by_mean = slope * (by_action + by_log_prob * 2 * actions / (slope + _LEAST_SLOPE))
-    by_log_std = by_mean * np.exp(outputs[:, size : 2 * size]) * normal - by_log_prob
-    return np.hstack([by_mean, by_log_std], dtype=np.float32)
+    rows, size = normal.shape
+    delta = np.empty((rows, 2 * size), np.float32)
+    for row in range(rows):
+        for axis in range(size):
+            by_mean = _through_tanh(actions[row, axis], by_action[row, axis], by_log_prob)
+            spread = math.exp(outputs[row, size + axis])
+            delta[row, axis] = by_mean
+            delta[row, size + axis] = by_mean * spread * normal[row, axis] - by_log_prob
+    return delta
+
+
+@kernel
+def state_dependent_delta(
+    actions: Array, log_prob_delta: Array, by_action: Array, by_log_prob: float
+) -> Array:
+    """δ [N, 3·D] at μ, log σ and the noise n, through a = tanh(μ + n).
+
+    `log_prob_delta` [N, 2·D] is that of log π with a held still. log π finds u again from a, so
+    where a has rounded to ±1, u no longer moves it.
+    """
+    rows, size = actions.shape
+    delta = np.empty((rows, 3 * size), np.float32)
+    for row in range(rows):
+        for axis in range(size):
+            action = actions[row, axis]
+            moves = by_log_prob if abs(action) <= INSIDE else 0.0
+            by_sum = _through_tanh(action, by_action[row, axis], moves)
+            by_sum -= moves * log_prob_delta[row, axis]
+            delta[row, axis] = by_sum + by_log_prob * log_prob_delta[row, axis]
+            delta[row, size + axis] = by_log_prob * log_prob_delta[row, size + axis]
+            delta[row, 2 * size + axis] = by_sum
+    return delta

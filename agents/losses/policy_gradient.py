@@ -94,7 +94,7 @@ def actor_critic_delta(
     """δ [N, K] of mean(surrogate − ent_coef·entropy + vf_coef·value loss), by the chain rule."""
     values, deltas = evaluation
     rows = len(outputs)
-    delta = np.empty_like(outputs)
+    delta = np.zeros_like(outputs)
     share = 1 / rows
     centre, scale = 0.0, 1.0
     if normalize and rows > 1:

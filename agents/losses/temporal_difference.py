@@ -22,7 +22,9 @@ def _best_action(q: Array, masks: Array, row: int) -> int:
 
 
 @leaf_kernel
-def _target(rewards: Array, discounts: Array, gamma: float, row: int, next_value: float) -> float:
+def n_step_target(
+    rewards: Array, discounts: Array, gamma: float, row: int, next_value: float
+) -> float:
     """r₀ + γ·r₁ + … + γⁿ·V(sₙ)."""
     total = 0.0
     for step in range(rewards.shape[1] - 1, -1, -1):
@@ -73,7 +75,7 @@ def q_learning_delta(
         best = _best_action(chooser_q, next_masks, row)
         if best < 0 and discounts[row] > 0:
             continue
-        target = _target(rewards, discounts, gamma, row, next_q[row, best])
+        target = n_step_target(rewards, discounts, gamma, row, next_q[row, best])
         errors[row] = error = q[row, actions[row, 0]] - target
         share = (weights[row] if len(weights) else 1.0) / len(q)
         if not huber:
@@ -98,9 +100,28 @@ def twin_critic_delta(
         least = next_q[row, 0]
         for critic in range(q.shape[1]):
             least = min(least, next_q[row, critic])
-        target = _target(rewards, discounts, gamma, row, least)
+        target = n_step_target(rewards, discounts, gamma, row, least)
         for critic in range(q.shape[1]):
             error = q[row, critic] - target
             delta[row, critic] = 2 * error / len(q)
             loss += error * error / len(q)
     return delta, loss
+
+
+@kernel
+def least_value_delta(q: Array) -> tuple[Array, float]:
+    """δ [N, C] and an actor's loss −mean min Q, where the minimum is over C critics."""
+    delta = np.zeros_like(q)
+    loss = 0.0
+    for row in range(len(q)):
+        least = 0
+        for critic in range(q.shape[1]):
+            least = critic if q[row, critic] < q[row, least] else least
+        delta[row, least] = -1 / len(q)
+        loss -= q[row, least] / len(q)
+    return delta, loss
+
+
+def mean_value_delta(q: Array) -> tuple[Array, float]:
+    """δ and an actor's loss −mean Q, over all rows and columns."""
+    return np.full_like(q, -1 / q.size), -float(q.sum()) / q.size

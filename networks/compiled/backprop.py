@@ -1,7 +1,6 @@
 """Forward and backward passes of multilayer perceptrons, over BLAS.
 
-A network is some towers of layers on one input, with their outputs side by side. It is described by
-a table with a row for each layer (see the column names below), over one flat array of parameters.
+A network is the rows and the settings of a `LayerTable`, over one flat array of parameters.
 The input is `inputs` [N, F], or, where `states` [N] is not empty, the one-hot code of those.
 
 A batch is cut into one or two shards of rows. Each has its own part of the tape of activations, and
@@ -14,73 +13,29 @@ import numpy as np
 from numba import intp, prange
 
 from rlsuite.core.kernels import Array, threaded_kernel, vector_kernel
-
-FAN_IN, FAN_OUT, WEIGHT, BIAS, ACTIVATION, FIRST, COLUMN, UNIT = range(8)
-"""WEIGHT and BIAS are offsets into the parameters. FIRST marks a layer that reads the input. COLUMN
-is where a tower's last layer goes in the output, or −1. UNIT counts the units of earlier layers."""
-
-IDENTITY, TANH, RELU = range(3)
+from rlsuite.networks.compiled import activations
+from rlsuite.networks.compiled.layers import (
+    ACTIVATION,
+    BIAS,
+    COLUMN,
+    FAN_IN,
+    FAN_OUT,
+    INPUT,
+    KIND,
+    LINEAR,
+    POINTWISE,
+    SOURCE,
+    UNIT,
+    WEIGHT,
+)
 
 _TILE = 128
+_WIDE = 16  # units; a narrower block is quicker to go through column by column
 _SMALL_PRODUCT = 1_000_000
-_ZERO, _ONE, _SATURATED = np.float32(0), np.float32(1), np.float32(8)
-
-
-def _lambert_fraction(depth: int) -> tuple[tuple[np.float32, ...], ...]:
-    """P and Q of tanh x ≈ x·P(x²)/Q(x²), from tanh x = x / (1 + x² / (3 + x² / (5 + …)))."""
-    top, bottom = np.poly1d([1.0]), np.poly1d([2.0 * depth - 1])
-    for odd in range(2 * depth - 3, 0, -2):
-        top, bottom = bottom, odd * bottom + np.poly1d([1.0, 0.0]) * top
-    return tuple(tuple((each.coeffs / top(0)).astype(np.float32)) for each in (top, bottom))
-
-
-_P, _Q = _lambert_fraction(11)
 
 
 @vector_kernel
-def _tanh(block: Array) -> None:
-    """In place, within 7e-7. Unlike the C library's, this vectorises."""
-    for index in range(len(block)):
-        x = block[index]
-        x = _SATURATED if x > _SATURATED else x
-        x = -_SATURATED if x < -_SATURATED else x
-        s = x * x
-        top = ((((_P[0] * s + _P[1]) * s + _P[2]) * s + _P[3]) * s + _P[4]) * s + _P[5]
-        bottom = ((((_Q[0] * s + _Q[1]) * s + _Q[2]) * s + _Q[3]) * s + _Q[4]) * s + _Q[5]
-        y = x * top / bottom
-        y = _ONE if y > _ONE else y
-        block[index] = -_ONE if y < -_ONE else y
-
-
-@vector_kernel
-def _activate(sums: Array, bias: Array, activation: int) -> None:
-    """o = f(sums + bias), in place."""
-    floor = _ZERO if activation == RELU else np.float32(-np.inf)
-    for row in range(sums.shape[0]):
-        for unit in range(sums.shape[1]):
-            total = sums[row, unit] + bias[unit]
-            sums[row, unit] = floor if total < floor else total
-    if activation == TANH:
-        _tanh(sums.reshape(sums.size))
-
-
-@vector_kernel
-def _through_activation(outputs: Array, error: Array, activation: int) -> None:
-    """δ = f′·error, written over `outputs`, from which f′ is read. Both are flat."""
-    if activation == TANH:
-        for index in range(len(outputs)):
-            outputs[index] = error[index] * (_ONE - outputs[index] * outputs[index])
-    elif activation == RELU:
-        for index in range(len(outputs)):
-            passed = error[index]
-            outputs[index] = passed if outputs[index] > _ZERO else _ZERO
-    else:
-        for index in range(len(outputs)):
-            outputs[index] = error[index]
-
-
-@vector_kernel
-def _matrix(flat: Array, offset: int, rows: int, columns: int) -> Array:
+def matrix(flat: Array, offset: int, rows: int, columns: int) -> Array:
     return flat[offset : offset + rows * columns].reshape(rows, columns)
 
 
@@ -93,46 +48,126 @@ def move_into(total: Array, part: Array) -> None:
 
 
 @vector_kernel
-def _forward_rows(
-    layers: Array, parameters: Array, inputs: Array, states: Array, tape: Array, outputs: Array
-) -> None:
-    rows = len(outputs)
-    below = inputs
-    for layer in layers:
-        units = layer[FAN_OUT]
-        weight = _matrix(parameters, layer[WEIGHT], units, layer[FAN_IN])
-        sums = _matrix(tape, layer[UNIT] * rows, rows, units)
-        if layer[FAN_IN] == 0:
-            sums[:] = 0
-        elif layer[FIRST] and len(states):
-            for unit in range(units):
-                for row in range(rows):
-                    sums[row, unit] = weight[unit, np.uint64(states[row])]
-        else:
-            np.dot(inputs if layer[FIRST] else below, weight.T, sums)
-        _activate(sums, parameters[layer[BIAS] : layer[BIAS] + units], layer[ACTIVATION])
-        if layer[COLUMN] >= 0:
-            for unit in range(units):
-                for row in range(rows):
-                    outputs[row, np.uint64(layer[COLUMN] + unit)] = sums[row, unit]
-        below = sums
+def _on_tape(tape: Array, layer: Array, rows: int) -> Array:
+    """The layer's outputs, or later its δ."""
+    return matrix(tape, layer[UNIT] * rows, rows, layer[FAN_OUT])
 
 
 @vector_kernel
-def _layer_gradient(
+def _kept(tape: Array, layer: Array, rows: int) -> Array:
+    """Its slopes, or its standard scores."""
+    return matrix(tape, (layer[UNIT] + layer[FAN_OUT]) * rows, rows, layer[FAN_OUT])
+
+
+@vector_kernel
+def _scales(tape: Array, layer: Array, rows: int) -> Array:
+    return tape[(layer[UNIT] + 2 * layer[FAN_OUT]) * rows :]
+
+
+@vector_kernel
+def _below(layers: Array, layer: Array, inputs: Array, tape: Array, rows: int) -> Array:
+    return inputs if layer[SOURCE] == INPUT else _on_tape(tape, layers[layer[SOURCE]], rows)
+
+
+@vector_kernel
+def _vector(flat: Array, offset: int, layer: Array) -> Array:
+    return flat[offset : offset + layer[FAN_OUT]]
+
+
+@vector_kernel
+def _write_columns(block: Array, whole: Array, first: int) -> None:
+    rows, units = block.shape
+    if units < _WIDE:
+        for unit in range(units):
+            for row in range(rows):
+                whole[row, np.uint64(first + unit)] = block[row, unit]
+    else:
+        for row in range(rows):
+            for unit in range(units):
+                whole[row, np.uint64(first + unit)] = block[row, unit]
+
+
+@vector_kernel
+def _add_columns(block: Array, whole: Array, first: int) -> None:
+    rows, units = block.shape
+    if units < _WIDE:
+        for unit in range(units):
+            for row in range(rows):
+                block[row, unit] += whole[row, np.uint64(first + unit)]
+    else:
+        for row in range(rows):
+            for unit in range(units):
+                block[row, unit] += whole[row, np.uint64(first + unit)]
+
+
+@vector_kernel
+def _forward_other(
+    layer: Array, settings: Array, parameters: Array, below: Array, tape: Array
+) -> None:
+    """A layer that is not linear."""
+    rows, size = len(below), below.size
+    outputs, kept = _on_tape(tape, layer, rows), _kept(tape, layer, rows)
+    if layer[KIND] == POINTWISE:
+        flat = below.reshape(size), outputs.reshape(size), kept.reshape(size)
+        activations.pointwise(layer[ACTIVATION], settings, *flat)
+    else:
+        gain = _vector(parameters, layer[WEIGHT], layer)
+        activations.normalize(below, gain, settings[0], outputs, kept, _scales(tape, layer, rows))
+        activations.activate(outputs, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
+
+
+@vector_kernel
+def _forward_rows(
+    layers: Array,
+    settings: Array | None,
+    parameters: Array,
+    inputs: Array,
+    states: Array,
+    tape: Array,
+    outputs: Array,
+) -> None:
+    rows = len(outputs)
+    for index in range(len(layers)):
+        layer = layers[index]
+        units = layer[FAN_OUT]
+        below = _below(layers, layer, inputs, tape, rows)
+        sums = _on_tape(tape, layer, rows)
+        if layer[KIND] == LINEAR:
+            weight = matrix(parameters, layer[WEIGHT], units, layer[FAN_IN])
+            if layer[FAN_IN] == 0:
+                sums[:] = 0
+            elif layer[SOURCE] == INPUT and len(states):
+                for unit in range(units):
+                    for row in range(rows):
+                        sums[row, unit] = weight[unit, np.uint64(states[row])]
+            else:
+                np.dot(below, weight.T, sums)
+            activations.activate(sums, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
+        elif settings is not None:
+            _forward_other(layer, settings[index], parameters, below, tape)
+        if layer[COLUMN] >= 0:
+            _write_columns(sums, outputs, layer[COLUMN])
+
+
+@vector_kernel
+def sum_rows(delta: Array, total: Array) -> None:
+    total[:] = 0
+    for row in range(delta.shape[0]):
+        for unit in range(delta.shape[1]):
+            total[unit] += delta[row, unit]
+
+
+@vector_kernel
+def _linear_gradient(
     layer: Array, delta: Array, below: Array, states: Array, gradient: Array
 ) -> None:
     """∂loss/∂W = δᵀ·o and ∂loss/∂b = Σ δ, where o is the output of the layer below."""
     rows, units = delta.shape
-    bias = gradient[layer[BIAS] : layer[BIAS] + units]
-    weight = _matrix(gradient, layer[WEIGHT], units, layer[FAN_IN])
-    bias[:] = 0
-    for row in range(rows):
-        for unit in range(units):
-            bias[unit] += delta[row, unit]
+    weight = matrix(gradient, layer[WEIGHT], units, layer[FAN_IN])
+    sum_rows(delta, _vector(gradient, layer[BIAS], layer))
     if layer[FAN_IN] == 0:
         return
-    if layer[FIRST] and len(states):
+    if layer[SOURCE] == INPUT and len(states):
         weight[:] = 0
         for unit in range(units):
             for row in range(rows):
@@ -142,8 +177,58 @@ def _layer_gradient(
 
 
 @vector_kernel
+def _backward_other(
+    layer: Array, parameters: Array, tape: Array, rows: int, error: Array, gradient: Array
+) -> None:
+    """A layer that is not linear leaves on the tape the δ at its own input."""
+    delta, kept = _on_tape(tape, layer, rows), _kept(tape, layer, rows)
+    flat = delta.reshape(delta.size)
+    if layer[KIND] == POINTWISE:
+        slopes = kept.reshape(kept.size)
+        for index in range(len(flat)):
+            flat[index] = slopes[index] * error[index]
+        return
+    activations.through_activation(flat, error, layer[ACTIVATION])
+    if len(gradient):
+        sum_rows(delta, _vector(gradient, layer[BIAS], layer))
+        by_gain = _vector(gradient, layer[WEIGHT], layer)
+        by_gain[:] = 0
+        for row in range(rows):
+            for unit in range(len(by_gain)):
+                by_gain[unit] += delta[row, unit] * kept[row, unit]
+    gain = _vector(parameters, layer[WEIGHT], layer)
+    activations.through_normalization(delta, gain, kept, _scales(tape, layer, rows))
+
+
+@vector_kernel
+def _gather_error(
+    layers: Array, parameters: Array, tape: Array, source: int, error: Array, spare: Array
+) -> None:
+    """Fill `error` [N, units] with the sum of what the layers that read `source` send back."""
+    rows, units = error.shape
+    readers = 0
+    for layer in layers:
+        if layer[SOURCE] != source or layer[FAN_IN] == 0:
+            continue
+        delta = _on_tape(tape, layer, rows)
+        part = spare[: error.size].reshape(rows, units) if readers else error
+        if layer[KIND] == LINEAR:
+            np.dot(delta, matrix(parameters, layer[WEIGHT], layer[FAN_OUT], units), part)
+        else:
+            for row in range(rows):
+                for unit in range(units):
+                    part[row, unit] = delta[row, unit]
+        if readers:
+            move_into(error.reshape(error.size), spare)
+        readers += 1
+    if not readers:
+        error[:] = 0
+
+
+@vector_kernel
 def _backward_rows(
     layers: Array,
+    settings: Array | None,
     parameters: Array,
     inputs: Array,
     states: Array,
@@ -152,29 +237,27 @@ def _backward_rows(
     gradient: Array,
     input_delta: Array,
 ) -> None:
-    """Fill `gradient` and add to `input_delta`, unless they are empty. Uses up the tape."""
+    """Fill `gradient` and `input_delta`, unless they are empty. Uses up the tape."""
     rows = len(output_delta)
-    error = tape[(layers[-1, UNIT] + layers[-1, FAN_OUT]) * rows :]
+    spare = tape[layers[0, UNIT] // 2 * rows :]
     for index in range(len(layers) - 1, -1, -1):
         layer = layers[index]
-        units, fan_in = layer[FAN_OUT], layer[FAN_IN]
+        flat_error = tape[: rows * layer[FAN_OUT]]
+        error = flat_error.reshape(rows, layer[FAN_OUT])
+        _gather_error(layers, parameters, tape, index, error, spare)
         if layer[COLUMN] >= 0:
-            for unit in range(units):
-                for row in range(rows):
-                    error[row * units + unit] = output_delta[row, np.uint64(layer[COLUMN] + unit)]
-        delta = _matrix(tape, layer[UNIT] * rows, rows, units)
-        _through_activation(delta.reshape(delta.size), error, layer[ACTIVATION])
-        if len(gradient):
-            first = layer[FIRST]
-            below = inputs if first else _matrix(tape, layers[index - 1, UNIT] * rows, rows, fan_in)
-            _layer_gradient(layer, delta, below, states, gradient)
-        weight = _matrix(parameters, layer[WEIGHT], units, fan_in)
-        if not layer[FIRST]:
-            np.dot(delta, weight, _matrix(error, 0, rows, fan_in))
-        elif len(input_delta) and fan_in:
-            of_tower = np.empty(input_delta.size, np.float32)
-            np.dot(delta, weight, _matrix(of_tower, 0, rows, fan_in))
-            move_into(input_delta.reshape(input_delta.size), of_tower)
+            _add_columns(error, output_delta, layer[COLUMN])
+        if layer[KIND] == LINEAR:
+            delta = _on_tape(tape, layer, rows)
+            activations.through_activation(delta.reshape(delta.size), flat_error, layer[ACTIVATION])
+            if len(gradient):
+                below = _below(layers, layer, inputs, tape, rows)
+                _linear_gradient(layer, delta, below, states, gradient)
+        elif settings is not None:
+            _backward_other(layer, parameters, tape, rows, flat_error, gradient)
+    if len(input_delta):
+        spare = np.empty(input_delta.size, np.float32)
+        _gather_error(layers, parameters, tape, intp(INPUT), input_delta, spare)
 
 
 @vector_kernel
@@ -185,7 +268,8 @@ def _tiling(layers: Array, rows: int, shard: int, shards: int) -> tuple[int, int
     """
     largest = 1
     for layer in layers:
-        largest = max(largest, layer[FAN_IN] * layer[FAN_OUT])
+        if layer[KIND] == LINEAR:
+            largest = max(largest, layer[FAN_IN] * layer[FAN_OUT])
     tile = _TILE if largest * _TILE <= _SMALL_PRODUCT else max(rows, 1)
     return rows * shard // shards, rows * (shard + 1) // shards, tile
 
@@ -195,6 +279,7 @@ def forward_shard(
     shard: int,
     shards: int,
     layers: Array,
+    settings: Array | None,
     parameters: Array,
     inputs: Array,
     states: Array,
@@ -206,7 +291,7 @@ def forward_shard(
     for start in range(first, end, tile):
         rows = slice(start, min(start + tile, end))
         own = tape.reshape(tape.size)[start * tape.shape[1] :]
-        _forward_rows(layers, parameters, inputs[rows], states[rows], own, outputs[rows])
+        _forward_rows(layers, settings, parameters, inputs[rows], states[rows], own, outputs[rows])
 
 
 @vector_kernel
@@ -214,6 +299,7 @@ def backward_shard(
     shard: int,
     shards: int,
     layers: Array,
+    settings: Array | None,
     parameters: Array,
     inputs: Array,
     states: Array,
@@ -231,9 +317,8 @@ def backward_shard(
         rows = slice(start, min(start + tile, end))
         own = tape.reshape(tape.size)[start * tape.shape[1] :]
         part = gradients[shard if start == first else 2 + shard]
-        _backward_rows(
-            layers, parameters, inputs[rows], states[rows], own, delta[rows], part, at_input[rows]
-        )
+        of_forward = layers, settings, parameters, inputs[rows], states[rows], own
+        _backward_rows(*of_forward, delta[rows], part, at_input[rows])
         if start > first:
             move_into(gradients[shard], part)
 

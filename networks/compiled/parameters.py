@@ -14,8 +14,11 @@ from rlsuite.networks.compiled import backprop, descent
 from rlsuite.networks.compiled.threads import Sharded
 
 _WORTH_TWO_SHARDS = 30_000
-_OPTIMIZERS = (torch.optim.Adam, torch.optim.RMSprop, optimizers.Adam, optimizers.RMSprop)
-_UNSUPPORTED_OPTIONS = ("weight_decay", "amsgrad", "maximize", "momentum", "centered", "fused")
+_OPTIMIZERS = (
+    *(torch.optim.Adam, torch.optim.AdamW, torch.optim.RMSprop),
+    *(optimizers.Adam, optimizers.AdamW, optimizers.RMSprop),
+)
+_UNSUPPORTED_OPTIONS = ("amsgrad", "maximize", "momentum", "centered", "fused")
 
 
 def aligned_zeros(rows: int, columns: int) -> Array:
@@ -27,18 +30,20 @@ def aligned_zeros(rows: int, columns: int) -> Array:
 
 
 class FlatParameters:
-    """The parameters of `module`, each now a view of `values`.
+    """The parameters of `module`, or one tensor, each now a view of `values`.
 
     Their gradient is `gradients[0]`, plus `gradients[1]` while `has_two_gradients`. The rest of
     that array is zeros.
     """
 
-    def __init__(self, module: nn.Module) -> None:
-        self.tensors: list[torch.Tensor] = list(module.parameters())
+    def __init__(self, module: nn.Module | torch.Tensor) -> None:
+        self.tensors = [module] if isinstance(module, torch.Tensor) else [*module.parameters()]
+        self.used: set[torch.Tensor] = set()
+        """Those that a network has taken."""
         for tensor in self.tensors:
             if tensor.device.type != "cpu" or tensor.dtype != torch.float32:
                 raise NotCompilableError(f"the parameters are {tensor.dtype} on {tensor.device}")
-            if type(tensor) is not nn.Parameter:
+            if type(tensor) not in (nn.Parameter, torch.Tensor):
                 raise NotCompilableError(f"it uses {type(tensor).__name__}")
             if tensor.is_shared():
                 raise NotCompilableError("the parameters are shared with other processes")
@@ -66,6 +71,13 @@ class FlatParameters:
             for tensor, part, shape in self._places
         }
 
+    def spans(self, tensors: list[torch.Tensor]) -> Array:
+        """[K, 2]: the first index and the end of each stretch of `values` that `tensors` fill."""
+        chosen = set(tensors)
+        bounds = np.array([*self.offsets.values(), len(self.values)])
+        changes = np.diff([False, *(each in chosen for each in self.tensors), False])
+        return bounds[changes].reshape(-1, 2)
+
     def gradient(self) -> Array:
         """What `backward` has left, laid out like `values`."""
         backprop.move_into(self.gradients[0], self.gradients[1])
@@ -89,25 +101,44 @@ class FlatParameters:
                 descent.blend_shard(shard, self.values, leader.values, float(tau))
 
 
+class Compiled:
+    """A network that computes with `tensors`, which are among `parameters`."""
+
+    input_width: int
+    output_width: int
+
+    def __init__(self, parameters: FlatParameters, tensors: list[torch.Tensor]) -> None:
+        self.parameters = parameters
+        parameters.used.update(tensors)
+
+    def require_shape(self, inputs: int, outputs: int) -> None:
+        """The kernels check no index, so a layer of another size must not reach them."""
+        if (self.input_width, self.output_width) != (inputs, outputs):
+            raise NotCompilableError("its layers do not fit the spaces")
+
+
 class FlatOptimizer:
-    """Takes the steps of `optimizer`, Adam or RMSprop, on that optimizer's own state.
+    """Takes the steps of `optimizer`, Adam, AdamW or RMSprop, on that optimizer's own state.
 
     A step changes `values`, `moments` and `steps`. A3C points those at shared memory.
     """
 
     def __init__(self, parameters: FlatParameters, optimizer: torch.optim.Optimizer) -> None:
-        _check_supported(optimizer, parameters.tensors)
-        self._parameters = parameters
+        self._trained = [each for each in parameters.tensors if each.requires_grad]
+        _check_supported(optimizer, parameters.tensors, self._trained)
+        self._spans = parameters.spans(self._trained)
+        self._group_size = len(optimizer.param_groups[0]["params"])
+        self.parameters = parameters
         self._optimizer = optimizer
         self._state = optimizer.state
         self._adam = isinstance(optimizer, torch.optim.Adam)
         self.values = parameters.values
         self.moments = aligned_zeros(2, len(parameters.values))
-        self.steps = np.zeros(len(parameters.tensors), np.float32)
+        self.steps = np.zeros(len(self._trained), np.float32)
         self._squares = np.zeros(parameters.shards)
         rows = {"exp_avg": 0, "exp_avg_sq": 1} if self._adam else {"square_avg": 1}
         moments = {key: parameters.views(self.moments[row]) for key, row in rows.items()}
-        for index, tensor in enumerate(parameters.tensors):
+        for index, tensor in enumerate(self._trained):
             views = {"step": torch.from_numpy(self.steps[index : index + 1]).view(())}
             views |= {key: moments[key][tensor] for key in moments}
             for key, value in self._state[tensor].items():
@@ -128,7 +159,7 @@ class FlatOptimizer:
         group = optimizer.param_groups[0]
         entries = self._state_entries()
         return (
-            len(group["params"]) == len(self.steps)
+            len(group["params"]) == self._group_size
             and not any(map(group.get, _UNSUPPORTED_OPTIONS))
             and len(entries) == len(self._entries)
             and all(map(is_, entries, self._entries))
@@ -139,28 +170,29 @@ class FlatOptimizer:
         if self._unshown_norm is None:
             return
         norm = math.sqrt(self._squares.sum())
-        clipped = self._parameters.gradients[0] * min(1.0, self._unshown_norm / (norm + 1e-6))
+        clipped = self.parameters.gradients[0] * min(1.0, self._unshown_norm / (norm + 1e-6))
         self._unshown_norm = None
-        if self._parameters.is_current():
-            for tensor, gradient in self._parameters.views(clipped).items():
-                tensor.grad = gradient
+        if self.parameters.is_current():
+            for tensor, gradient in self.parameters.views(clipped).items():
+                tensor.grad = gradient if tensor.requires_grad else None
 
     def zero_grad(self) -> None:
         """`backward` overwrites its layers' first gradient, so only a second needs clearing."""
-        if self._parameters.has_two_gradients:
-            self._parameters.gradient()
+        if self.parameters.has_two_gradients:
+            self.parameters.gradient()
 
     def step(self, max_grad_norm: float = math.inf) -> None:
-        parameters = self._parameters
+        parameters = self.parameters
         gradients = parameters.gradients[: 2 if parameters.has_two_gradients else 1]
         parameters.has_two_gradients = False
         self._unshown_norm = norm = float(max_grad_norm)
-        arguments = self.values, gradients, self.moments, self._squares, self._next_step(norm)
+        spans, squares = self._spans, self._squares
+        arguments = spans, self.values, gradients, self.moments, squares, self._next_step(norm)
         if parameters.shards == 2:
-            self._merge(1, gradients, self._squares)
+            self._merge(1, spans, gradients, squares)
             self._descend(1, *arguments)
         else:
-            descent.merge_shard(0, gradients, self._squares)
+            descent.merge_shard(0, spans, gradients, squares)
             descent.descend_shard(0, *arguments)
 
     def _next_step(self, norm: float) -> descent.Step:
@@ -168,21 +200,32 @@ class FlatOptimizer:
         self.steps.fill(count)
         group = self._optimizer.param_groups[0]
         rate, eps = float(group["lr"]), float(group["eps"])
+        decay, shrinking = float(group["weight_decay"]), 1.0
         if not self._adam:
-            return rate, 0.0, float(group["alpha"]), 1.0, eps, norm
+            return rate, 0.0, float(group["alpha"]), 1.0, eps, norm, decay, shrinking
+        if group["decoupled_weight_decay"]:
+            decay, shrinking = 0.0, 1 - rate * decay
         beta1, beta2 = map(float, group["betas"])
-        return rate / (1 - beta1**count), beta1, beta2, 1 / math.sqrt(1 - beta2**count), eps, norm
+        correction = 1 / math.sqrt(1 - beta2**count)
+        return rate / (1 - beta1**count), beta1, beta2, correction, eps, norm, decay, shrinking
 
 
-def _check_supported(optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor]) -> None:
+def _check_supported(
+    optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor], trained: list[torch.Tensor]
+) -> None:
     if type(optimizer) not in _OPTIMIZERS:
         raise NotCompilableError(f"the optimizer is {type(optimizer).__name__}")
     group = optimizer.param_groups[0]
     for option in _UNSUPPORTED_OPTIONS:
         if group.get(option):
             raise NotCompilableError(f"the optimizer uses {option}")
-    trained = sorted(id(tensor) for tensor in group["params"] if tensor.requires_grad)
-    if len(optimizer.param_groups) > 1 or trained != sorted(map(id, tensors)):
-        raise NotCompilableError("some parameters are frozen, new, or have settings of their own")
-    if len({float(optimizer.state.get(tensor, {}).get("step", 0)) for tensor in tensors}) > 1:
+    stepped = sorted(id(tensor) for tensor in group["params"] if tensor.requires_grad)
+    if len(optimizer.param_groups) > 1 or stepped != sorted(map(id, trained)):
+        raise NotCompilableError("some parameters are new, or have settings of their own")
+    if not trained:
+        raise NotCompilableError("all of a network's parameters are frozen")
+    # Nothing clears such a gradient, so torch would go on counting it in the norm.
+    if any(tensor.grad is not None for tensor in set(tensors) - set(group["params"])):
+        raise NotCompilableError("a frozen parameter outside the optimizer still has a gradient")
+    if len({float(optimizer.state.get(tensor, {}).get("step", 0)) for tensor in trained}) > 1:
         raise NotCompilableError("some parameters have had more updates than others")

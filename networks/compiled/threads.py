@@ -75,7 +75,7 @@ class Sharded:
     """Calls `one_shard(0, ...)` and `one_shard(1, ...)`, or `threaded(...)` on two threads."""
 
     def __init__(self, one_shard: Callable[..., None], threaded: Callable[..., None]) -> None:
-        self._one_shard = one_shard
+        self.one_shard = one_shard
         self._threaded = threaded
         self._pace = float("inf")
         self._trials = 0
@@ -91,7 +91,7 @@ class Sharded:
                 _threads.account(self._pace * work - (perf_counter() - began))
             self._loaded = True
         else:
-            self._one_shard(0, *arguments)
-            self._one_shard(1, *arguments)
+            self.one_shard(0, *arguments)
+            self.one_shard(1, *arguments)
             self._pace = min(self._pace, (perf_counter() - began) / work)
             self._trials += 1

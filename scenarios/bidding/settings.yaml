@@ -22,16 +22,19 @@ algorithms:
       learning_rate: {start: 1e-3, end: 0}
       policy_kwargs: {log_std_init: -1.5}
   sb3-ppo: *ppo
-  recurrent-ppo:
+  recurrent-ppo: &recurrent
     steps: 3000000
     n_envs: 256
     hyperparameters:
       <<: *ppo_settings
       policy_kwargs: {log_std_init: -1.5, lstm_hidden_size: 32}
+  sb3-recurrent-ppo: *recurrent
   maskable-ppo: &levels
     env_kwargs: {action: levels}
+  sb3-maskable-ppo: *levels
   sb3-dqn: *levels
   qrdqn: *levels
+  sb3-qrdqn: *levels
   dqn:
     steps: 8000000
     n_envs: 128
@@ -75,7 +78,9 @@ algorithms:
   sac: &soft
     steps: 1000000
     hyperparameters: {<<: *critics, ent_coef: auto_0.01, target_entropy: -1.5}
+  sb3-sac: *soft
   tqc: *soft
+  sb3-tqc: *soft
 
 markets:
   every algorithm: {}

@@ -15,7 +15,7 @@ algorithms:
     10:
       n_envs: 64
       evaluation: {times: 5, episodes: 2, final_episodes: 10}
-  maskable-ppo:
+  maskable-ppo: &maskable
     5: &ppo
       steps: 6500000
       n_envs: 256
@@ -27,6 +27,7 @@ algorithms:
         ent_coef: 0.01
         learning_rate: {start: 2e-3, end: 0}
         policy_kwargs: {net_arch: [128, 128], activation_fn: ReLU}
+  sb3-maskable-ppo: *maskable
   ppo:
     5:
       <<: *ppo

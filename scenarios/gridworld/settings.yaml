@@ -22,13 +22,15 @@ algorithms:
       learning_rate: {start: 3e-3, end: 0}
   sb3-ppo: *ppo
   maskable-ppo: *ppo
-  recurrent-ppo:
+  sb3-maskable-ppo: *ppo
+  recurrent-ppo: &recurrent
     steps: 100000
     n_envs: 32
     hyperparameters:
       <<: *ppo_settings
       batch_size: 256
       policy_kwargs: {lstm_hidden_size: 32}
+  sb3-recurrent-ppo: *recurrent
   a2c: &a2c
     steps: 2000000
     n_envs: 128
@@ -61,12 +63,13 @@ algorithms:
     steps: 1000000
     n_envs: 64
     hyperparameters: *dqn_settings
-  qrdqn:
+  qrdqn: &quantiles
     steps: 500000
     n_envs: 64
     hyperparameters:
       <<: *dqn_settings
       policy_kwargs: {activation_fn: Tanh, n_quantiles: 8}
+  sb3-qrdqn: *quantiles
   ars:
     n_envs: 1
     hyperparameters: {policy: LinearPolicy, n_eval_episodes: 4}
@@ -111,7 +114,9 @@ algorithms on images:
       learning_rate: {start: 5e-4, end: 0}
   sb3-ppo: *ppo_on_images
   maskable-ppo: *ppo_on_images
+  sb3-maskable-ppo: *ppo_on_images
   recurrent-ppo: *ppo_on_images
+  sb3-recurrent-ppo: *ppo_on_images
   dqn: &dqn_on_images
     steps: 50000
     hyperparameters:
@@ -124,6 +129,7 @@ algorithms on images:
       policy_kwargs: {}
   sb3-dqn: *dqn_on_images
   qrdqn: *dqn_on_images
+  sb3-qrdqn: *dqn_on_images
 
 observations:
   coordinates:

@@ -32,7 +32,7 @@ def with_memory(given: Layer, memory: str) -> Document:
             f"env_kwargs.observation: the agent with memory `{memory}` observes `{observation}`. "
             "For other observations, use `rlsuite train rlsuite/POMDP-v0`."
         )
-    if memory == "lstm" and given.get("algo", _RECURRENT) != _RECURRENT:
+    if memory == "lstm" and not abilities_of(given.get("algo", _RECURRENT)).has_memory:
         raise InputError(f"algo: the LSTM is {_RECURRENT}'s, and {given['algo']} has none.")
     if memory == "none" and "algo" in given and abilities_of(given["algo"]).has_memory:
         raise InputError(f"algo: {given['algo']} has a memory. Train it with --memory lstm.")

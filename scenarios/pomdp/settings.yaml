@@ -18,7 +18,7 @@ algorithms:
       ent_coef: 0.03
       learning_rate: {start: 3e-3, end: 0}
   sb3-ppo: *ppo
-  recurrent-ppo:
+  recurrent-ppo: &recurrent
     steps: 300000
     n_envs: 128
     env_kwargs: {observation: with-action}
@@ -30,6 +30,7 @@ algorithms:
       # With less, it settles on a safe action before its memory is of any use.
       ent_coef: 0.1
       policy_kwargs: {lstm_hidden_size: 16, net_arch: [32]}
+  sb3-recurrent-ppo: *recurrent
   sarsa: &table
     n_envs: 1
     steps: 100000

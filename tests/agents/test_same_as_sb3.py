@@ -4,6 +4,7 @@ import copy
 import inspect
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,11 +16,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
 from toy_envs import Forbidden, Noise
 
 from rlsuite import agents
+from rlsuite.agents.batches import mask_width
 
 BOX = spaces.Box(-1, 3, (2,))
 PARTS = spaces.Dict(
@@ -28,27 +32,64 @@ PARTS = spaces.Dict(
     m=spaces.MultiDiscrete([2, 3]),
     b=spaces.MultiBinary(2),
 )
+BOXES = spaces.Dict(z=spaces.Box(-2, 2, (2, 3)), a=spaces.Box(0, 1, (1,)))
 BASE = {
     "PPO": {"n_steps": 32, "batch_size": 24, "n_epochs": 3, "learning_rate": 3e-3},
     "A2C": {},
     "DQN": {"learning_starts": 20, "target_update_interval": 9, "learning_rate": 1e-3},
     "DDPG": {"learning_starts": 20, "batch_size": 16, "policy_kwargs": {"net_arch": [20, 12]}},
 }
-BASE["TD3"] = BASE["DDPG"]
+BASE["TD3"] = BASE["SAC"] = BASE["DDPG"]
+BASE["TQC"] = BASE["DDPG"] | {"policy_kwargs": {"net_arch": [20, 12], "n_quantiles": 7}}
+BASE["QRDQN"] = BASE["DQN"] | {"policy_kwargs": {"n_quantiles": 9}}
+BASE["MaskablePPO"] = BASE["PPO"]
+BASE["RecurrentPPO"] = BASE["PPO"] | {"policy_kwargs": {"lstm_hidden_size": 10}}
+parents = SimpleNamespace(**vars(sb3_contrib) | vars(sb3))
 pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
 every_algorithm = pytest.mark.parametrize("name", list(BASE))
 
 
+class Masked(Noise):
+    """Its masks change at every step. Any action is taken, and a mask may allow none."""
+
+    def action_masks(self):
+        return np.random.default_rng(self.steps).random(mask_width(self.action_space)) < 0.6
+
+
+class Trunk(BaseFeaturesExtractor):
+    def __init__(self, space):
+        super().__init__(space, 6)
+        self.first = nn.Sequential(nn.Flatten(), nn.Linear(spaces.flatdim(space), 8))
+        self.rest = nn.Sequential(nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 6), nn.Tanh())
+
+    def forward(self, observations):
+        hidden = self.first(observations)
+        return self.rest(hidden)
+
+
+def policy_with(**arguments):
+    return {"policy_kwargs": arguments}
+
+
 def build(library, name, normalize=False, observations=None, actions=None, **settings):
-    actions = actions or (BOX if name in ("DDPG", "TD3") else None)
-    env = make_vec_env(lambda: Noise(*copy.deepcopy([observations, actions])), 3)
-    settings = copy.deepcopy(BASE[name] | settings)
+    actions = actions or (BOX if name in ("DDPG", "TD3", "SAC", "TQC") else None)
+    kind = Masked if name == "MaskablePPO" else Noise
+    env = make_vec_env(lambda: kind(*copy.deepcopy([observations, actions])), 3)
+    arguments = BASE[name].get("policy_kwargs", {}) | settings.get("policy_kwargs", {})
+    settings = copy.deepcopy(BASE[name] | settings | policy_with(**arguments))
     policy = "MultiInputPolicy" if isinstance(observations, spaces.Dict) else "MlpPolicy"
+    if name == "RecurrentPPO":
+        policy = policy.replace("Policy", "LstmPolicy")
     model = getattr(library, name)(
         policy, VecNormalize(env) if normalize else env, seed=0, **settings
     )
     model.set_logger(Logger(None, []))
     return model
+
+
+DECAY = {"weight_decay": 0.3}
+SQUASHED_SDE = {"actions": BOX, "use_sde": True, "sde_sample_freq": 4, "ent_coef": 0.05}
+SQUASHED_SDE |= policy_with(squash_output=True, use_expln=True, log_std_init=0.001, net_arch=[3])
 
 
 def assert_same_updates(ours, stock, train):
@@ -83,6 +124,21 @@ def assert_same_updates(ours, stock, train):
         ("PPO", {"observations": PARTS}),
         ("PPO", {"actions": spaces.MultiDiscrete([2, 4, 3]), "ent_coef": 0.1}),
         ("PPO", {"actions": spaces.MultiBinary(3), "ent_coef": 0.1}),
+        ("PPO", policy_with(activation_fn=nn.SiLU, optimizer_class=torch.optim.AdamW)),
+        ("PPO", policy_with(features_extractor_class=Trunk)),
+        ("PPO", policy_with(features_extractor_class=Trunk, share_features_extractor=False)),
+        ("PPO", {"actions": BOX, "use_sde": True, "ent_coef": 0.05}),
+        ("PPO", SQUASHED_SDE),
+        ("A2C", {"actions": BOX, "use_sde": True} | policy_with(full_std=False)),
+        ("A2C", policy_with(optimizer_class=torch.optim.RMSprop, optimizer_kwargs=DECAY)),
+        ("MaskablePPO", {"ent_coef": 0.1}),
+        ("MaskablePPO", {"actions": spaces.MultiDiscrete([2, 4]), "observations": PARTS}),
+        ("MaskablePPO", {"actions": spaces.MultiBinary(3), "ent_coef": 0.1}),
+        ("RecurrentPPO", {"ent_coef": 0.1, "clip_range_vf": 0.05}),
+        ("RecurrentPPO", {"actions": BOX} | policy_with(n_lstm_layers=2)),
+        ("RecurrentPPO", {"actions": BOX, "use_sde": True, "batch_size": 96}),
+        ("RecurrentPPO", {"observations": BOXES} | policy_with(enable_critic_lstm=False)),
+        ("RecurrentPPO", policy_with(enable_critic_lstm=False, shared_lstm=True)),
         ("A2C", {}),
         ("A2C", {"actions": spaces.MultiBinary(1)}),
         ("A2C", {"use_rms_prop": False, "normalize_advantage": True, "ent_coef": 0.1}),
@@ -91,7 +147,7 @@ def assert_same_updates(ours, stock, train):
     ids=str,
 )
 def test_on_policy_updates(name, options):
-    ours, stock = build(agents, name, **options), build(sb3, name, **options)
+    ours, stock = build(agents, name, **options), build(parents, name, **options)
     before = ours.policy.parameters_to_vector()
     stock.learn(1)  # leaves an optimizer state and a full buffer to carry on from
     ours.set_parameters(copy.deepcopy(stock.get_parameters()))
@@ -123,15 +179,29 @@ def test_on_policy_updates(name, options):
         ("TD3", {}),
         ("TD3", {"policy_delay": 3, "n_steps": 3, "normalize": True, "target_policy_noise": 0.9}),
         ("TD3", {"policy_kwargs": {"n_critics": 3, "net_arch": {"pi": [7], "qf": [9, 9]}}}),
+        ("TD3", policy_with(optimizer_kwargs=DECAY, activation_fn=nn.LeakyReLU)),
+        ("DQN", policy_with(features_extractor_class=Trunk, activation_fn=nn.ELU)),
+        ("SAC", {}),
+        ("SAC", {"ent_coef": 0.3, "target_update_interval": 3, "n_steps": 3, "normalize": True}),
+        ("SAC", {"ent_coef": "auto_0.1", "target_entropy": 1, "observations": PARTS}),
+        ("SAC", {"learning_rate": LinearSchedule(1e-2, 0, 1)} | policy_with(n_critics=3)),
+        ("SAC", {"use_sde": True} | policy_with(log_std_init=-1, clip_mean=0.2)),
+        ("TQC", {}),
+        ("TQC", {"top_quantiles_to_drop_per_net": 0, "use_sde": True}),
+        ("TQC", {"n_steps": 2, "ent_coef": 0.2} | policy_with(n_critics=3)),
+        ("QRDQN", {}),
+        ("QRDQN", {"n_steps": 3, "max_grad_norm": 0.1, "observations": spaces.Discrete(5)}),
     ],
     ids=str,
 )
 def test_off_policy_updates(name, options):
-    ours, stock = build(agents, name, **options), build(sb3, name, **options)
+    ours, stock = build(agents, name, **options), build(parents, name, **options)
     stock.learn(100)
     ours.set_parameters(copy.deepcopy(stock.get_parameters()))
     ours.replay_buffer, ours._n_updates = stock.replay_buffer, stock._n_updates
     ours._vec_normalize_env = stock._vec_normalize_env
+    if getattr(stock, "log_ent_coef", None) is not None:
+        ours.log_ent_coef.data = stock.log_ent_coef.data.clone()
     assert_same_updates(ours, stock, lambda model: model.train(4, 16))
     assert ours.path == "compiled"
 
@@ -154,7 +224,7 @@ def test_masked_updates_match_maskable_ppo(policy, kind):
     settings = BASE["PPO"] | {"ent_coef": 0.1, "seed": 0}
     env = kind(as_dict=policy != "MlpPolicy")
     if policy != "MlpPolicy":  # an activation that is not compiled
-        settings["policy_kwargs"] = {"activation_fn": torch.nn.ELU}
+        settings["policy_kwargs"] = {"activation_fn": torch.nn.Mish}
     stock = sb3_contrib.MaskablePPO(policy, env, **settings).learn(1)
     ours = agents.PPO(policy, env, use_masks=True, **settings).learn(1)
     ours.set_parameters(copy.deepcopy(stock.get_parameters()))
@@ -179,7 +249,8 @@ def test_masked_updates_match_maskable_ppo(policy, kind):
 def test_rollouts_store_and_bootstrap_alike(options):
     # The env ignores actions, and the weights stay put, so all but the actions must agree.
     models = [
-        build(library, "PPO", learning_rate=0, **options).learn(150) for library in (agents, sb3)
+        build(library, "PPO", learning_rate=0, **options).learn(150)
+        for library in (agents, parents)
     ]
     next(models[0].rollout_buffer.get())
     ours, stock = (model.rollout_buffer for model in models)
@@ -203,7 +274,7 @@ def test_rollouts_store_and_bootstrap_alike(options):
     ids=str,
 )
 def test_replay_buffers_fill_alike(name, options):
-    ours, stock = (build(library, name, **options).learn(150) for library in (agents, sb3))
+    ours, stock = (build(library, name, **options).learn(150) for library in (agents, parents))
     for part in (
         "observations",
         "next_observations",
@@ -229,12 +300,13 @@ def test_dqns_target_network_follows_on_sb3s_schedule():
         model.learn(90, lambda *_: seen.append(bias.sum().item()) or True)
         return np.flatnonzero(np.diff(seen)).tolist()
 
-    assert moves(agents) == moves(sb3) != []
+    assert moves(agents) == moves(parents) != []
 
 
 class Diary(BaseCallback):
     WATCHED = ("actions", "new_obs", "rewards", "dones", "infos", "values", "log_probs")
     WATCHED += ("obs_tensor", "clipped_actions", "buffer_actions", "n_steps", "num_collected_steps")
+    WATCHED += ("lstm_states", "episode_starts")
 
     def __init__(self):
         super().__init__()
@@ -248,6 +320,8 @@ class Diary(BaseCallback):
 
     def _on_step(self):
         seen = {name: self.locals[name] for name in self.WATCHED if name in self.locals}
+        if isinstance(self.model, sb3_contrib.MaskablePPO):
+            seen.pop("clipped_actions", None)  # which only ours has
         kinds = {name: (type(each), getattr(each, "shape", None)) for name, each in seen.items()}
         self.events.append((self.num_timesteps, kinds, seen.get("n_steps")))
         return self.num_timesteps < 200
@@ -256,14 +330,14 @@ class Diary(BaseCallback):
 @every_algorithm
 def test_callbacks_see_the_same_and_can_stop(name):
     diaries = Diary(), Diary()
-    for library, diary in zip((agents, sb3), diaries, strict=True):
+    for library, diary in zip((agents, parents), diaries, strict=True):
         assert build(library, name).learn(1000, diary, log_interval=None).num_timesteps == 201
     assert diaries[0].events == diaries[1].events
 
 
 @every_algorithm
 def test_the_arguments_and_defaults_are_sb3s(name):
-    ours, stock = getattr(agents, name), getattr(sb3, name)
+    ours, stock = getattr(agents, name), getattr(parents, name)
     assert issubclass(ours, stock)
     for method in ("__init__", "predict"):
         own, theirs = (
@@ -281,10 +355,10 @@ def test_saved_models_open_in_stock_sb3_without_rlsuite_and_back(tmp_path):
     for name, model in models.items():
         model.save(tmp_path / name)
     code = f"""
-import sys, numpy, stable_baselines3
+import sys, numpy, sb3_contrib, stable_baselines3
 sys.modules["rlsuite"] = None
 for name in {list(BASE)}:
-    model = getattr(stable_baselines3, name).load(name)
+    model = (vars(sb3_contrib) | vars(stable_baselines3))[name].load(name)
     numpy.save(name, model.predict(numpy.load("observations.npy"), deterministic=True)[0])
     model.save(name + "-stock")
 """
@@ -305,7 +379,7 @@ for name in {list(BASE)}:
 
 @every_algorithm
 def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
-    ours, stock = build(agents, name).learn(50), build(sb3, name)
+    ours, stock = build(agents, name).learn(50), build(parents, name)
     vector = np.random.default_rng(0).normal(size=stock.policy.parameters_to_vector().shape)
     for model in (ours, stock):
         model.policy.load_from_vector(vector)
@@ -323,8 +397,11 @@ def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
 @pytest.mark.parametrize(
     ("name", "options", "reason"),
     [
-        ("PPO", {"use_sde": True, "actions": BOX}, "gSDE"),
-        ("A2C", {"policy_kwargs": {"activation_fn": torch.nn.ELU}}, "ELU"),
+        ("SAC", policy_with(features_extractor_class=Trunk), "Trunk"),
+        ("MaskablePPO", policy_with(activation_fn=nn.Mish), "Mish"),
+        ("RecurrentPPO", policy_with(n_lstm_layers=2, lstm_kwargs={"dropout": 0.1}), "dropout"),
+        ("QRDQN", policy_with(activation_fn=nn.Mish), "Mish"),
+        ("A2C", {"policy_kwargs": {"activation_fn": torch.nn.Mish}}, "Mish"),
         (
             "DQN",
             {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_starts": 99},
@@ -332,14 +409,14 @@ def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
         ),
         (
             "TD3",
-            {"policy_kwargs": {"optimizer_kwargs": {"weight_decay": 0.1}, "net_arch": [8]}},
-            "decay",
+            {"policy_kwargs": {"optimizer_kwargs": {"amsgrad": True}, "net_arch": [8]}},
+            "amsgrad",
         ),
     ],
     ids=str,
 )
 def test_everything_else_runs_sb3s_own_methods(name, options, reason):
-    ours, stock = (build(library, name, **options).learn(100) for library in (agents, sb3))
+    ours, stock = (build(library, name, **options).learn(100) for library in (agents, parents))
     assert ours.path.startswith("sb3")
     assert reason in ours.path
     torch.testing.assert_close(ours.policy.state_dict(), stock.policy.state_dict(), rtol=0, atol=0)
@@ -353,7 +430,7 @@ def test_everything_else_runs_sb3s_own_methods(name, options, reason):
 @pytest.mark.parametrize("name", ["PPO", "A2C"])
 def test_one_seed_gives_sb3s_own_run(name, actions):
     results = []
-    for library in (agents, sb3):
+    for library in (agents, parents):
         model = build(library, name, actions=actions).learn(150)
         sampled = model.predict(np.ones((20, 3)))[0]
         results.append((model.policy.parameters_to_vector(), sampled))
@@ -366,8 +443,63 @@ def test_predict_gives_sb3s_advice_on_the_pair_that_reset_returns():
         build(agents, "PPO").predict(Noise().reset())
 
 
-def test_frozen_parameters_stay_frozen():
-    model = build(agents, "PPO").learn(1)
-    frozen = model.policy.action_net.weight.requires_grad_(False)
-    before = frozen.clone()
-    assert torch.equal(model.learn(1).policy.action_net.weight, before)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("PPO", {"actions": BOX, "use_sde": True}),
+        ("PPO", SQUASHED_SDE),
+        ("MaskablePPO", {"normalize": True}),
+        ("MaskablePPO", {"actions": spaces.MultiDiscrete([2, 3])}),
+        ("RecurrentPPO", {}),
+        ("RecurrentPPO", {"actions": BOX} | policy_with(n_lstm_layers=2, enable_critic_lstm=False)),
+    ],
+    ids=str,
+)
+def test_one_seed_gives_the_parents_own_rollouts(name, options):
+    ours, stock = (build(library, name, **options).learn(150) for library in (agents, parents))
+    assert ours.path == "compiled"
+    next(ours.rollout_buffer.get())
+    for key, theirs in vars(stock.rollout_buffer).items():
+        if isinstance(theirs, np.ndarray) and not key.startswith("seq_"):
+            own = getattr(ours.rollout_buffer, key)
+            np.testing.assert_allclose(own, theirs, atol=2e-3, rtol=1e-3, err_msg=key)
+    np.testing.assert_allclose(
+        *(each.policy.parameters_to_vector() for each in (ours, stock)), atol=2e-4
+    )
+
+
+def test_an_lstms_predictions_carry_and_wipe_its_memory_alike():
+    models = [build(library, "RecurrentPPO", actions=BOX) for library in (agents, parents)]
+    random, states = np.random.default_rng(0), [None, None]
+    for _ in range(5):
+        seen, starts = random.normal(size=(4, 3)), random.random(4) < 0.3
+        pairs = zip(models, states, strict=True)
+        actions, states = zip(
+            *(each.predict(seen, own, starts, True) for each, own in pairs), strict=True
+        )
+        np.testing.assert_allclose(*actions, atol=1e-5, strict=True)
+        np.testing.assert_allclose(*states, atol=1e-5, strict=True)
+    with pytest.raises(ValueError, match="state should be"):
+        models[0].predict(seen[:2], states[0])
+
+
+def test_maskable_ppo_can_learn_without_masks_and_refuses_an_env_that_lacks_them():
+    models = [build(each, "MaskablePPO").learn(1, use_masking=False) for each in (agents, parents)]
+    np.testing.assert_allclose(*(each.policy.parameters_to_vector() for each in models), atol=1e-4)
+    with pytest.raises(ValueError, match="does not support action masking"):
+        agents.MaskablePPO("MlpPolicy", Noise()).learn(1)
+
+
+@pytest.mark.parametrize("name", ["PPO", "RecurrentPPO"])
+def test_frozen_parameters_neither_move_nor_decay_nor_count_in_the_norm(name):
+    options = policy_with(optimizer_class=torch.optim.AdamW, optimizer_kwargs=DECAY)
+    models = [build(library, name, **options).learn(1) for library in (agents, parents)]
+    for model in models:
+        frozen = model.policy.mlp_extractor.value_net[0].requires_grad_(False).weight
+        before = frozen.clone()
+        set_random_seed(0)
+        model.train()
+        assert torch.equal(frozen, before)
+        assert frozen.grad is None
+    assert models[0].path == "compiled"
+    np.testing.assert_allclose(*(each.policy.parameters_to_vector() for each in models), atol=1e-4)

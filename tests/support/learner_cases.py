@@ -44,6 +44,7 @@ CASES = {
     "sb3-ddpg": [DRIFT, CRITICS, FEW_UPDATES],
     "sb3-td3": [DRIFT, CRITICS, FEW_UPDATES, WANDERING],
     "sac": [DRIFT, CRITICS, FEW_UPDATES],
+    "sb3-sac": [DRIFT, CRITICS, FEW_UPDATES],
     "ars": [DRIFT, {"n_envs": 1, "hyperparameters": FALLING | {"n_delta": 2}}],
     "crossq": [DRIFT, CRITICS, FEW_UPDATES],
     "maskable-ppo": [GRID, ROLLOUTS, FEW_EPOCHS],
