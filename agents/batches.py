@@ -57,7 +57,7 @@ def as_masks(masks: ArrayLike | None, rows: int, actions: int) -> Array:
 
 def mask_width(space: spaces.Space[object]) -> int:
     """A mask has an entry for each choice of each part of an action, as in sb3-contrib."""
-    return int(np.sum(choice_sizes(space)))
+    return sum(choice_sizes(space))
 
 
 def choice_sizes(space: spaces.Space[object]) -> list[int]:

@@ -173,6 +173,19 @@ def as_members(actions: Array, space: gym.Space[object]) -> Array:
     return actions
 
 
+def refuse_if_not_finite(
+    name: str, rows: Iterable[Array], copies: Iterable[int], lengths: Array
+) -> None:
+    for values, copy in zip(rows, copies, strict=True):
+        for place in np.flatnonzero(~np.isfinite(values)):
+            value = str(np.ravel(values)[place]).replace("nan", "NaN")
+            where = f" at index {place}" if np.ndim(values) else ""
+            raise InputError(
+                f"The env returned {value} as its {name}{where}, "
+                f"at step {lengths[copy]} of an episode (copy {copy})."
+            )
+
+
 class EpisodeMonitor(VecEnvWrapper):
     """Reports episodes as `VecMonitor` does, and stops at a NaN or an infinity from the env.
 
@@ -200,13 +213,12 @@ class EpisodeMonitor(VecEnvWrapper):
     def step_wait(self) -> Step:
         observations, rewards, dones, infos = self.venv.step_wait()
         if not _tally(rewards, self.returns, self.lengths):
-            self._refuse("reward", rewards, range(self.num_envs))
+            refuse_if_not_finite("reward", rewards, range(self.num_envs), self.lengths)
         for index in dones.nonzero()[0].tolist():
             info = infos[index]
             if info.get("TimeLimit.truncated"):
                 self._check(info.get("terminal_observation"), index)
-            total, length = self.returns.item(index), self.lengths.item(index)
-            info["episode"] = {"r": total, "l": length, "t": time.time() - self._began}
+            info["episode"] = self.episode(self.returns.item(index), self.lengths.item(index))
             self.returns[index] = self.lengths[index] = 0
         self._check(observations)
         self.exact_rewards = rewards
@@ -215,24 +227,20 @@ class EpisodeMonitor(VecEnvWrapper):
             rewards = rewards * np.float32(self.reward_scale)
         return observations, rewards, dones, infos
 
+    def episode(self, total: float, length: int) -> Info:
+        """The record of one that has just ended."""
+        return {"r": total, "l": length, "t": time.time() - self._began}
+
     def _check(self, values: object, copy: int | None = None, name: str = "observation") -> None:
         """`values` has a row for each copy, or belongs to `copy`."""
         if isinstance(values, dict):
             for key, part in values.items():
                 self._check(part, copy, f"{name} {key!r}")
         elif type(values) is np.ndarray and values.dtype.char in "fd" and not _all_finite(values):
-            rows = (values, range(self.num_envs)) if copy is None else ([values], [copy])
-            self._refuse(name, *rows)
-
-    def _refuse(self, name: str, rows: Iterable[Array], copies: Iterable[int]) -> None:
-        for values, copy in zip(rows, copies, strict=True):
-            for place in np.flatnonzero(~np.isfinite(values)):
-                value = str(np.ravel(values)[place]).replace("nan", "NaN")
-                where = f" at index {place}" if np.ndim(values) else ""
-                raise InputError(
-                    f"The env returned {value} as its {name}{where}, "
-                    f"at step {self.lengths[copy]} of an episode (copy {copy})."
-                )
+            if copy is None:
+                refuse_if_not_finite(name, values, range(self.num_envs), self.lengths)
+            else:
+                refuse_if_not_finite(name, [values], [copy], self.lengths)
 
 
 def bare_env(env: VecEnv) -> VectorEnv[Seen, Array, Array] | None:

@@ -20,7 +20,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import is_jitted
 
 from rlsuite.core.errors import InputError
-from rlsuite.core.kernels import leaf_kernel
+from rlsuite.core.kernels import kernel, leaf_kernel
 
 Kernel = Callable[..., Any]
 Result = TypeVar("Result")
@@ -121,7 +121,10 @@ class _Copier:
 
 @functools.cache
 def _compiled(
-    loop: FunctionType, kernels: tuple[tuple[str, Kernel], ...], types: tuple[object, ...]
+    loop: FunctionType,
+    kernels: tuple[tuple[str, Kernel], ...],
+    types: tuple[object, ...],
+    allocates: bool,
 ) -> object:
     classes = [each.instance_class for each in types if hasattr(each, "instance_class")]
     suffix = _digest((loop, kernels, str(types), *classes), [], set())[:20]
@@ -129,7 +132,9 @@ def _compiled(
     is_cacheable = all(
         _package(each) != "__main__" and "<" not in repr(each)[1:] for each in classes
     )
-    jit = leaf_kernel if is_cacheable else numba.njit(_nrt=False)
+    jit: Kernel = kernel if allocates else leaf_kernel
+    if not is_cacheable:
+        jit = numba.njit(_nrt=allocates, error_model="numpy")
     try:
         return cast("Any", _Copier(suffix).function(loop, jit, **dict(kernels))).compile(types)
     except (NumbaError, UnsupportedBytecodeError) as error:
@@ -137,6 +142,15 @@ def _compiled(
         if "NRT required" in str(error):
             raise InputError("A kernel's constants cannot hold a list. Use an array.") from None
         raise InputError(f"Numba cannot compile {names}. {loop.__doc__}\n\n{error}") from None
+
+
+def _types_of(examples: tuple[object, ...]) -> tuple[object, ...]:
+    try:
+        return tuple(map(numba.typeof, examples))
+    except (NumbaError, ValueError) as error:
+        raise InputError(
+            f"Kernels take constants and state of numbers and arrays. {error}"
+        ) from None
 
 
 def link(
@@ -147,10 +161,17 @@ def link(
     The result is quick to call because it checks no types. Its arguments must have those of the
     `examples`. The docstring of `loop` tells a user what it expects of the kernels.
     """
-    try:
-        types = tuple(map(numba.typeof, examples))
-    except (NumbaError, ValueError) as error:
-        raise InputError(
-            f"Kernels take constants and state of numbers and arrays. {error}"
-        ) from None
-    return cast("Callable[..., Result]", _compiled(loop, tuple(kernels.items()), types))
+    compiled = _compiled(loop, tuple(kernels.items()), _types_of(examples), allocates=False)
+    return cast("Callable[..., Result]", compiled)
+
+
+def link_allocating(loop: Kernel, *examples: object, **kernels: Kernel) -> Kernel:
+    """`link`, for a loop that makes arrays."""
+    compiled = _compiled(loop, tuple(kernels.items()), _types_of(examples), allocates=True)
+    return cast("Kernel", compiled)
+
+
+@functools.cache
+def with_kernels(loop: Kernel, **kernels: Kernel) -> Kernel:
+    """A plain copy of `loop` with `kernels` in place of its globals, to link into another loop."""
+    return FunctionType(loop.__code__, loop.__globals__ | kernels)

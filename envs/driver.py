@@ -1,7 +1,7 @@
 """The one env driver: seeding, autoreset and time limits, for the single env and the vector env."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import gymnasium as gym
@@ -18,9 +18,9 @@ Member = Any
 """One or a batch of a space's members, whose type the space decides at run time."""
 Space = gym.Space[Member]
 
-_NEXT_STEP, _SAME_STEP, _DISABLED = range(3)
+_NEXT_STEP, SAME_STEP, _DISABLED = range(3)
 _MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP, AutoresetMode.DISABLED)
-_UNLIMITED = 2**62
+UNLIMITED = 2**62
 
 
 class Episodes(NamedTuple):
@@ -43,7 +43,7 @@ def _restart(episodes: Episodes, copies: int | Array) -> None:
     episodes.terminated[copies] = episodes.truncated[copies] = False
 
 
-def _settle(
+def settle(
     episodes: Episodes, limit: int, mode: int, terminated: Array, truncated: Array, restarts: Array
 ) -> int:
     """Count a step and fill its flags. List the copies to reset, and return how many they are."""
@@ -71,7 +71,14 @@ def _settle(
 @functools.cache
 def _compiled_settle() -> Callable[..., int]:
     episodes = _new_episodes(1)
-    return link(_settle, episodes, 0, 0, episodes.live, episodes.live, episodes.elapsed)
+    return link(settle, episodes, 0, 0, episodes.live, episodes.live, episodes.elapsed)
+
+
+def is_inherited(env: object, kind: type, names: Iterable[str]) -> bool:
+    """Whether those methods of `env` are still those of `kind`."""
+    return all(
+        name not in vars(env) and getattr(type(env), name) is getattr(kind, name) for name in names
+    )
 
 
 def _first_row(infos: Info) -> Info:
@@ -216,7 +223,7 @@ class BatchedVectorEnv(VectorEnv[Member, Member, Array], Generic[Batch]):
         self.observation_space = batch_space(batch.observation_space, num_envs)
         self.action_space = batch_space(batch.action_space, num_envs)
         steps = max_episode_steps or 0
-        self.time_limit = int(min(steps, _UNLIMITED)) if steps > 0 else _UNLIMITED
+        self.time_limit = int(min(steps, UNLIMITED)) if steps > 0 else UNLIMITED
         self._mode = _MODES.index(self.metadata["autoreset_mode"])
         self._restarts = np.zeros(num_envs, np.int64)
         if hasattr(batch, "get_state") and hasattr(batch, "set_state"):
@@ -251,7 +258,7 @@ class BatchedVectorEnv(VectorEnv[Member, Member, Array], Generic[Batch]):
         )
         if count:
             copies = self._restarts[:count]
-            if self._mode == _SAME_STEP:
+            if self._mode == SAME_STEP:
                 infos = infos | self._finals(copies, terminated | truncated, infos)
             batch.reset_copies(copies)
         return batch.observe_copies(batch.every_copy), rewards, terminated, truncated, infos

@@ -11,13 +11,14 @@ from gymnasium import spaces
 
 from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array, row_of
-from rlsuite.core.linking import Kernel, link
+from rlsuite.core.linking import Kernel, link, with_kernels
 from rlsuite.core.random_streams import random_stream
-from rlsuite.envs.driver import BatchedEnv, Info, Member, Space
+from rlsuite.envs.driver import BatchedEnv, Info, Member, Space, is_inherited, settle
 
 States = Any
 """An array [N] of the state's dtype, or a named tuple of such arrays."""
 
+_STEPPING = ("step_copies", "step_only", "observe_copies", "info_copies")
 _ARRAY_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
 
 # The loops below are compiled with an env's kernels in place of these.
@@ -66,6 +67,10 @@ def _write_loop(constants: object, states: States, copies: Array, out: Array) ->
         row = out[copy : copy + 1] if out.ndim == 1 else out[copy]
         if _write(constants, row_of(states, copy), row) is not None:
             raise InputError("observe and mask must write into `out`, and return nothing.")
+
+
+def _nothing(constants: object, state: States, out: Array) -> None:
+    pass
 
 
 def _single_step(
@@ -148,8 +153,7 @@ class KernelEnv(BatchedEnv):
         self._shape = observation_space.shape or ()
         self._single_actions = range(0)
         """Those that the single env takes in one compiled call, if no Python comes between."""
-        methods = ("step_copies", "observe_copies", "info_copies")
-        is_compiled = all(getattr(type(self), each) is getattr(KernelEnv, each) for each in methods)
+        is_compiled = is_inherited(self, KernelEnv, _STEPPING)
         if is_compiled and self._blank.size and isinstance(action_space, spaces.Discrete):
             self._single_actions = range(action_space.start, action_space.start + action_space.n)
         super().__init__(observation_space, action_space, render_mode)
@@ -163,7 +167,7 @@ class KernelEnv(BatchedEnv):
         else:
             self._states = np.zeros(count, dtype)
         self._streams = self.np_random.integers(2**64, size=(count, 1), dtype=np.uint64)
-        self._bounds = np.repeat(
+        self.action_bounds = np.repeat(
             np.array(_action_bounds(self.action_space))[:, None], count, axis=1
         )
         self._unlink()
@@ -208,13 +212,13 @@ class KernelEnv(BatchedEnv):
 
     @cached_property
     def _linked_step(self) -> Kernel:
-        fixed = [self._streams, self._bounds, self.episodes.terminated]
-        examples = self.episodes.live, self._bounds[0], np.zeros(1)
+        fixed = [self._streams, self.action_bounds, self.episodes.terminated]
+        examples = self.episodes.live, self.action_bounds[0], np.zeros(1)
         return self._link(_step_loop, fixed, *examples, _step="step")
 
     @cached_property
     def _linked_observe(self) -> "partial[None]":
-        return self._link(_write_loop, [], self.every_copy, self._blanks(1), _write="observe")
+        return self._link(_write_loop, [], self.every_copy, self.blanks(1), _write="observe")
 
     @cached_property
     def _linked_mask(self) -> Kernel:
@@ -225,10 +229,24 @@ class KernelEnv(BatchedEnv):
         fixed = [self._streams, self.episodes.terminated]
         return self._link(_single_step, fixed, 0, self._blank, _step="step", _write="observe")
 
-    def _blanks(self, count: int) -> Array:
+    def compiled_loops(self, with_masks: bool) -> dict[str, Kernel] | None:
+        """The loops over its copies, for a learner to link into its own. None if any is Python."""
+        names = [*_STEPPING, "reset_copies", *(["mask_copies"] if with_masks else [])]
+        kernels: dict[str, Any] = self._kernels | ({} if with_masks else {"mask": _nothing})
+        if not (is_inherited(self, KernelEnv, names) and all(kernels.values())):
+            return None
+        return {
+            "_reset": with_kernels(_reset_loop, _reset=kernels["reset"]),
+            "_step": with_kernels(_step_loop, _step=kernels["step"]),
+            "_observe": with_kernels(_write_loop, _write=kernels["observe"]),
+            "_mask": with_kernels(_write_loop, _write=kernels["mask"]),
+            "_settle": settle,
+        }
+
+    def blanks(self, count: int) -> Array:
         return np.zeros((count, *self._shape), self._blank.dtype)
 
-    def _out_of_bounds(self, kernel: str) -> InputError:
+    def out_of_bounds(self, kernel: str) -> InputError:
         message = f"{type(self).__name__}: {kernel} used an index outside an array."
         if "observe" in kernel:
             message += f" An observation has the shape {self._blank.shape}."
@@ -240,7 +258,7 @@ class KernelEnv(BatchedEnv):
         try:
             loop(copies, *out)
         except IndexError:
-            raise self._out_of_bounds(kernel) from None
+            raise self.out_of_bounds(kernel) from None
 
     def seed_copy(self, copy: int, seed: int) -> None:
         self._streams[copy] = random_stream(seed)
@@ -249,7 +267,7 @@ class KernelEnv(BatchedEnv):
         self._for_each("reset", self._linked_reset, copies)
 
     def observe_copies(self, copies: Array) -> Member:
-        out = self._blanks(len(self.every_copy))
+        out = self.blanks(len(self.every_copy))
         self._for_each("observe", self._linked_observe, copies, out)
         return out
 
@@ -257,7 +275,7 @@ class KernelEnv(BatchedEnv):
         """What `observe` makes of any [M] states, where the state is one dtype."""
         states = np.ascontiguousarray(states, self._states.dtype)
         states = states.reshape(len(states), *self._states.shape[1:])
-        out = self._blanks(len(states))
+        out = self.blanks(len(states))
         self._linked_observe.func(self._constants, states, np.arange(len(states)), out)
         return out
 
@@ -271,7 +289,7 @@ class KernelEnv(BatchedEnv):
 
     def step_only(self, chosen: Array, actions: Member) -> Array:
         """`step_copies` for the copies that are `chosen` [N], as for an opponent's replies."""
-        shape, dtype = self._bounds.shape[1:], self._bounds.dtype
+        shape, dtype = self.action_bounds.shape[1:], self.action_bounds.dtype
         if chosen is not self.episodes.live:
             chosen = np.array(chosen, bool).reshape(shape[0])
         given = np.asarray(actions)
@@ -285,7 +303,7 @@ class KernelEnv(BatchedEnv):
         try:
             are_valid = self._linked_step(chosen, np.ascontiguousarray(given, dtype), rewards)
         except IndexError:
-            raise self._out_of_bounds("step") from None
+            raise self.out_of_bounds("step") from None
         if not are_valid:
             raise InputError(f"An action is outside {self.action_space}: {given}.")
         return rewards
@@ -301,7 +319,7 @@ class KernelEnv(BatchedEnv):
                 seen = self._blank.copy()
                 _, reward, terminated = self._linked_single_step(index, seen)
         except IndexError:
-            raise self._out_of_bounds("step or observe") from None
+            raise self.out_of_bounds("step or observe") from None
         return seen, reward, terminated, False, {}
 
     def named_arrays(self) -> dict[str, Array]:

@@ -78,6 +78,8 @@ class Binding(Generic[Networks]):
         self.snapshot = snapshot
         self.is_compiled = path == "compiled"
         self.actor: Network | None = networks[0] if networks else None
+        self.short_cuts: Any = None
+        """What a loop has found of quicker ways through its env."""
         self.weights = _weights_of(networks or ())
         self.optimizers = [each for each in _parts(networks or ()) if type(each) is FlatOptimizer]
 

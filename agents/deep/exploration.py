@@ -53,7 +53,7 @@ def normals(shape: tuple[int, ...], key: int, clock: int) -> Array:
 def rollout_noise(
     distribution: Distribution, steps: int, rows: int, seed: int | None, clock: int
 ) -> Iterator[Array]:
-    """The noise of each step, drawn in portions so that many actions take little memory.
+    """The noise [steps, ...], in portions so that many actions take little memory.
 
     The generator is torch's own, as in SB3, only while that runs from the model's `seed`.
     """
@@ -62,4 +62,4 @@ def rollout_noise(
         generator = torch.Generator().manual_seed(new_key() ^ clock)
     at_once = max(1, _NUMBERS_AT_ONCE // (rows * distribution.width))
     for done in range(0, steps, at_once):
-        yield from distribution.noise(min(at_once, steps - done), rows, generator)
+        yield distribution.noise(min(at_once, steps - done), rows, generator)

@@ -1,6 +1,8 @@
 """Collecting rollouts for A2C and the three kinds of PPO."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -14,10 +16,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlsuite.agents.batches import NO_MASKS, Observations, read_masks, stack
 from rlsuite.agents.deep.actor_critic import ActorCritic
 from rlsuite.agents.deep.exploration import rollout_noise
-from rlsuite.agents.deep.stepping import cut_short, step_function, watches_steps
+from rlsuite.agents.deep.normalization import Scaling
+from rlsuite.agents.deep.short_cuts import ShortCuts
+from rlsuite.agents.deep.stepping import Step, cut_short, step_function, watches_steps
 from rlsuite.agents.losses import policy_gradient
 from rlsuite.core.kernels import Array
 from rlsuite.networks import Network
+
+_WORTH_FUSING = 2000
+"""Steps of each copy. A shorter run would spend longer on compiling the loop than it could save."""
 
 
 class Rollout(NamedTuple):
@@ -55,15 +62,64 @@ class RolloutLearner(ActorCritic):
         if self.use_sde:
             self.policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
+        arguments = env, callback, rollout_buffer, n_rollout_steps, use_masking
+        if not self._unobserved or watches_steps(callback):
+            return self._step_through(*arguments, None)
+        short_cuts = self._short_cuts_for(env, use_masking)
+        with short_cuts.scaling() as scaling:
+            if short_cuts.fused is None or n_rollout_steps != rollout_buffer.buffer_size:
+                return self._step_through(*arguments, short_cuts.step_function(scaling))
+            self._run_fused(short_cuts, scaling, rollout_buffer)
+        callback.on_rollout_end()
+        return True
+
+    def _short_cuts_for(self, env: VecEnv, use_masking: bool) -> ShortCuts:
+        binding = self._recent_binding()
+        found = binding.short_cuts
+        if found is None or (found.env, found.uses_masks) != (env, use_masking):
+            is_long = self._total_timesteps >= _WORTH_FUSING * env.num_envs
+            network = binding.actor if is_long else None
+            binding.short_cuts = ShortCuts(env, network, self._distribution, use_masking)
+        return cast("ShortCuts", binding.short_cuts)
+
+    def _noises(self, steps: int, copies: int) -> Iterator[Array]:
+        return rollout_noise(self._distribution, steps, copies, self.seed, self.num_timesteps)
+
+    def _run_fused(self, short_cuts: ShortCuts, scaling: Scaling, buffer: Any) -> None:
+        assert self.ep_info_buffer is not None
+        noises = self._noises(buffer.buffer_size, buffer.n_envs)
+        self._last_obs, self._last_episode_starts, episodes = short_cuts.run_fused(
+            buffer,
+            noises,
+            scaling,
+            float(self.gamma),
+            np.asarray(self._last_obs),
+            self._last_episode_starts,
+            self._stats_window_size,
+        )
+        self.ep_info_buffer.extend(episodes)
+        self.num_timesteps += buffer.rewards.size
+        buffer.pos, buffer.full = buffer.buffer_size, True
+        values = self._values(self._recent_binding().actor, self._last_obs)
+        self._estimate_advantages(buffer, values, self._last_episode_starts)
+
+    def _step_through(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        use_masking: bool,
+        step: Callable[[Array], Step] | None,
+    ) -> bool:
+        """Its variables have SB3's names, for callbacks. `step` is a quicker `env.step`, if any."""
         # A callback can change the model so that it has no network of ours any more. The rest of
         # the rollout then goes through the methods of the policy and the buffer.
         network, is_compiled = self._network_for_rollout()
         watched = watches_steps(callback)
-        step = step_function(env, watched=watched, is_compiled=is_compiled)
+        step = step or step_function(env, watched=watched, is_compiled=is_compiled)
         action_masks = NO_MASKS
-        noises = rollout_noise(
-            self._distribution, n_rollout_steps, env.num_envs, self.seed, self.num_timesteps
-        )
+        noises = chain.from_iterable(self._noises(n_rollout_steps, env.num_envs))
         for n_steps, noise in enumerate(noises):
             if use_masking:
                 rollout_buffer.action_masks[n_steps] = action_masks = read_masks(env)

@@ -132,7 +132,7 @@ class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):  # type: ignore[m
             starts = np.zeros(len(cut), bool)
         if network is not None:
             return self._step(network, observations, states, starts)[0][:, -1].copy()
-        seen = obs_as_tensor(observations, self.device)
+        seen: Any = obs_as_tensor(observations, self.device)
         with torch.no_grad():
             values = self.policy.predict_values(seen, states.vf, self._starts_as_tensor(starts))
         return values.cpu().numpy().ravel()

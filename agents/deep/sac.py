@@ -1,7 +1,7 @@
 """Soft actor-critic (Haarnoja et al. 2018), with its entropy coefficient α fixed or learned."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -46,7 +46,7 @@ class SoftActorCritic(ContinuousLearner[_Networks]):
 
     _unsaved = (*ContinuousLearner._unsaved, "_distribution")
     _distribution: SquashedGaussian | StateDependentGaussian
-    _policies: ClassVar[Any]
+    _policies: Any
     """The module that has the parent's policy and actor."""
     actor: Any
     log_ent_coef: torch.Tensor | None
@@ -108,7 +108,8 @@ class SoftActorCritic(ContinuousLearner[_Networks]):
     def _sample(self, outputs: Array, noise: Array | None = None) -> tuple[Array, Array, Array]:
         """Flat actions, their log-probabilities, and the noise, which by default is torch's."""
         if noise is None:
-            [noise] = self._distribution.noise(1, len(outputs), torch.default_generator)
+            width = 0 if self.use_sde else self._distribution.width  # gSDE's is in the outputs
+            noise = torch.randn(len(outputs), width).numpy()
         actions, log_probs = self._distribution.sample(outputs, NO_MASKS, noise)
         return actions.reshape(len(outputs), -1), log_probs, noise
 
@@ -124,7 +125,7 @@ class SoftActorCritic(ContinuousLearner[_Networks]):
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
         if (networks := self._networks()) is None:
-            super().train(gradient_steps, batch_size)  # type: ignore[safe-super]
+            super().train(gradient_steps, batch_size)
             return
         optimizers = [self.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]
         self._update_learning_rate([each for each in optimizers if each is not None])

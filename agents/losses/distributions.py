@@ -78,9 +78,7 @@ class SquashedGaussian(Gaussian):
     """The tanh of a Gaussian, in [−1, 1], which `for_env` stretches to the `Box`."""
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        unsquashed, log_probs = gaussian.sample(outputs, noise)
-        actions = np.tanh(unsquashed)
-        log_probs -= gaussian.squashing_cost(actions)
+        actions, log_probs = gaussian.squashed_sample(outputs, noise)
         return actions.reshape(-1, *self._space.shape), log_probs
 
     def mode(self, outputs: Array, masks: Array) -> Array:
@@ -103,8 +101,7 @@ class SquashedGaussian(Gaussian):
         self, outputs: Array, noise: Array, by_action: Array, by_log_prob: float
     ) -> Array:
         """δ at the outputs, from ∂loss/∂action [N, D] and ∂loss/∂log π: the reparameterisation."""
-        actions = np.tanh(gaussian.sample(outputs, noise)[0])
-        return gaussian.squashed_delta(outputs, noise, actions, by_action, by_log_prob)
+        return gaussian.squashed_delta(outputs, noise, by_action, by_log_prob)
 
 
 class StateDependentGaussian:
@@ -155,8 +152,8 @@ class MultiCategorical:
     """
 
     def __init__(self, sizes: list[int], allows_empty_masks: bool = False) -> None:
-        self._allows_empty = allows_empty_masks
-        self._bounds = np.cumsum([0, *sizes])
+        self.allows_empty_masks = allows_empty_masks
+        self.bounds = np.cumsum([0, *sizes])
         self.columns = self.width = sum(sizes)
 
     def noise(self, steps: int, rows: int, generator: torch.Generator) -> Array:
@@ -165,21 +162,21 @@ class MultiCategorical:
         return waits
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
-        return categorical.sample(outputs, masks, noise, self._bounds, self._allows_empty)
+        return categorical.sample(outputs, masks, noise, self.bounds, self.allows_empty_masks)
 
     def _best(self, logits: Array, masks: Array) -> Array:
         if len(masks):
-            if not (self._allows_empty or masks.any(axis=1).all()):
+            if not (self.allows_empty_masks or masks.any(axis=1).all()):
                 raise ValueError("An action mask allows no action.")
             logits = np.where(masks, logits, -np.inf)
         return np.asarray(logits.argmax(axis=1))
 
     def mode(self, outputs: Array, masks: Array) -> Array:
-        parts = map(slice, self._bounds[:-1], self._bounds[1:])
+        parts = map(slice, self.bounds[:-1], self.bounds[1:])
         return np.stack([self._best(outputs[:, part], masks[:, part]) for part in parts], axis=1)
 
     def evaluate(self, outputs: Array, masks: Array, actions: Array) -> Evaluation:
-        return categorical.evaluate(outputs, masks, actions, self._bounds)
+        return categorical.evaluate(outputs, masks, actions, self.bounds)
 
     def for_env(self, actions: Array) -> Array:
         return actions
@@ -190,7 +187,7 @@ class Categorical(MultiCategorical):
 
     def sample(self, outputs: Array, masks: Array, noise: Array) -> tuple[Array, Array]:
         actions, log_probs = categorical.sample(
-            outputs, masks, noise, self._bounds, self._allows_empty
+            outputs, masks, noise, self.bounds, self.allows_empty_masks
         )
         return actions.ravel(), log_probs
 

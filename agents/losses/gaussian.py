@@ -74,6 +74,17 @@ def squashing_cost(actions: Array) -> Array:
     return costs
 
 
+@kernel
+def squashed_sample(outputs: Array, normal: Array) -> tuple[Array, Array]:
+    """Actions tanh(μ + σ·normal) [N, D], and their log-probabilities."""
+    actions, log_probs = sample(outputs, normal)
+    for index in range(actions.size):
+        actions.flat[index] = math.tanh(actions.flat[index])
+    for row, cost in enumerate(squashing_cost(actions)):
+        log_probs[row] -= cost
+    return actions, log_probs
+
+
 @leaf_kernel
 def _through_tanh(action: float, by_action: float, by_log_prob: float) -> float:
     """∂loss/∂u for a = tanh(u), by way of a and of its squashing cost."""
@@ -82,9 +93,7 @@ def _through_tanh(action: float, by_action: float, by_log_prob: float) -> float:
 
 
 @kernel
-def squashed_delta(
-    outputs: Array, normal: Array, actions: Array, by_action: Array, by_log_prob: float
-) -> Array:
+def squashed_delta(outputs: Array, normal: Array, by_action: Array, by_log_prob: float) -> Array:
     """δ [N, 2·D] through a = tanh(μ + σ·normal), with the noise held still.
 
     `by_action` [N, D] is ∂loss/∂a, and `by_log_prob` is ∂loss/∂log π(a) in every row.
@@ -93,8 +102,9 @@ def squashed_delta(
     delta = np.empty((rows, 2 * size), np.float32)
     for row in range(rows):
         for axis in range(size):
-            by_mean = _through_tanh(actions[row, axis], by_action[row, axis], by_log_prob)
             spread = math.exp(outputs[row, size + axis])
+            action = math.tanh(outputs[row, axis] + spread * normal[row, axis])
+            by_mean = _through_tanh(action, by_action[row, axis], by_log_prob)
             delta[row, axis] = by_mean
             delta[row, size + axis] = by_mean * spread * normal[row, axis] - by_log_prob
     return delta

@@ -48,7 +48,9 @@ class CompiledNetwork(Compiled):
     def __init__(
         self, parameters: FlatParameters, towers: Sequence[Tower], features: Encoder | None = None
     ) -> None:
-        table = LayerTable(towers, parameters.offsets, features.width if features else None)
+        self.table = table = LayerTable(
+            towers, parameters.offsets, features.width if features else None
+        )
         super().__init__(parameters, table.tensors)
         self._features = features
         self._table = table.rows, table.settings
@@ -56,12 +58,12 @@ class CompiledNetwork(Compiled):
         self.input_width, self.output_width = table.input_width, sum(table.tower_widths)
         layers = table.rows
         is_linear, reads_input = layers[:, KIND] == LINEAR, layers[:, SOURCE] == INPUT
-        self._slots = None
+        self.slots = None
         if features and features.is_one_hot and is_linear[reads_input].all():
-            self._slots = np.full(features.width, -1)
-        multiplies = is_linear & ~(reads_input & (self._slots is not None))
+            self.slots = np.full(features.width, -1)
+        multiplies = is_linear & ~(reads_input & (self.slots is not None))
         work = int(np.where(multiplies, layers[:, FAN_IN], 1) @ layers[:, FAN_OUT])
-        self._rows_for_two_shards = max(2, _WORTH_TWO_SHARDS / max(work, 1))
+        self.rows_for_two_shards = max(2, _WORTH_TWO_SHARDS / max(work, 1))
         self._no_tape = aligned_zeros(0, table.tape_width)
         self._spare_tape = self._no_tape
         self._forward = Sharded(backprop.forward_shard, backprop.forward_threaded)
@@ -70,15 +72,15 @@ class CompiledNetwork(Compiled):
     def _encode(self, batch: Inputs) -> tuple[Array, Array, Array | None]:
         if self._features is None:
             return np.asarray(batch), _NO_STATES, None
-        if self._slots is None:
+        if self.slots is None:
             return self._features(batch), _NO_STATES, None
-        return _NO_ROWS, *distinct(np.asarray(batch, np.int64).ravel(), self._slots)
+        return _NO_ROWS, *distinct(np.asarray(batch, np.int64).ravel(), self.slots)
 
     def _run(self, inputs: Array, states: Array, places: Array | None, tape: Array) -> Array:
         rows = len(inputs) or len(states)
         outputs = np.empty((rows, self.output_width), np.float32)
         arguments = *self._table, self.parameters.values, inputs, states, tape, outputs
-        if rows < self._rows_for_two_shards:
+        if rows < self.rows_for_two_shards:
             backprop.forward_shard(0, 1, *arguments)
         else:
             self._forward(rows, 2, *arguments)
@@ -109,7 +111,7 @@ class CompiledNetwork(Compiled):
         at_input = np.empty(given.shape, np.float32) if inputs else _NO_ROWS
         gradients = parameters.gradients if weights else _NO_GRADIENTS
         of_forward = *self._table, parameters.values, given, states, activations
-        if len(delta) < self._rows_for_two_shards:
+        if len(delta) < self.rows_for_two_shards:
             backprop.backward_shard(0, 1, *of_forward, delta, gradients, at_input)
         else:
             parameters.has_two_gradients |= weights

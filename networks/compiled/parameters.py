@@ -37,7 +37,8 @@ class FlatParameters:
     """
 
     def __init__(self, module: nn.Module | torch.Tensor) -> None:
-        self.tensors = [module] if isinstance(module, torch.Tensor) else [*module.parameters()]
+        tensors = [module] if isinstance(module, torch.Tensor) else module.parameters()
+        self.tensors: list[torch.Tensor] = list(tensors)
         self.used: set[torch.Tensor] = set()
         """Those that a network has taken."""
         for tensor in self.tensors:
@@ -76,7 +77,7 @@ class FlatParameters:
         chosen = set(tensors)
         bounds = np.array([*self.offsets.values(), len(self.values)])
         changes = np.diff([False, *(each in chosen for each in self.tensors), False])
-        return bounds[changes].reshape(-1, 2)
+        return np.reshape(bounds[changes], (-1, 2))
 
     def gradient(self) -> Array:
         """What `backward` has left, laid out like `values`."""

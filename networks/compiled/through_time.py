@@ -22,18 +22,59 @@ from rlsuite.networks.compiled.backprop import matrix, sum_rows
 HIDDEN, CELL, SQUASHED_CELL = range(3)
 _FROM_INPUT, _FROM_HIDDEN, _INPUT_BIAS, _HIDDEN_BIAS = range(4)
 
-FEW_ROWS = 3
-"""Up to this, a product goes row by row. BLAS would spend longer on packing the weights."""
-_HALF, _ONE = np.float32(0.5), np.float32(1)
+_FEW_ROWS = 8
+"""Up to this many, BLAS would spend longer on packing the weights than on the product."""
+_ZERO, _HALF, _ONE = np.array([0, 0.5, 1], np.float32)
 
 
 @vector_kernel
-def _times(rows: Array, weight: Array, out: Array) -> None:
-    if len(rows) > FEW_ROWS:
-        np.dot(rows, weight, out)
-    else:
-        for row in range(len(rows)):
-            np.dot(rows[row], weight, out[row])
+def _in_turn(index: int, size: int, step: int) -> int:
+    """Steps go through the units up and down by turns, so each begins with what is in cache."""
+    return size - 1 - index if step % 2 else index
+
+
+@vector_kernel
+def _to_gates(hidden: Array, weight: Array, step: int, sums: Array) -> None:
+    """sums = hidden·weightᵀ."""
+    rows, size = hidden.shape
+    if rows > _FEW_ROWS:
+        np.dot(hidden, weight.T, sums)
+        return
+    by_part = weight.reshape(4, size, size)
+    for index in range(size):
+        unit = _in_turn(index, size, step)
+        for row in range(rows):
+            admit = keep = new = show = _ZERO
+            for other in range(size):
+                admit += by_part[0, unit, other] * hidden[row, other]
+                keep += by_part[1, unit, other] * hidden[row, other]
+                new += by_part[2, unit, other] * hidden[row, other]
+                show += by_part[3, unit, other] * hidden[row, other]
+            sums[row, unit], sums[row, size + unit] = admit, keep
+            sums[row, 2 * size + unit], sums[row, 3 * size + unit] = new, show
+
+
+@vector_kernel
+def _from_gates(delta: Array, weight: Array, step: int, error: Array) -> None:
+    """error = delta·weight."""
+    rows, size = error.shape
+    if rows > _FEW_ROWS:
+        np.dot(delta, weight, error)
+        return
+    by_part = weight.reshape(4, size, size)
+    error[:] = 0
+    for index in range(size):
+        unit = _in_turn(index, size, step)
+        for row in range(rows):
+            admit, keep = delta[row, unit], delta[row, size + unit]
+            new, show = delta[row, 2 * size + unit], delta[row, 3 * size + unit]
+            for other in range(size):
+                error[row, other] += (
+                    admit * by_part[0, unit, other]
+                    + keep * by_part[1, unit, other]
+                    + new * by_part[2, unit, other]
+                    + show * by_part[3, unit, other]
+                )
 
 
 @vector_kernel
@@ -79,10 +120,10 @@ def forward_shard(
         for unit in range(4 * size):
             bias[unit] = parameters[at[_INPUT_BIAS] + unit] + parameters[at[_HIDDEN_BIAS] + unit]
         np.dot(below, matrix(parameters, at[_FROM_INPUT], 4 * size, below.shape[1]).T, gates)
-        weight = matrix(parameters, at[_FROM_HIDDEN], 4 * size, size).T
+        weight = matrix(parameters, at[_FROM_HIDDEN], 4 * size, size)
         before = first = 0
-        for count in counts:
-            _times(states[HIDDEN][before : before + count], weight, recurrent[:count])
+        for step, count in enumerate(counts):
+            _to_gates(states[HIDDEN][before : before + count], weight, step, recurrent[:count])
             for row in range(count):
                 _open_gates(gates[first + row], recurrent[row], bias)
                 _remember(gates[first + row], states, before + row, sequences + first + row)
@@ -131,7 +172,7 @@ def _back_in_time(weight: Array, counts: Array, gates: Array, states: Array, err
             old = states[CELL, before + row]
             _through_cell(gates[first + row], old, squashed, total, by_cell[row])
         if step:
-            _times(gates[first : first + count], weight, by_hidden[:count])
+            _from_gates(gates[first : first + count], weight, step, by_hidden[:count])
 
 
 @vector_kernel

@@ -13,6 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import nn
@@ -28,12 +29,13 @@ SETTINGS = {
     "A2C": {"n_steps": 8},
     "DQN": OFF_POLICY | {"learning_rate": 1e-2, "target_update_interval": 8},
     "TD3": OFF_POLICY,
+    "SAC": OFF_POLICY,
 }
 every_algorithm = pytest.mark.parametrize("name", list(SETTINGS))
 
 
 def build(name, library=agents, kind=None, env=None, **settings):
-    env = env or Noise(action_space=spaces.Box(-1, 3, (2,)) if name == "TD3" else None)
+    env = env or Noise(action_space=spaces.Box(-1, 3, (2,)) if name in ("TD3", "SAC") else None)
     settings = SETTINGS[name] | {"policy_kwargs": {"net_arch": [6, 6]}, "seed": 0} | settings
     model = (kind or getattr(library, name))("MlpPolicy", env, **settings)
     model.set_logger(Logger(None, []))
@@ -44,11 +46,13 @@ def layers(model):
     """The `Sequential` that the model acts with."""
     if isinstance(model, sb3.DQN):
         return model.q_net.q_net
+    if isinstance(model, sb3.SAC):
+        return model.actor.latent_pi
     return model.actor.mu if isinstance(model, sb3.TD3) else model.policy.mlp_extractor.policy_net
 
 
 def optimizer(model):
-    return (model.actor if isinstance(model, sb3.TD3) else model.policy).optimizer
+    return (model.actor if isinstance(model, sb3.TD3 | sb3.SAC) else model.policy).optimizer
 
 
 def buffer(model):
@@ -90,9 +94,8 @@ CHANGES = {
     ),
     "optimizer hook": lambda m, calls: optimizer(m).register_step_post_hook(noting(calls)),
     "scheduler": lambda m, _: torch.optim.lr_scheduler.StepLR(optimizer(m), 1),
-    "weight decay": lambda m, _: optimizer(m).param_groups[0].update(weight_decay=0.5),
+    "maximize": lambda m, _: optimizer(m).param_groups[0].update(maximize=True),
     "new group": lambda m, _: optimizer(m).add_param_group({"params": nn.Parameter(torch.ones(1))}),
-    "frozen": lambda m, _: layers(m)[0].requires_grad_(False),
     "new layer": lambda m, _: layers(m).__setitem__(2, nn.Linear(6, 6)),
     "new activation": lambda m, _: layers(m).__setitem__(1, nn.Sigmoid()),
     "added layer": lambda m, _: layers(m).append(nn.Softsign()),
@@ -152,6 +155,61 @@ def test_a_change_by_a_callback_counts_from_that_step(name, at_start, change):
         assert meddlers[0].calls
     else:
         assert meddlers[0].calls == meddlers[1].calls
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m, _: optimizer(m).param_groups[0].update(weight_decay=5),
+        lambda m, _: layers(m)[0].requires_grad_(False),
+        lambda m, _: setattr(layers(m)[1], "negative_slope", 0.9),
+    ],
+    ids=["weight decay", "frozen", "slope"],
+)
+def test_a_change_that_can_be_compiled_counts_from_that_step_too(change):
+    arguments = {"net_arch": [6, 6], "activation_fn": nn.LeakyReLU}
+    models = [build("PPO", library, policy_kwargs=arguments) for library in (agents, sb3, sb3)]
+    for model, callback in zip(
+        models, [Meddler(change, False), Meddler(change, False), None], strict=True
+    ):
+        model.set_random_seed(0)
+        model.learn(32, callback)
+    ours, stock, unchanged = (each.policy.parameters_to_vector() for each in models)
+    assert models[0].path == "compiled"
+    assert np.abs(ours - stock).max() < 1e-5 < 1e-4 < np.abs(ours - unchanged).max()
+
+
+def _noisy(self, observations):
+    print("called")
+    return self.net(observations)
+
+
+def _skipping(self, observations):
+    self.spare(observations)
+    return self.net(observations)
+
+
+@pytest.mark.parametrize(
+    ("forward", "path"),
+    [
+        (lambda self, seen: self.spare(self.net(seen)), "compiled"),
+        (lambda self, seen: self.net(self.net(seen)), "sb3 (its layers share parameters)"),
+        (lambda self, seen: self.spare(seen), "sb3 (it has parameters that no layer uses)"),
+        (lambda self, seen: self.net(seen) + seen, "sb3 (it uses Mine)"),
+        (lambda self, seen: self.net(seen).relu(), "sb3 (it uses Mine)"),
+        (lambda self, seen: self.net(seen) if self.training else seen, "sb3 (it uses Mine)"),
+        (_skipping, "sb3 (it uses Mine)"),
+        (_noisy, "sb3 (it uses Mine)"),
+    ],
+)
+def test_only_an_extractor_that_is_a_plain_chain_is_compiled(forward, path):
+    class Mine(BaseFeaturesExtractor):
+        def __init__(self, space):
+            super().__init__(space, 3)
+            self.net, self.spare = nn.Linear(3, 3), nn.Identity()
+
+    Mine.forward = forward
+    assert build("A2C", policy_kwargs={"features_extractor_class": Mine}).path == path
 
 
 @pytest.mark.parametrize("change", ["new activation", "new class", "new weight", "added layer"])
@@ -293,11 +351,15 @@ def test_gradients_are_left_as_sb3_leaves_them(name, max_grad_norm):
     ours, stock = build(name), build(name, sb3).learn(16)
     ours.set_parameters(copy.deepcopy(stock.get_parameters()))
     ours._n_updates = stock._n_updates
-    setattr(ours, "replay_buffer" if name in ("DQN", "TD3") else "rollout_buffer", buffer(stock))
+    if name == "SAC":
+        ours.log_ent_coef.data = stock.log_ent_coef.data.clone()
+    setattr(
+        ours, "replay_buffer" if name in ("DQN", "TD3", "SAC") else "rollout_buffer", buffer(stock)
+    )
     for model in (ours, stock):
         set_random_seed(0)
         model.max_grad_norm, model._current_progress_remaining = max_grad_norm, 0.5
-        model.train(*([3, 4] if name in ("DQN", "TD3") else []))
+        model.train(*([3, 4] if name in ("DQN", "TD3", "SAC") else []))
     assert ours.path == "compiled"
     gradients = [[each.grad for each in model.policy.parameters()] for model in (ours, stock)]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-6)

@@ -6,9 +6,11 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
 from toy_envs import Clock, Forbidden, Match
 
-from rlsuite.agents import A2C, DDPG, DQN, PPO, TD3
+from rlsuite.agents import A2C, DDPG, DQN, PPO, QRDQN, SAC, TD3, TQC, MaskablePPO
 
 NOISY = {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.2))}
+STATE_DEPENDENT = {"use_sde": True, "sde_sample_freq": 1, "policy_kwargs": {"log_std_init": -2}}
+SOFT = {"batch_size": 32, "learning_rate": 3e-3, "ent_coef": "auto_0.1"}
 
 
 def small():
@@ -25,6 +27,10 @@ def small():
         (DQN, False, 2000, {"learning_rate": 1e-3}),
         (DDPG, True, 1500, NOISY | small() | {"batch_size": 32}),
         (TD3, True, 1500, NOISY | small() | {"batch_size": 32}),
+        (SAC, True, 800, small() | SOFT),
+        (TQC, True, 800, small() | SOFT),
+        (QRDQN, False, 1500, {"learning_rate": 1e-3, "policy_kwargs": {"n_quantiles": 9}}),
+        (PPO, True, 5000, {"n_steps": 256} | STATE_DEPENDENT),
     ],
 )
 def test_learners_learn(algorithm, continuous, steps, settings):
@@ -56,13 +62,13 @@ def test_time_limits_bootstrap_and_terminations_do_not(algorithm, terminates):
 
 
 @pytest.mark.parametrize("policy", ["MlpPolicy", "MultiInputPolicy"])
-@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("algorithm", [PPO, DQN, MaskablePPO])
 def test_masked_learners_take_the_best_legal_action_and_no_illegal_one(algorithm, policy):
     env = Forbidden(as_dict=policy != "MlpPolicy")
-    settings = {"n_steps": 256} if algorithm is PPO else {}
-    model = algorithm(
-        policy, env, use_masks=True, gamma=0.5, learning_rate=3e-3, seed=0, **settings
-    )
+    settings = {} if algorithm is DQN else {"n_steps": 256}
+    if algorithm is not MaskablePPO:
+        settings["use_masks"] = True
+    model = algorithm(policy, env, gamma=0.5, learning_rate=3e-3, seed=0, **settings)
     model.learn(3000)
     for seed in range(20):
         observation, masks = env.reset(seed=seed)[0], env.action_masks()

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from toy_envs import Noise
 
-from rlsuite.agents import A2C, DQN, PPO
+from rlsuite.agents import A2C, DQN, PPO, RecurrentPPO
 from rlsuite.core.errors import InputError
 
 ACTIONS = {
@@ -22,8 +22,8 @@ ACTIONS = {
 VECTOR = spaces.Box(-1, 1, (3,))
 POLICIES = {
     "compiled": ("MlpPolicy", VECTOR, {}),
-    "elu": ("MlpPolicy", VECTOR, {"activation_fn": torch.nn.ELU}),
-    "dict": ("MultiInputPolicy", spaces.Dict(a=VECTOR, b=spaces.Discrete(2)), {}),
+    "mish": ("MlpPolicy", VECTOR, {"activation_fn": torch.nn.Mish}),
+    "dict": ("MultiInputPolicy", spaces.Dict(a=VECTOR, b=spaces.MultiBinary(2)), {}),
     "image": (
         "CnnPolicy",
         spaces.Box(0, 255, (36, 36, 1), np.uint8),
@@ -33,6 +33,7 @@ POLICIES = {
 SMALL = {
     PPO: {"n_steps": 16, "batch_size": 16, "n_epochs": 1},
     A2C: {},
+    RecurrentPPO: {"n_steps": 16, "batch_size": 12, "n_epochs": 1},
     DQN: {"learning_starts": 16, "buffer_size": 99, "batch_size": 4, "exploration_final_eps": 0.5},
 }
 
@@ -66,6 +67,9 @@ def build(algorithm, kind, policy, **settings):
     name, observations, policy_kwargs = POLICIES[policy]
     env = make_vec_env(lambda: Rules(kind, observations), 2)
     policy_kwargs = copy.deepcopy(policy_kwargs)
+    if algorithm is RecurrentPPO:
+        name = name.replace("Policy", "LstmPolicy")
+        policy_kwargs["lstm_hidden_size"] = 8
     return algorithm(name, env, seed=0, policy_kwargs=policy_kwargs, **SMALL[algorithm], **settings)
 
 
@@ -82,7 +86,11 @@ def assert_predictions_are_legal(model, kind, policy):
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize(
     ("algorithm", "kind"),
-    [*((algorithm, kind) for algorithm in (PPO, A2C) for kind in ACTIONS), (DQN, "discrete")],
+    [
+        *((algorithm, kind) for algorithm in (PPO, A2C) for kind in ACTIONS),
+        (RecurrentPPO, "parts"),
+        (DQN, "discrete"),
+    ],
 )
 def test_no_illegal_action_is_taken(algorithm, kind, policy):
     model = build(algorithm, kind, policy, use_masks=True).learn(64)
@@ -90,7 +98,7 @@ def test_no_illegal_action_is_taken(algorithm, kind, policy):
     assert_predictions_are_legal(model, kind, policy)
 
 
-@pytest.mark.parametrize("policy", ["compiled", "elu"])
+@pytest.mark.parametrize("policy", ["compiled", "mish"])
 @pytest.mark.parametrize("algorithm", [PPO, A2C, DQN])
 def test_masks_are_used_only_when_asked_for(algorithm, policy):
     model = build(algorithm, "discrete", policy)
@@ -99,13 +107,26 @@ def test_masks_are_used_only_when_asked_for(algorithm, policy):
         model.learn(64)
 
 
+@pytest.mark.parametrize("critic", [{}, {"shared_lstm": True}, {"shared_lstm": False}], ids=str)
+def test_a_masked_lstm_learns_alike_on_both_paths(monkeypatch, critic):
+    options = critic | {"enable_critic_lstm": not critic, "n_lstm_layers": 2}
+    monkeypatch.setitem(POLICIES, "lstm", ("MlpPolicy", VECTOR, options))
+    weights = {}
+    for has_hook in (False, True):
+        model = build(RecurrentPPO, "parts", "lstm", use_masks=True, learning_rate=0.003)
+        if has_hook:
+            model.policy.value_net.register_forward_hook(lambda *_: None)
+        weights[model.learn(96).path.split()[0]] = model.policy.parameters_to_vector()
+    np.testing.assert_allclose(weights["compiled"], weights["torch"], atol=1e-4)
+
+
 def test_masks_survive_saving(tmp_path):
     model = build(A2C, "bits", "compiled", use_masks=True)
     model.save(tmp_path / "model")
     assert A2C.load(tmp_path / "model", model.get_env()).learn(64).use_masks
 
 
-@pytest.mark.parametrize("policy", ["compiled", "elu"])
+@pytest.mark.parametrize("policy", ["compiled", "mish"])
 @pytest.mark.parametrize("kind", ["parts", "bits"])
 def test_masked_chances_are_sb3_contribs(kind, policy):
     model = build(PPO, kind, policy, use_masks=True, learning_rate=0)
@@ -119,10 +140,10 @@ def test_masked_chances_are_sb3_contribs(kind, policy):
         logits = torch.stack([torch.zeros_like(logits), logits], dim=2)
     distributions = sb3_contrib.common.maskable.distributions
     expected = distributions.make_masked_proba_distribution(model.action_space)
-    expected.proba_distribution(logits).apply_masking(buffer.action_masks)
+    expected.proba_distribution(logits).apply_masking(masks := rows(buffer.action_masks))
     log_probs = expected.log_prob(torch.tensor(rows(buffer.actions)).long())
     np.testing.assert_allclose(rows(buffer.log_probs).ravel(), log_probs, atol=1e-4)
-    best = model.predict(rows(buffer.observations), None, None, True, buffer.action_masks)[0]
+    best = model.predict(rows(buffer.observations), None, None, True, masks)[0]
     np.testing.assert_array_equal(best, expected.mode())
 
 

@@ -13,12 +13,13 @@ from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from rlsuite.agents import A2C, DQN, PPO, TD3
+from rlsuite.agents import A2C, DQN, PPO, TD3, RecurrentPPO
 from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.features import Features
 from rlsuite.agents.torch_state import to_arrays
 from rlsuite.networks.autograd import TorchNetwork
 from rlsuite.networks.compiled import threads as sharding
+from rlsuite.networks.compiled.lstm import CompiledLSTM
 from rlsuite.networks.compiled.network import CompiledNetwork
 from rlsuite.networks.compiled.parameters import FlatParameters
 
@@ -111,6 +112,78 @@ def test_a_trunk_and_its_head_chain_and_each_tape_is_its_own(shards):
         assert_gradients_are_autograds(parameters)
 
 
+FUNCTIONS = [nn.Tanh(), nn.ReLU(), nn.LeakyReLU(0.3), nn.ELU(0.7), nn.SiLU(), nn.GELU()]
+FUNCTIONS += [nn.GELU("tanh"), nn.Hardtanh(-0.3, 0.8)]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS, ids=str)
+def test_each_activation_and_its_slope_are_torchs_far_out_and_keep_nan(function):
+    module = nn.Sequential(nn.Linear(1, 1), nn.Hardtanh(-1e9, 1e9), function)
+    module.load_state_dict({"0.weight": torch.ones(1, 1), "0.bias": torch.zeros(1)})
+    x = np.append(np.linspace(-20, 20, 4000), [-1e4, 1e4]).astype(np.float32)[:, None]
+    exact = torch.tensor(x, dtype=torch.float64, requires_grad=True)
+    (expected := function(exact)).sum().backward()
+    network = CompiledNetwork(FlatParameters(module), [module])
+    y, tape = network.forward(x)
+    np.testing.assert_allclose(y, expected.detach(), atol=1e-6, rtol=1e-6)
+    slopes = network.backward(tape, np.ones_like(y), inputs=True)
+    np.testing.assert_allclose(slopes, exact.grad, atol=5e-6)
+    assert np.isnan(network.infer(np.full((1, 1), np.nan, np.float32))).all()
+
+
+@given(st.sampled_from(FUNCTIONS), st.integers(2, 40), st.integers(1, 300), st.booleans())
+def test_a_shared_trunk_with_its_own_features_read_matches_autograd(function, width, rows, two):
+    torch.manual_seed(rows)
+    trunk = nn.Sequential(
+        nn.LayerNorm(5), nn.Linear(5, width + 1), nn.LayerNorm(width + 1), function
+    )
+    heads = nn.ModuleList(
+        [nn.Linear(width + 1, 2), nn.Sequential(nn.SiLU(), nn.Linear(width + 1, 20))]
+    )
+    whole = nn.ModuleList([trunk, heads])
+    for norm in trunk[0], trunk[2]:
+        nn.init.normal_(norm.weight)
+    inputs = torch.randn(rows, 5, requires_grad=True)
+    hidden = trunk(inputs)
+    expected = torch.hstack([heads[0](hidden), hidden, heads[1](hidden)])
+    expected.backward(delta := torch.randn_like(expected))
+
+    parameters = FlatParameters(whole)
+    network = compiled(parameters, [[trunk, heads[0]], trunk, [trunk, heads[1]]], two_shards=two)
+    outputs, tape = network.forward(inputs.detach().numpy())
+    assert_close(outputs, expected)
+    assert_close(network.backward(tape, delta.numpy(), inputs=True), inputs.grad)
+    assert_gradients_are_autograds(parameters)
+
+
+@given(
+    st.lists(st.integers(1, 12), min_size=1, max_size=7),
+    st.integers(1, 40),
+    st.integers(1, 3),
+    st.integers(1, 2),
+)
+def test_an_lstm_goes_back_through_time_as_autograd_does(lengths, size, layers, count):
+    torch.manual_seed(size)
+    lstms = nn.ModuleList(nn.LSTM(3, size, layers) for _ in range(count))
+    inputs, memory = torch.randn(sum(lengths), 3), torch.randn(count, layers, 2, len(lengths), size)
+    expected = torch.stack([
+        torch.cat([
+            lstm(steps, first[:, :, index].unbind(1))[0]
+            for index, steps in enumerate(inputs.split(lengths))
+        ])
+        for lstm, first in zip(lstms, memory, strict=True)
+    ])  # fmt: skip
+    expected.backward(delta := torch.randn_like(expected))
+
+    network = CompiledLSTM(FlatParameters(lstms), lstms, 3)
+    firsts = np.cumsum([0, *lengths[:-1]])
+    outputs, tape = network.forward(inputs.numpy(), firsts, memory.numpy())
+    assert_close(outputs, expected)
+    assert_close(network.step(inputs.numpy()[firsts], memory.numpy())[0], expected[:, firsts])
+    network.backward(tape, delta.numpy())
+    assert_gradients_are_autograds(network.parameters)
+
+
 def test_tanh_is_accurate_bounded_and_keeps_nan():
     module = nn.Sequential(nn.Linear(1, 1), nn.Tanh())
     module.load_state_dict({"0.weight": torch.ones(1, 1), "0.bias": torch.zeros(1)})
@@ -131,6 +204,7 @@ def test_an_observation_outside_a_discrete_space_is_refused():
         (PPO, "CartPole-v1", {"n_steps": 64, "batch_size": 64, "n_epochs": 4}),
         (DQN, "CartPole-v1", {"target_update_interval": 10, "tau": 0.5}),
         (TD3, "Pendulum-v1", {"batch_size": 50, "train_freq": 4}),
+        (RecurrentPPO, "CartPole-v1", {"n_steps": 32, "batch_size": 32, "n_epochs": 1}),
     ],
 )
 def test_results_do_not_depend_on_threads(monkeypatch, algorithm, env, settings):
@@ -141,7 +215,11 @@ def test_results_do_not_depend_on_threads(monkeypatch, algorithm, env, settings)
     def weights(threads):
         torch.set_num_threads(1)
         model = algorithm(
-            "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [250, 250]}, **settings
+            next(iter(algorithm.policy_aliases)),
+            env,
+            seed=0,
+            policy_kwargs={"net_arch": [250, 250]},
+            **settings,
         )
         torch.set_num_threads(threads)
         model.learn(128 if algorithm is PPO else 160)

@@ -25,7 +25,7 @@ from rlsuite.envs.driver import BatchedVectorEnv
 from rlsuite.scenarios import runs
 
 PAGE = Path(__file__).parents[2] / "docs" / "compiled-envs.md"
-[EXAMPLE] = re.findall("```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+[EXAMPLE, TRAINING] = re.findall("```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
 ID = "stall:Stall-v0"
 
 
@@ -325,3 +325,8 @@ def test_a_made_env_can_be_pickled(stall):
     env = gym.make(ID)
     env.reset(seed=0)
     np.testing.assert_equal(pickle.loads(pickle.dumps(env)).step(1), env.step(1))
+
+
+def test_the_pages_training_from_python_runs_as_one_loop(stall):
+    exec(TRAINING, scope := {})
+    assert scope["model"]._binding.short_cuts.fused is not None

@@ -179,7 +179,10 @@ class OffPolicy(SB3):
             for name, array in self.rows().items():
                 array[:] = stored[name][5 * row, 0]
             buffer.dones[:] = buffer.timeouts[:] = 1  # a time limit ends any n-step window
-            with mock.patch("torch.distributions.Normal.rsample", lambda it: it.loc + it.scale / 2):
+            with (  # SAC's noise is ½, where SB3 draws it and where we do
+                mock.patch("torch.distributions.Normal.rsample", lambda it: it.loc + it.scale / 2),
+                mock.patch("torch.randn", lambda *shape: torch.full(shape, 0.5)),
+            ):
                 self.model.train(gradient_steps=1, batch_size=1)
 
 

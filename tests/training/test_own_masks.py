@@ -160,7 +160,7 @@ def wrapped(*names):
     return {"wrappers": [f"toy_envs.{name}" for name in names]}
 
 
-@pytest.mark.parametrize("algo", ["ppo", "a2c", "dqn", "maskable-ppo"])
+@pytest.mark.parametrize("algo", ["ppo", "a2c", "dqn", "maskable-ppo", "recurrent-ppo"])
 @pytest.mark.parametrize(
     ("env", "settings"),
     [

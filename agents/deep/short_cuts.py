@@ -1,0 +1,68 @@
+"""The quickest way through an env for a compiled on-policy model whose steps nobody watches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+
+from rlsuite.agents.deep import normalization
+from rlsuite.agents.deep.fused import FusedRollout
+from rlsuite.agents.deep.normalization import NO_SCALING, Scaling
+from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES, Step, step_function
+from rlsuite.agents.deep.stock import overrides
+from rlsuite.core.kernels import Array
+from rlsuite.envs.driver import Info
+
+
+class ShortCuts:
+    """Kernels stand in for any `VecNormalize`, and, if there is `fused`, for the whole loop."""
+
+    def __init__(
+        self, env: VecEnv, network: object, distribution: object, uses_masks: bool
+    ) -> None:
+        self.env, self.uses_masks = env, uses_masks
+        self._normalizer: Any = env if normalization.can_stand_in_for(env) else None
+        inner = env.venv if isinstance(env, VecNormalize) and self._normalizer else env
+        is_stock = type(inner) is DummyVecEnv and not any(overrides(inner, LEAN_STEP_REPLACES))
+        self._inner_step = step_function(inner, watched=False, is_compiled=is_stock)
+        self.fused = FusedRollout.of(inner, network, distribution, uses_masks)
+
+    @contextmanager
+    def scaling(self) -> Iterator[Scaling]:
+        """The statistics, which the env has back afterwards."""
+        if self._normalizer is None:
+            yield NO_SCALING
+            return
+        scaling = normalization.take_statistics(self._normalizer)
+        try:
+            yield scaling
+        finally:
+            normalization.give_statistics(self._normalizer, scaling)
+
+    def step_function(self, scaling: Scaling) -> Callable[[Array], Step]:
+        if self._normalizer is None:
+            return self._inner_step
+        return partial(normalization.scaled_step, self._normalizer, scaling, self._inner_step)
+
+    def run_fused(
+        self,
+        buffer: Any,
+        noises: Iterable[Array],
+        scaling: Scaling,
+        gamma: float,
+        observations: Array,
+        starts: Array,
+        most_episodes: int,
+    ) -> tuple[Array, Array, list[Info]]:
+        """Fill `buffer`. Returns the next observations and starts, and the latest episodes."""
+        assert self.fused is not None
+        seen = np.array(observations, np.float64, order="C").reshape(len(starts), -1)
+        starts = np.array(starts, bool)
+        episodes = self.fused.run(buffer, noises, scaling, gamma, seen, starts, most_episodes)
+        if self._normalizer is not None:
+            self._normalizer.old_obs = self.fused.observations.copy()
+            self._normalizer.old_reward = self.fused.rewards
+        return seen.astype(observations.dtype).reshape(observations.shape), starts, episodes
