@@ -15,6 +15,7 @@ from rlsuite.training.report.results import Result, interval
 Speaker = Callable[[Sequence[Sequence[str]]], list[str]]
 """From conversations to the next turn of each."""
 
+_FEWEST_FOR_A_BOOTSTRAP = 10
 _PHRASE_WORDS = 4
 _SHUFFLES = 20
 
@@ -101,8 +102,11 @@ def statistics(speakers: Mapping[str, Talks]) -> dict[str, Result]:
 
 
 def ratio_interval(after: Array, before: Array) -> list[float]:
-    """A paired bootstrap 95% interval for the ratio of the means."""
-    if len(after) < 2:
+    """A paired bootstrap 95% interval for the ratio of the means.
+
+    From a few conversations it would be far too narrow, so then there is none.
+    """
+    if len(after) < _FEWEST_FOR_A_BOOTSTRAP:
         return [np.nan, np.nan]
     found = stats.bootstrap(
         (after, before),

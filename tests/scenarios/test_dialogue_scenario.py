@@ -17,7 +17,7 @@ from rlsuite.envs.dialogue.corpus import load_corpus
 from rlsuite.envs.dialogue.env import DialogueEnv
 from rlsuite.envs.dialogue.rewards import DEFAULT_REWARDS, REWARDS
 from rlsuite.scenarios import runs
-from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct
+from rlsuite.scenarios.dialogue.conversations import commonest_phrase, distinct, ratio_interval
 from rlsuite.training.config import merge
 from rlsuite.training.deploy import playback
 
@@ -200,3 +200,10 @@ def test_bad_settings(tmp_path, changes, message, one_layer):
     settings = {key: value for key, value in merge(TINY_DIALOGUE, QUICK, changes).items() if value}
     with pytest.raises(InputError, match=message):
         runs.train(settings, out=tmp_path)
+
+
+def test_the_ratio_of_turns_has_an_interval_only_from_enough_conversations():
+    before = np.tile([1.0, 2.0], 20)
+    low, high = ratio_interval(np.tile([3.0, 5.0], 20), before)
+    assert 2.5 < low < 8 / 3 < high < 3
+    assert np.isnan(ratio_interval(np.array([3.0, 5.0]), before[:2])).all()
