@@ -46,7 +46,7 @@ class GymnasiumVecEnv(VecEnv):
     """
 
     def __init__(self, env: VectorEnv[Seen, Array, Array], reward_dtype: type = np.float32) -> None:
-        self._reward_dtype = reward_dtype
+        self.reward_dtype = reward_dtype
         if not _can_reset_in_step(env):
             if env is not env.unwrapped or env.spec is None:
                 raise InputError(f"{env} resets a step late. Make it with same-step autoreset.")
@@ -75,7 +75,7 @@ class GymnasiumVecEnv(VecEnv):
             infos = [_info_of(batched, index) for index in range(self.num_envs)]
         else:
             infos = [{} for _ in range(self.num_envs)]
-        rewards, dones = rewards.astype(self._reward_dtype), terminated | truncated
+        rewards, dones = rewards.astype(self.reward_dtype), terminated | truncated
         ended = dones.nonzero()[0].tolist()
         for index in ended:
             if self._same_step:

@@ -59,9 +59,12 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        self._distribution = self._new_distribution()
         if self.use_masks:
             self._check_maskable()
+
+    def _choose_path(self) -> tuple[tuple[Network, Optimizer] | None, str]:
+        self._distribution = self._new_distribution()
+        return super()._choose_path()
 
     def _new_distribution(self) -> Distribution:
         if self.use_sde and isinstance(self.action_space, spaces.Box):
@@ -96,13 +99,15 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
 
     def _compile(self) -> tuple[Network, Optimizer]:
         policy, space = self.policy, self.observation_space
-        # These come first, so that a reason names the extractor and not its policy.
+        for name, child in policy.named_children():  # first, so that a reason names the extractor
+            if name.endswith("features_extractor"):
+                trunk_of(child, space)
+        self._require_stock_parts()
         if policy.share_features_extractor:
             for_actor = for_critic = trunk_of(policy.features_extractor, space)
         else:
             for_actor = trunk_of(policy.pi_features_extractor, space)
             for_critic = trunk_of(policy.vf_features_extractor, space)
-        self._require_stock_parts()
         features = Features(policy.observation_space, policy.normalize_images)
         hidden = [*for_actor, policy.mlp_extractor.policy_net]
         critic = [*for_critic, policy.mlp_extractor.value_net, policy.value_net]

@@ -210,7 +210,7 @@ class DQN(ValueLearner, sb3.DQN):
         return length_of(observation) if self.policy.is_vectorized_observation(observation) else 1
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if (networks := self._networks()) is None:
+        if gradient_steps < 1 or (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
         online, target, optimizer = networks

@@ -62,9 +62,7 @@ class FusedRollout:
     """Valid for as long as the model keeps this network, and nothing changes its env's wrappers."""
 
     @classmethod
-    def of(
-        cls, env: VecEnv, network: object, distribution: object, uses_masks: bool
-    ) -> Self | None:
+    def of(cls, env: VecEnv, network: object, distribution: Any, uses_masks: bool) -> Self | None:
         """`env` is the learner's, less any `VecNormalize`."""
         is_plain = type(distribution) in (Categorical, MultiCategorical, Gaussian)
         if type(network) is not CompiledNetwork or not (is_plain and _has_plain_spaces(env)):
@@ -76,6 +74,10 @@ class FusedRollout:
         inside = find_inside(env)
         loops = inside.batch.compiled_loops(uses_masks) if inside else None
         if inside is None or loops is None:
+            return None
+        # A model may have been given an env whose spaces are not those that it was built for.
+        sizes = spaces.flatdim(inside.batch.observation_space), spaces.flatdim(env.action_space)
+        if sizes != (network.input_width, distribution.width):
             return None
         return cls(inside, loops, _actor(network, distribution, env), network, uses_masks)
 
@@ -100,6 +102,17 @@ class FusedRollout:
         self._masks = np.zeros((count, actor.part_bounds[-1]) if uses_masks else (0, 0), bool)
         self._actions = batch.action_bounds[0].copy()
         self._linked: tuple[object, Kernel] | None = None
+
+    def fits(self, buffer: Any, steps: int, observations: object, starts: Array) -> bool:
+        """The loop checks no index, so all that it is given must be sized for this env."""
+        count, shape = len(self.observations), self.observations.shape
+        rows = (steps, count)
+        return (
+            (getattr(observations, "shape", None), np.shape(starts)) == (shape, (count,))
+            and buffer.observations.shape == (*rows, *(shape[1:] or [1]))
+            and buffer.actions.shape == (*rows, self._actions[0].size)
+            and (not len(self._masks) or buffer.action_masks.shape == (steps, *self._masks.shape))
+        )
 
     def _call(self, *arguments: object) -> tuple[int, int]:
         """The linked loop checks no types, so other constants are linked anew."""
@@ -148,6 +161,7 @@ class FusedRollout:
             if outcome == rollout_loop.NOT_FINITE:
                 self._refuse(rewards[: first + 1], dones[: first + 1])
         self.rewards = rewards[-1].astype(np.float32) * np.float32(scale)
+        rewards = rewards.astype(self._inside.reward_dtype, copy=False)
         finished = tally(rewards, dones, *self._inside.under_way())
         return self._inside.end(rewards, finished, most_episodes)
 

@@ -52,7 +52,10 @@ def _is_stock(part: object, names: tuple[str, ...]) -> bool:
 class VectorInside:
     """A compiled env's vector form in `GymnasiumVecEnv`, with or without an `EpisodeMonitor`."""
 
-    def __init__(self, vector: BatchedVectorEnv[Any], monitor: EpisodeMonitor | None) -> None:
+    def __init__(
+        self, vector: BatchedVectorEnv[Any], monitor: EpisodeMonitor | None, reward_dtype: type
+    ) -> None:
+        self.reward_dtype = reward_dtype
         self.batch: KernelEnv = vector.batch
         self._vector, self._monitor = vector, monitor
         self._unreported = np.zeros(vector.num_envs), np.zeros(vector.num_envs, np.int64)
@@ -76,6 +79,8 @@ class VectorInside:
 
 class SingleInside:
     """One compiled env, in the wrappers that `gymnasium.make` and SB3 give it."""
+
+    reward_dtype = np.float64
 
     def __init__(self, batch: KernelEnv, limit: TimeLimit[Any, Any] | None, monitor: Any) -> None:
         self.batch = batch
@@ -121,7 +126,7 @@ def _vector_inside(env: VecEnv) -> VectorInside | None:
         and is_inherited(inner.env, BatchedVectorEnv, _SINGLE_METHODS)
         and all(_is_stock(each, (*LEAN_STEP_REPLACES, "env_method")) for each in (env, inner))
     )
-    return VectorInside(inner.env, monitor) if is_plain else None
+    return VectorInside(inner.env, monitor, inner.reward_dtype) if is_plain else None
 
 
 def _single_inside(env: gym.Env[Any, Any]) -> SingleInside | None:
@@ -136,6 +141,7 @@ def _single_inside(env: gym.Env[Any, Any]) -> SingleInside | None:
         and is_inherited(inner, KernelEnv, _SINGLE_METHODS)
         and all(_is_stock(each, _SINGLE_METHODS) for each in layers)
         and len(limits) <= 1
+        and not env.needs_reset
     )
     return SingleInside(inner, limits[0] if limits else None, env) if is_plain else None
 

@@ -19,7 +19,7 @@ from rlsuite.agents.losses.distributions import Categorical, Distribution, Multi
 from rlsuite.core.kernels import Array
 
 
-class MaskablePPO(ProximalLearner, sb3_contrib.MaskablePPO):  # type: ignore[misc]
+class MaskablePPO(ProximalLearner, sb3_contrib.MaskablePPO):
     """sb3-contrib's MaskablePPO, compiled for MLP policies on a CPU."""
 
     _stock_policies = (

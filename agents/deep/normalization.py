@@ -1,8 +1,8 @@
-"""What SB3's `VecNormalize` does at a step, in kernels, for the length of one rollout."""
+"""What SB3's `VecNormalize` does at a step, in kernels."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -10,7 +10,7 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlsuite.agents.deep.stepping import Step
-from rlsuite.agents.deep.stock import require_no_overrides
+from rlsuite.agents.deep.stock import require_exactly, require_no_overrides
 from rlsuite.core.kernels import Array, kernel
 from rlsuite.networks import NotCompilableError
 
@@ -97,59 +97,69 @@ def can_stand_in_for(env: VecEnv) -> bool:
     if type(env) is not VecNormalize or isinstance(env.observation_space, spaces.Dict):
         return False
     statistics = [env.ret_rms, *([env.obs_rms] if env.norm_obs else [])]
-    if any(type(each) is not RunningMeanStd for each in statistics):
-        return False
     try:
-        for part in [env, *statistics]:
-            require_no_overrides(part)
+        require_no_overrides(env)
+        require_no_overrides(env.venv, ["step"])  # which we call, and `VecNormalize` does not
+        for each in statistics:
+            require_exactly(each, RunningMeanStd)
+            require_no_overrides(each)
     except NotCompilableError:
         return False
     return True
 
 
-def _packed(statistics: RunningMeanStd) -> Array:
-    moments = np.empty((3, np.size(statistics.mean)))
-    moments[_MEAN], moments[_VARIANCE] = np.ravel(statistics.mean), np.ravel(statistics.var)
+def _packed(statistics: Any, shape: tuple[int, ...]) -> Array:
+    """Statistics of another shape are broadcast, as they are in SB3."""
+    moments = np.empty((3, *shape))
+    moments[_MEAN] = statistics.mean
+    moments[_VARIANCE] = statistics.var
     moments[_COUNT] = statistics.count
-    return moments
+    return moments.reshape(3, -1)
 
 
-def _unpack(moments: Array, statistics: RunningMeanStd) -> None:
-    shape = np.shape(statistics.mean)
-    statistics.mean, statistics.var = moments[:_COUNT].reshape(2, *shape)
+def _unpack(moments: Array, statistics: Any, shape: tuple[int, ...]) -> None:
+    shaped = moments.reshape(3, *shape)
+    statistics.mean = shaped[_MEAN]
+    statistics.var = shaped[_VARIANCE]
     statistics.count = moments.item(_COUNT, 0)
 
 
-def take_statistics(env: VecNormalize) -> Scaling:
-    """Copies, which `give_statistics` must hand back before anything else reads `env`."""
+def take_statistics(env: VecNormalize, shape: tuple[int, ...]) -> Scaling:
+    """Copies for a batch of observations of that `shape`. `give_statistics` hands them back."""
+    returns = np.empty((shape[0], 1))
+    returns[:, 0] = env.returns
     return Scaling(
-        _packed(env.obs_rms) if env.norm_obs else _NOTHING,  # type: ignore[arg-type]
-        _packed(env.ret_rms),
-        np.array(env.returns, np.float64).reshape(-1, 1),
+        _packed(env.obs_rms, shape[1:]) if env.norm_obs else _NOTHING,
+        _packed(env.ret_rms, ()),
+        returns,
         *map(bool, (env.training, env.norm_obs, env.norm_reward)),
         *map(float, (env.gamma, env.epsilon, env.clip_obs, env.clip_reward)),
     )
 
 
-def give_statistics(env: VecNormalize, scaling: Scaling) -> None:
-    if scaling.scales_observations:
-        _unpack(scaling.observed, env.obs_rms)  # type: ignore[arg-type]
-    _unpack(scaling.earned, env.ret_rms)
+def give_statistics(env: VecNormalize, scaling: Scaling, shape: tuple[int, ...]) -> None:
+    if scaling.learns and scaling.scales_observations:
+        _unpack(scaling.observed, env.obs_rms, shape[1:])
+    if scaling.learns:
+        _unpack(scaling.earned, env.ret_rms, ())
     env.returns = scaling.returns.ravel()
 
 
-def scaled_step(
-    env: VecNormalize, scaling: Scaling, step: Callable[[Array], Step], actions: Array
-) -> Step:
+def scaled_step(env: VecNormalize, step: Callable[[Array], Step], actions: Array) -> Step:
     """`env.step`, where `step` is that of the env inside it."""
     observations, rewards, dones, infos = step(actions)
+    if not len(observations) == len(rewards) == len(dones):
+        raise ValueError("The env's observations, rewards and dones differ in number.")
     env.old_obs, env.old_reward = observations, rewards
+    scaling = take_statistics(env, observations.shape)
     rewards = rewards.astype(np.float64)
     if not scaling.scales_observations:
         scale_step(scaling, _NOTHING, rewards, dones)
-        return observations, rewards.astype(np.float32), dones, infos
+        give_statistics(env, scaling, observations.shape)
+        return observations.copy(), rewards.astype(np.float32), dones, infos
     seen = np.array(observations, np.float64, order="C")
     scale_step(scaling, seen.reshape(len(seen), -1), rewards, dones)
+    give_statistics(env, scaling, observations.shape)
     for index in dones.nonzero()[0].tolist():
         if "terminal_observation" in infos[index]:
             final = np.array(infos[index]["terminal_observation"], np.float64, order="C")

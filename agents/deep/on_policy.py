@@ -13,10 +13,9 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlsuite.agents.batches import NO_MASKS, Observations, read_masks, stack
+from rlsuite.agents.batches import NO_MASKS, Observations, length_of, read_masks, stack
 from rlsuite.agents.deep.actor_critic import ActorCritic
 from rlsuite.agents.deep.exploration import rollout_noise
-from rlsuite.agents.deep.normalization import Scaling
 from rlsuite.agents.deep.short_cuts import ShortCuts
 from rlsuite.agents.deep.stepping import Step, cut_short, step_function, watches_steps
 from rlsuite.agents.losses import policy_gradient
@@ -55,6 +54,8 @@ class RolloutLearner(ActorCritic):
         n_rollout_steps: int,
         use_masking: bool,
     ) -> bool:
+        if (held := length_of(self._last_obs)) != env.num_envs:
+            raise ValueError(f"The model has {held} observations, for {env.num_envs} envs.")
         rollout_buffer.reset()
         if self.use_masks:
             shape = n_rollout_steps, env.num_envs, self._distribution.width
@@ -66,10 +67,10 @@ class RolloutLearner(ActorCritic):
         if not self._unobserved or watches_steps(callback):
             return self._step_through(*arguments, None)
         short_cuts = self._short_cuts_for(env, use_masking)
-        with short_cuts.scaling() as scaling:
-            if short_cuts.fused is None or n_rollout_steps != rollout_buffer.buffer_size:
-                return self._step_through(*arguments, short_cuts.step_function(scaling))
-            self._run_fused(short_cuts, scaling, rollout_buffer)
+        fused, last = short_cuts.fused, (self._last_obs, self._last_episode_starts)
+        if fused is None or not fused.fits(rollout_buffer, n_rollout_steps, *last):
+            return self._step_through(*arguments, short_cuts.step)
+        self._run_fused(short_cuts, rollout_buffer)
         callback.on_rollout_end()
         return True
 
@@ -85,13 +86,12 @@ class RolloutLearner(ActorCritic):
     def _noises(self, steps: int, copies: int) -> Iterator[Array]:
         return rollout_noise(self._distribution, steps, copies, self.seed, self.num_timesteps)
 
-    def _run_fused(self, short_cuts: ShortCuts, scaling: Scaling, buffer: Any) -> None:
+    def _run_fused(self, short_cuts: ShortCuts, buffer: Any) -> None:
         assert self.ep_info_buffer is not None
         noises = self._noises(buffer.buffer_size, buffer.n_envs)
         self._last_obs, self._last_episode_starts, episodes = short_cuts.run_fused(
             buffer,
             noises,
-            scaling,
             float(self.gamma),
             np.asarray(self._last_obs),
             self._last_episode_starts,

@@ -16,7 +16,7 @@ from rlsuite.networks import Inputs, Network, Optimizer, update
 class ProximalLearner(RolloutLearner):
     """The clipped update, for SB3's PPO and for sb3-contrib's two, which do not descend from it."""
 
-    batch_size: int
+    batch_size: Any
     n_epochs: int
     clip_range: Any
     clip_range_vf: Any
@@ -78,8 +78,9 @@ class ProximalLearner(RolloutLearner):
         settings = bool(self.normalize_advantage), clip_range, clip_range_vf
         coefficients = float(self.ent_coef), float(self.vf_coef)
         history = []
-        for first in range(0, len(order), self.batch_size):
-            rows = slice(first, first + self.batch_size)
+        size = self.batch_size or len(order)  # sb3-contrib takes None for the whole rollout
+        for first in range(0, len(order), size):
+            rows = slice(first, first + size)
             outputs, tape = network.forward(self._inputs(network, rollout, order[rows]))
             evaluation = self._distribution.evaluate(outputs, masks[rows], actions[rows])
             delta, losses = actor_critic_delta(

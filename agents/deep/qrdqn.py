@@ -55,7 +55,7 @@ class QRDQN(ValueLearner, sb3_contrib.QRDQN):
         return actions if vectorized else actions.squeeze(axis=0), state
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if (networks := self._networks()) is None:
+        if gradient_steps < 1 or (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
         online, target, optimizer = networks

@@ -1,5 +1,6 @@
 """PPO with an LSTM, on sb3-contrib's policies and rollout buffers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def _as_memory(halves: Any, starts: Array) -> Array:
     return memory
 
 
-class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):  # type: ignore[misc]
+class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):
     """sb3-contrib's RecurrentPPO, compiled for MLP policies on a CPU.
 
     Args:
@@ -64,6 +65,10 @@ class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):  # type: ignore[m
         policy = self.policy
         features = Features.of(policy)  # first, so that the reason names an extractor
         self._require_stock_parts()
+        if (
+            policy.squash_output
+        ):  # the parent's rollouts clip such actions, where SB3's stretch them
+            raise NotCompilableError("it uses squash_output")
         parameters = FlatParameters(policy)
         actor = self._compile_actor(parameters, [policy.mlp_extractor.policy_net], [], None)
         actor.require_shape(policy.lstm_actor.hidden_size, self._distribution.columns)
@@ -85,10 +90,12 @@ class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):  # type: ignore[m
     ) -> tuple[Array, tuple[Array, ...] | None]:
         """As in sb3-contrib. `action_masks` keeps a discrete choice to the legal actions."""
         network: Any = self._network_for_predict(action_masks)
+        parent = partial(sb3_contrib.RecurrentPPO.predict, self, observation, state, episode_start)
         if network is None:
-            parent = sb3_contrib.RecurrentPPO.predict
-            return parent(self, observation, state, episode_start, deterministic)
+            return parent(deterministic)
         batch, vectorized = self._as_batch(observation)
+        if action_masks is None and state is not None and np.shape(state[0])[1] != length_of(batch):
+            return parent(deterministic)  # which takes the rows for steps of fewer episodes
         if state is None:
             layers, _, size = self.policy.lstm_hidden_state_shape
             state = (np.zeros((layers, length_of(batch), size)),) * 2

@@ -74,10 +74,10 @@ class SoftActorCritic(ContinuousLearner[_Networks]):
         return [*super()._optimizers(), *filter(None, [self.ent_coef_optimizer])]
 
     def _compile(self) -> _Networks:
-        self._features = Features.of(self.actor)
+        require_exactly(self.actor, self._policies.Actor)
+        self._features = Features.of(self.actor)  # before the policy, so that a reason names it
         aliases = self._policies.MlpPolicy, self._policies.MultiInputPolicy
         require_exactly(self.policy, *aliases)
-        require_exactly(self.actor, self._policies.Actor)
         self._require_stock_collection("actor", "critic", "critic_target")
         actor = self._compile_actor()
         actor.require_shape(self._features.width, self._distribution.columns)
@@ -124,7 +124,7 @@ class SoftActorCritic(ContinuousLearner[_Networks]):
         return self._sample(outputs, noise)[0]
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
-        if (networks := self._networks()) is None:
+        if gradient_steps < 1 or (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
         optimizers = [self.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]

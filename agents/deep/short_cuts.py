@@ -1,7 +1,6 @@
 """The quickest way through an env for a compiled on-policy model whose steps nobody watches."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from rlsuite.agents.deep import normalization
 from rlsuite.agents.deep.fused import FusedRollout
-from rlsuite.agents.deep.normalization import NO_SCALING, Scaling
+from rlsuite.agents.deep.normalization import NO_SCALING
 from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES, Step, step_function
 from rlsuite.agents.deep.stock import overrides
 from rlsuite.core.kernels import Array
@@ -24,34 +23,22 @@ class ShortCuts:
         self, env: VecEnv, network: object, distribution: object, uses_masks: bool
     ) -> None:
         self.env, self.uses_masks = env, uses_masks
-        self._normalizer: Any = env if normalization.can_stand_in_for(env) else None
-        inner = env.venv if isinstance(env, VecNormalize) and self._normalizer else env
+        self._normalizer: VecNormalize | None = None
+        inner = env
+        if isinstance(env, VecNormalize) and normalization.can_stand_in_for(env):
+            self._normalizer, inner = env, env.venv
         is_stock = type(inner) is DummyVecEnv and not any(overrides(inner, LEAN_STEP_REPLACES))
-        self._inner_step = step_function(inner, watched=False, is_compiled=is_stock)
+        self.step: Callable[[Array], Step] = step_function(
+            inner, watched=False, is_compiled=is_stock
+        )
+        if self._normalizer is not None:
+            self.step = partial(normalization.scaled_step, self._normalizer, self.step)
         self.fused = FusedRollout.of(inner, network, distribution, uses_masks)
-
-    @contextmanager
-    def scaling(self) -> Iterator[Scaling]:
-        """The statistics, which the env has back afterwards."""
-        if self._normalizer is None:
-            yield NO_SCALING
-            return
-        scaling = normalization.take_statistics(self._normalizer)
-        try:
-            yield scaling
-        finally:
-            normalization.give_statistics(self._normalizer, scaling)
-
-    def step_function(self, scaling: Scaling) -> Callable[[Array], Step]:
-        if self._normalizer is None:
-            return self._inner_step
-        return partial(normalization.scaled_step, self._normalizer, scaling, self._inner_step)
 
     def run_fused(
         self,
         buffer: Any,
         noises: Iterable[Array],
-        scaling: Scaling,
         gamma: float,
         observations: Array,
         starts: Array,
@@ -61,8 +48,11 @@ class ShortCuts:
         assert self.fused is not None
         seen = np.array(observations, np.float64, order="C").reshape(len(starts), -1)
         starts = np.array(starts, bool)
+        normalizer, shape = self._normalizer, observations.shape
+        scaling = normalization.take_statistics(normalizer, shape) if normalizer else NO_SCALING
         episodes = self.fused.run(buffer, noises, scaling, gamma, seen, starts, most_episodes)
-        if self._normalizer is not None:
-            self._normalizer.old_obs = self.fused.observations.copy()
-            self._normalizer.old_reward = self.fused.rewards
+        if normalizer:
+            normalization.give_statistics(normalizer, scaling, shape)
+            normalizer.old_obs = self.fused.observations.copy()
+            normalizer.old_reward = self.fused.rewards
         return seen.astype(observations.dtype).reshape(observations.shape), starts, episodes

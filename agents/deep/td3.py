@@ -50,7 +50,7 @@ class TD3(ContinuousLearner[_Networks], sb3.TD3):
         return actor.infer(observations)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if (networks := self._networks()) is None:
+        if gradient_steps < 1 or (networks := self._networks()) is None:
             super().train(gradient_steps, batch_size)
             return
         self._update_learning_rate([self.actor.optimizer, self.critic.optimizer])

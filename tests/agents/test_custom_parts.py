@@ -280,6 +280,20 @@ def test_a_global_hook_fires_and_the_path_is_fast_again_without_it(name):
     assert model.path == "compiled"
 
 
+def test_a_policy_written_from_scratch_takes_the_slower_path():
+    class Mine(policies.BasePolicy):
+        def __init__(self, observations, actions, schedule, **_):
+            super().__init__(observations, actions)
+            self.logits = nn.Linear(3, 3)
+
+        def _predict(self, observation, deterministic=False):
+            return self.logits(observation).argmax(dim=1)
+
+    model = agents.A2C(Mine, Noise())
+    assert model.predict(np.zeros(3, np.float32))[0] in model.action_space
+    assert model.path == "sb3 (it uses Mine)"
+
+
 def test_other_parts_of_a_users_take_the_slower_path():
     class Tempered(distributions.CategoricalDistribution):
         pass

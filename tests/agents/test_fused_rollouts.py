@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 from toy_envs import Noise
@@ -68,7 +69,7 @@ Walk.register("Walk-v0", max_episode_steps=5)
 
 
 def vector(id="Walk-v0", **arguments):
-    return EpisodeMonitor(GymnasiumVecEnv(gym.make_vec(id, 3, **arguments), np.float64), 0.5)
+    return EpisodeMonitor(GymnasiumVecEnv(gym.make_vec(id, 3, **arguments)), 0.5)
 
 
 CASES = {
@@ -137,6 +138,43 @@ def test_a_python_env_is_normalized_as_sb3_does_it(off):
     if off.get("norm_obs") is False:
         ours.env.obs_rms = stock.env.obs_rms = ours.env.ret_rms
     assert_same(ours, stock, 1e-4)
+
+
+def test_fixed_statistics_of_another_shape_are_broadcast():
+    models = []
+    for algorithm in (PPO, sb3.PPO):
+        env = VecNormalize(vector(), training=False)
+        env.obs_rms.mean, env.obs_rms.var = 0.5, 4.0
+        models.append(trained(algorithm, env))
+    assert is_fused(models[0])
+    next(models[0].rollout_buffer.get())
+    assert_same(*models, 1e-4)
+
+
+def test_an_env_can_read_and_change_the_statistics_at_any_step():
+    class Reader(Noise):
+        def step(self, action):
+            counts.append(env.obs_rms.count)
+            env.training = len(counts) < 9
+            return super().step(action)
+
+    found = []
+    for algorithm in (PPO, sb3.PPO):
+        env, counts = VecNormalize(make_vec_env(Reader)), []
+        trained(algorithm, env)
+        found.append(counts)
+    assert found[0] == found[1]
+
+
+def test_what_was_sized_for_other_copies_never_reaches_the_loop(tmp_path):
+    trained(PPO, vector()).save(tmp_path / "model")
+    fewer = GymnasiumVecEnv(gym.make_vec("Walk-v0", 2))
+    with pytest.raises(ValueError, match="3 observations, for 2 envs"):
+        PPO.load(tmp_path / "model", fewer, force_reset=False).learn(1, reset_num_timesteps=False)
+    model = trained(PPO, vector())
+    model.rollout_buffer = RolloutBuffer(22, model.observation_space, model.action_space)
+    with pytest.raises(ValueError, match="broadcast"):
+        model.learn(1)
 
 
 def test_python_in_an_env_or_round_it_is_never_skipped():

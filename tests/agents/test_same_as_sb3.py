@@ -131,7 +131,7 @@ def assert_same_updates(ours, stock, train):
         ("PPO", SQUASHED_SDE),
         ("A2C", {"actions": BOX, "use_sde": True} | policy_with(full_std=False)),
         ("A2C", policy_with(optimizer_class=torch.optim.RMSprop, optimizer_kwargs=DECAY)),
-        ("MaskablePPO", {"ent_coef": 0.1}),
+        ("MaskablePPO", {"ent_coef": 0.1, "batch_size": None}),
         ("MaskablePPO", {"actions": spaces.MultiDiscrete([2, 4]), "observations": PARTS}),
         ("MaskablePPO", {"actions": spaces.MultiBinary(3), "ent_coef": 0.1}),
         ("RecurrentPPO", {"ent_coef": 0.1, "clip_range_vf": 0.05}),
@@ -400,6 +400,7 @@ def test_predict_has_sb3s_shapes_and_follows_replaced_weights(name):
         ("SAC", policy_with(features_extractor_class=Trunk), "Trunk"),
         ("MaskablePPO", policy_with(activation_fn=nn.Mish), "Mish"),
         ("RecurrentPPO", policy_with(n_lstm_layers=2, lstm_kwargs={"dropout": 0.1}), "dropout"),
+        ("RecurrentPPO", SQUASHED_SDE, "squash_output"),
         ("QRDQN", policy_with(activation_fn=nn.Mish), "Mish"),
         ("A2C", {"policy_kwargs": {"activation_fn": torch.nn.Mish}}, "Mish"),
         (
@@ -479,8 +480,12 @@ def test_an_lstms_predictions_carry_and_wipe_its_memory_alike():
         )
         np.testing.assert_allclose(*actions, atol=1e-5, strict=True)
         np.testing.assert_allclose(*states, atol=1e-5, strict=True)
+    one_episode = tuple(half[:, :1] for half in states[0])
+    np.testing.assert_allclose(*(each.predict(seen, one_episode, None, True)[0] for each in models))
+    with pytest.raises(RuntimeError, match="size"):
+        models[0].predict(seen, tuple(half[..., :3] for half in one_episode))
     with pytest.raises(ValueError, match="state should be"):
-        models[0].predict(seen[:2], states[0])
+        models[0].predict(seen, tuple(half[..., :3] for half in states[0]))
 
 
 def test_maskable_ppo_can_learn_without_masks_and_refuses_an_env_that_lacks_them():
