@@ -195,6 +195,7 @@ class Acting:
 
     def __init__(self, learner: Learner, greedy: bool) -> None:
         self._learner, self._greedy, self._memory = learner, greedy, None
+        self._copies = 0
 
     def __call__(
         self,
@@ -203,6 +204,8 @@ class Acting:
         starts: Array | None = None,
     ) -> Array:
         """`read_masks` is called only for a learner that uses them."""
+        if starts is not None and len(starts) != self._copies:
+            self._memory, self._copies = None, len(starts)  # it was that of other copies
         masks = read_masks() if read_masks and self._learner.uses_masks else None
         outcome = self._learner.predict(
             observations,

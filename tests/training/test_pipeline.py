@@ -13,6 +13,8 @@ from gymnasium import spaces
 from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from rlsuite.agents.learner import Acting, Setup
+from rlsuite.agents.registry import make_learner
 from rlsuite.core.documents import read_mapping
 from rlsuite.core.errors import InputError
 from rlsuite.scenarios import runs
@@ -304,3 +306,15 @@ def test_a_table_learns_through_its_wrappers(tmp_path, monkeypatch):
     runs.train(settings | {"vec_wrappers": ["toy_envs.Silenced"]}, out=tmp_path)
     with runs.load(tmp_path, checkpoint="latest") as loaded:
         assert not loaded.learner.action_values().any()
+
+
+def test_an_actor_that_moves_to_more_copies_has_a_memory_for_each():
+    settings = {"policy_kwargs": {"lstm_hidden_size": 4}}
+    learner = make_learner(
+        "recurrent-ppo", make_env("Drift-v0", {}, 1), Setup(hyperparameters=settings, seed=0)
+    )
+    used, fresh = Acting(learner, greedy=True), Acting(learner, greedy=True)
+    seen = np.ones((3, *learner._observation_space.shape), np.float32)
+    used(seen[:1], None, np.ones(1, bool))
+    for starts in (np.ones(3, bool), np.zeros(3, bool)):
+        np.testing.assert_array_equal(used(seen, None, starts), fresh(seen, None, starts))
