@@ -61,7 +61,17 @@ def unlocked_kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile with freedom to reorder floating-point arithmetic."""
-    return _compiler(fastmath=_VECTOR_MATH)(function)
+    return _compiler(fastmath=_VECTOR_MATH, _nrt=True)(function)
+
+
+def view_kernel(function: Function) -> Function:
+    """A `vector_kernel` that allocates nothing, and so need not count references to its views."""
+    return _compiler(fastmath=_VECTOR_MATH, _nrt=False)(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """Become a part of each caller. Only such a kernel can return a view to a `view_kernel`."""
+    return _compiler(inline="always")(function)
 
 
 def threaded_kernel(function: Function) -> Function:

@@ -83,7 +83,7 @@ def is_inherited(env: object, kind: type, names: Iterable[str]) -> bool:
 
 def _first_row(infos: Info) -> Info:
     return {
-        key: _first_row(each) if isinstance(each, dict) else each[:1].tolist()[0]
+        key: _first_row(each) if isinstance(each, dict) else each.tolist()[0]
         for key, each in infos.items()
     }
 

@@ -71,18 +71,20 @@ class DialogueEnv(BatchedEnv):
         count = len(self.chats)
         if isinstance(actions, str) or len(actions) != count:
             raise InputError(f"Expected a sequence of {count} replies.")
-        rewards = np.zeros(count)
-        self._info = {}
-        if live := np.flatnonzero(self.episodes.live).tolist():
-            chats = [self.chats[copy] for copy in live]
-            rewards[live], terms = self.simulator.step(chats, [actions[copy] for copy in live])
-            for copy, chat in zip(live, chats, strict=True):
-                self.episodes.terminated[copy] = chat.ending is not None
-                self.episodes.truncated[copy] = self.simulator.is_over(chat) and not chat.ending
-            self._info = {
-                "rewards": {name: np.bincount(live, each, count) for name, each in terms.items()},
-                "ending": np.array([chat.ending or "" for chat in self.chats], object),
-            }
+        live = self.episodes.live.nonzero()[0].tolist()
+        if not live:
+            self._info = {}
+            return np.zeros(count)
+        chats = [self.chats[copy] for copy in live]
+        rewards, terms = self.simulator.step(chats, [actions[copy] for copy in live])
+        for copy, chat in zip(live, chats, strict=True):
+            self.episodes.terminated[copy] = chat.ending is not None
+            self.episodes.truncated[copy] = not chat.ending and self.simulator.is_over(chat)
+        if len(live) < count:
+            rewards = np.bincount(live, rewards, count)
+            terms = {name: np.bincount(live, each, count) for name, each in terms.items()}
+        endings = np.array([chat.ending or "" for chat in self.chats], object)
+        self._info = {"rewards": terms, "ending": endings}
         return rewards
 
     def observe_copies(self, copies: Array) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rlsuite.core.kernels import Array, vector_kernel
+from rlsuite.core.kernels import Array, view_kernel
 
 IDENTITY, TANH, RELU, LEAKY_RELU, ELU, SILU, GELU, GELU_BY_TANH, CLAMP = range(9)
 
@@ -35,7 +35,7 @@ _GELU_LINEAR = np.float32(math.sqrt(8 / math.pi))
 _GELU_CUBIC = np.float32(0.044715 * math.sqrt(8 / math.pi))
 
 
-@vector_kernel
+@view_kernel
 def tanh(block: Array) -> None:
     """In place, within 7e-7."""
     for index in range(len(block)):
@@ -50,7 +50,7 @@ def tanh(block: Array) -> None:
         block[index] = -_ONE if y < -_ONE else y
 
 
-@vector_kernel
+@view_kernel
 def activate(sums: Array, bias: Array, activation: int) -> None:
     """o = f(sums + bias) in place, for [N, units]. f is the identity, tanh or ReLU."""
     floor = _ZERO if activation == RELU else np.float32(-np.inf)
@@ -62,7 +62,7 @@ def activate(sums: Array, bias: Array, activation: int) -> None:
         tanh(sums.reshape(sums.size))
 
 
-@vector_kernel
+@view_kernel
 def through_activation(outputs: Array, error: Array, activation: int) -> None:
     """δ = f′·error for the same three, written over `outputs`, from which f′ is read."""
     if activation == TANH:
@@ -77,7 +77,7 @@ def through_activation(outputs: Array, error: Array, activation: int) -> None:
             outputs[index] = error[index]
 
 
-@vector_kernel
+@view_kernel
 def _exp(x: np.float32) -> np.float32:
     """eˣ = 2ᵏ·eʳ, with 2ᵏ written as a float's exponent and eʳ by its series."""
     x = _LARGEST_POWER if x > _LARGEST_POWER else x
@@ -89,7 +89,7 @@ def _exp(x: np.float32) -> np.float32:
     return np.float32(power * ((series * r + _ONE) * r + _ONE))
 
 
-@vector_kernel
+@view_kernel
 def _gelu(inputs: Array, outputs: Array, slopes: Array) -> None:
     """x·Φ(x), for the normal distribution Φ (Hendrycks and Gimpel 2016)."""
     b = _TAIL_B
@@ -103,7 +103,7 @@ def _gelu(inputs: Array, outputs: Array, slopes: Array) -> None:
         slopes[index] = below + x * density
 
 
-@vector_kernel
+@view_kernel
 def _gated(inputs: Array, outputs: Array, slopes: Array, a: np.float32, b: np.float32) -> None:
     """x·σ(a·x + b·x³), which is SiLU or the tanh form of GELU."""
     for index in range(len(outputs)):
@@ -113,7 +113,7 @@ def _gated(inputs: Array, outputs: Array, slopes: Array, a: np.float32, b: np.fl
         slopes[index] = gate + x * gate * (_ONE - gate) * (a + np.float32(3) * b * x * x)
 
 
-@vector_kernel
+@view_kernel
 def pointwise(function: int, settings: Array, inputs: Array, outputs: Array, slopes: Array) -> None:
     """Any of the functions, and its derivative. `settings` has its slope, its α or its bounds."""
     first, second = settings[0], settings[1]
@@ -146,7 +146,7 @@ def pointwise(function: int, settings: Array, inputs: Array, outputs: Array, slo
             outputs[index] = slopes[index] * inputs[index]
 
 
-@vector_kernel
+@view_kernel
 def normalize(
     inputs: Array, gain: Array, epsilon: float, outputs: Array, standard: Array, scales: Array
 ) -> None:
@@ -169,7 +169,7 @@ def normalize(
             outputs[row, unit] = gain[unit] * z
 
 
-@vector_kernel
+@view_kernel
 def through_normalization(delta: Array, gain: Array, standard: Array, scales: Array) -> None:
     """δ at the output becomes δ at the input: scale·(g − mean g − z·mean(g·z)), for g = gain·δ."""
     rows, units = delta.shape

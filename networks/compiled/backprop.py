@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import intp, prange
 
-from rlsuite.core.kernels import Array, threaded_kernel, vector_kernel
+from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, vector_kernel, view_kernel
 from rlsuite.networks.compiled import activations
 from rlsuite.networks.compiled.layers import (
     ACTIVATION,
@@ -34,12 +34,18 @@ _WIDE = 16  # units; a narrower block is quicker to go through column by column
 _SMALL_PRODUCT = 1_000_000
 
 
-@vector_kernel
+@inline_kernel
 def matrix(flat: Array, offset: int, rows: int, columns: int) -> Array:
     return flat[offset : offset + rows * columns].reshape(rows, columns)
 
 
 @vector_kernel
+def _product(left: Array, right: Array, out: Array) -> None:
+    """`np.dot` may allocate, so a `view_kernel` cannot call it directly."""
+    np.dot(left, right, out)
+
+
+@view_kernel
 def move_into(total: Array, part: Array) -> None:
     """Add the flat `part` to `total`, and leave it all zeros."""
     for index in range(len(total)):
@@ -47,34 +53,34 @@ def move_into(total: Array, part: Array) -> None:
         part[index] = 0
 
 
-@vector_kernel
+@inline_kernel
 def _on_tape(tape: Array, layer: Array, rows: int) -> Array:
     """The layer's outputs, or later its δ."""
     return matrix(tape, layer[UNIT] * rows, rows, layer[FAN_OUT])
 
 
-@vector_kernel
+@inline_kernel
 def _kept(tape: Array, layer: Array, rows: int) -> Array:
     """Its slopes, or its standard scores."""
     return matrix(tape, (layer[UNIT] + layer[FAN_OUT]) * rows, rows, layer[FAN_OUT])
 
 
-@vector_kernel
+@inline_kernel
 def _scales(tape: Array, layer: Array, rows: int) -> Array:
     return tape[(layer[UNIT] + 2 * layer[FAN_OUT]) * rows :]
 
 
-@vector_kernel
+@inline_kernel
 def _below(layers: Array, layer: Array, inputs: Array, tape: Array, rows: int) -> Array:
     return inputs if layer[SOURCE] == INPUT else _on_tape(tape, layers[layer[SOURCE]], rows)
 
 
-@vector_kernel
+@inline_kernel
 def _vector(flat: Array, offset: int, layer: Array) -> Array:
     return flat[offset : offset + layer[FAN_OUT]]
 
 
-@vector_kernel
+@view_kernel
 def _write_columns(block: Array, whole: Array, first: int) -> None:
     rows, units = block.shape
     if units < _WIDE:
@@ -87,7 +93,7 @@ def _write_columns(block: Array, whole: Array, first: int) -> None:
                 whole[row, np.uint64(first + unit)] = block[row, unit]
 
 
-@vector_kernel
+@view_kernel
 def _add_columns(block: Array, whole: Array, first: int) -> None:
     rows, units = block.shape
     if units < _WIDE:
@@ -100,7 +106,7 @@ def _add_columns(block: Array, whole: Array, first: int) -> None:
                 block[row, unit] += whole[row, np.uint64(first + unit)]
 
 
-@vector_kernel
+@view_kernel
 def _forward_other(
     layer: Array, settings: Array, parameters: Array, below: Array, tape: Array
 ) -> None:
@@ -116,7 +122,7 @@ def _forward_other(
         activations.activate(outputs, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
 
 
-@vector_kernel
+@view_kernel
 def _forward_rows(
     layers: Array,
     settings: Array | None,
@@ -141,7 +147,7 @@ def _forward_rows(
                     for row in range(rows):
                         sums[row, unit] = weight[unit, np.uint64(states[row])]
             else:
-                np.dot(below, weight.T, sums)
+                _product(below, weight.T, sums)
             activations.activate(sums, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
         elif settings is not None:
             _forward_other(layer, settings[index], parameters, below, tape)
@@ -149,7 +155,7 @@ def _forward_rows(
             _write_columns(sums, outputs, layer[COLUMN])
 
 
-@vector_kernel
+@view_kernel
 def sum_rows(delta: Array, total: Array) -> None:
     total[:] = 0
     for row in range(delta.shape[0]):
@@ -157,7 +163,7 @@ def sum_rows(delta: Array, total: Array) -> None:
             total[unit] += delta[row, unit]
 
 
-@vector_kernel
+@view_kernel
 def _linear_gradient(
     layer: Array, delta: Array, below: Array, states: Array, gradient: Array
 ) -> None:
@@ -173,10 +179,10 @@ def _linear_gradient(
             for row in range(rows):
                 weight[unit, np.uint64(states[row])] += delta[row, unit]
     else:
-        np.dot(delta.T, below, weight)
+        _product(delta.T, below, weight)
 
 
-@vector_kernel
+@view_kernel
 def _backward_other(
     layer: Array, parameters: Array, tape: Array, rows: int, error: Array, gradient: Array
 ) -> None:
@@ -200,7 +206,7 @@ def _backward_other(
     activations.through_normalization(delta, gain, kept, _scales(tape, layer, rows))
 
 
-@vector_kernel
+@view_kernel
 def _gather_error(
     layers: Array, parameters: Array, tape: Array, source: int, error: Array, spare: Array
 ) -> None:
@@ -213,7 +219,7 @@ def _gather_error(
         delta = _on_tape(tape, layer, rows)
         part = spare[: error.size].reshape(rows, units) if readers else error
         if layer[KIND] == LINEAR:
-            np.dot(delta, matrix(parameters, layer[WEIGHT], layer[FAN_OUT], units), part)
+            _product(delta, matrix(parameters, layer[WEIGHT], layer[FAN_OUT], units), part)
         else:
             for row in range(rows):
                 for unit in range(units):
@@ -225,7 +231,7 @@ def _gather_error(
         error[:] = 0
 
 
-@vector_kernel
+@view_kernel
 def _backward_rows(
     layers: Array,
     settings: Array | None,
@@ -236,6 +242,7 @@ def _backward_rows(
     output_delta: Array,
     gradient: Array,
     input_delta: Array,
+    input_spare: Array,
 ) -> None:
     """Fill `gradient` and `input_delta`, unless they are empty. Uses up the tape."""
     rows = len(output_delta)
@@ -256,11 +263,10 @@ def _backward_rows(
         elif settings is not None:
             _backward_other(layer, parameters, tape, rows, flat_error, gradient)
     if len(input_delta):
-        spare = np.empty(input_delta.size, np.float32)
-        _gather_error(layers, parameters, tape, intp(INPUT), input_delta, spare)
+        _gather_error(layers, parameters, tape, intp(INPUT), input_delta, input_spare)
 
 
-@vector_kernel
+@view_kernel
 def _tiling(layers: Array, rows: int, shard: int, shards: int) -> tuple[int, int, int]:
     """A shard's first row and its end, and the rows in a tile.
 
@@ -313,12 +319,13 @@ def backward_shard(
     `gradients[2 + shard]` is working space, which is left all zeros.
     """
     first, end, tile = _tiling(layers, len(delta), shard, shards)
+    spare = np.empty(at_input[:tile].size, np.float32)
     for start in range(first, end, tile):
         rows = slice(start, min(start + tile, end))
         own = tape.reshape(tape.size)[start * tape.shape[1] :]
         part = gradients[shard if start == first else 2 + shard]
         of_forward = layers, settings, parameters, inputs[rows], states[rows], own
-        _backward_rows(*of_forward, delta[rows], part, at_input[rows])
+        _backward_rows(*of_forward, delta[rows], part, at_input[rows], spare)
         if start > first:
             move_into(gradients[shard], part)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import intp, prange
 
-from rlsuite.core.kernels import Array, threaded_kernel, vector_kernel
+from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, view_kernel
 from rlsuite.networks.compiled.backprop import move_into
 
 _ZERO = np.float32(0)
@@ -19,13 +19,13 @@ Step = tuple[float, float, float, float, float, float, float, float]
 """The step size, β₁, β₂, the correction of √v, ε, the largest norm of the gradient, λ and κ."""
 
 
-@vector_kernel
+@inline_kernel
 def _share(flat: Array, span: Array, shard: int, shards: int) -> Array:
     first, length = span[0], span[1] - span[0]
     return flat[first + length * shard // shards : first + length * (shard + 1) // shards]
 
 
-@vector_kernel
+@view_kernel
 def merge_shard(shard: int, spans: Array, gradients: Array, squares: Array) -> None:
     """Move the second gradient, if any, into the first, and note the result's sum of squares."""
     square = _ZERO
@@ -38,7 +38,7 @@ def merge_shard(shard: int, spans: Array, gradients: Array, squares: Array) -> N
     squares[shard] = square
 
 
-@vector_kernel
+@view_kernel
 def descend_shard(
     shard: int, spans: Array, values: Array, gradients: Array, moments: Array, squares: Array,
     step: Step,
@@ -70,7 +70,7 @@ def descend_shard(
             theta[index] = kappa * theta[index] - alpha * m / (correction * np.sqrt(v) + eps)
 
 
-@vector_kernel
+@view_kernel
 def blend_shard(shard: int, follower: Array, leader: Array, tau: float) -> None:
     """θ′ ← (1 − τ)·θ′ + τ·θ, for one of two shards."""
     half = slice(len(leader) * shard // 2, len(leader) * (shard + 1) // 2)
