@@ -46,6 +46,16 @@ def _product(left: Array, right: Array, out: Array) -> None:
 
 
 @view_kernel
+def _weigh_row(row: Array, weight: Array, sums: Array) -> None:
+    """For one row, as when acting in one env, a call of BLAS costs more than the product."""
+    for unit in range(len(sums)):
+        total = np.float32(0)
+        for index in range(len(row)):
+            total += weight[unit, index] * row[index]
+        sums[unit] = total
+
+
+@view_kernel
 def move_into(total: Array, part: Array) -> None:
     """Add the flat `part` to `total`, and leave it all zeros."""
     for index in range(len(total)):
@@ -146,6 +156,8 @@ def _forward_rows(
                 for unit in range(units):
                     for row in range(rows):
                         sums[row, unit] = weight[unit, np.uint64(states[row])]
+            elif rows == 1:
+                _weigh_row(below[0], weight, sums[0])
             else:
                 _product(below, weight.T, sums)
             activations.activate(sums, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
