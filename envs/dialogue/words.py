@@ -51,9 +51,14 @@ def is_dull(text: str) -> bool:
     return not _DULL.sub("", " ".join(words(text))).strip()
 
 
+@functools.lru_cache(maxsize=4096)
+def _distinct_words(text: str) -> frozenset[str]:
+    return frozenset(words(text))
+
+
 def overlap(first: str, second: str) -> float:
     """The distinct words that they share, as a part of the longer one's."""
-    one, other = set(words(first)), set(words(second))
+    one, other = _distinct_words(first), _distinct_words(second)
     return len(one & other) / max(len(one), len(other), 1)
 
 
