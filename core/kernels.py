@@ -114,7 +114,7 @@ class _FirstTimeNotice(event.Listener):  # type: ignore[misc]
         if module.startswith("rlsuite.") and not self.given:
             self.given = True
             logging.getLogger("rlsuite").warning(
-                "Compiling the kernels that this needs: up to half a minute. They are kept on disk."
+                "Compiling the kernels that this needs: up to a minute. They are kept on disk."
             )
 
     def on_end(self, compilation: event.Event) -> None:
