@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
+from numba.core import cgutils, event, types
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -102,6 +103,32 @@ def row_of(typing: Any, batch: Any, index: object) -> object:
         return values[0] if is_array else context.make_tuple(builder, row, values)
 
     return row(batch, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def view(typing: object, array: Any, offset: object, shape: Any) -> object:
+    """In a kernel: `array.ravel()[offset:]` in that `shape`, with no check that it has the room.
+
+    Slicing and `reshape` give the same in far more code, which is slow to compile.
+    """
+    assert array.layout == "C"
+    result = array.copy(ndim=len(shape))
+
+    def generate(context: Any, builder: Any, _: object, arguments: Any) -> object:
+        whole = context.make_array(array)(context, builder, arguments[0])
+        lengths = cgutils.unpack_tuple(builder, arguments[2])
+        strides = [whole.itemsize]
+        for length in lengths[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], length))
+        part = context.make_array(result)(context, builder)
+        first = builder.gep(whole.data, [arguments[1]])
+        context.populate_array(
+            part, data=first, shape=lengths, strides=strides, itemsize=whole.itemsize,
+            meminfo=whole.meminfo,
+        )  # fmt: skip
+        return impl_ret_borrowed(context, builder, result, part._getvalue())
+
+    return result(array, types.intp, types.UniTuple(types.intp, len(shape))), generate
 
 
 class _FirstTimeNotice(event.Listener):  # type: ignore[misc]

@@ -85,17 +85,17 @@ def sample(
         for part in range(len(bounds) - 1):
             first, end = bounds[part], bounds[part + 1]
             start = first * rows + row * (end - first)
-            if allows_empty and _allows_none(masks, row, first, end):
-                actions[row, part] = np.argmin(waits[start : start + end - first])
-                continue
-            log_z = write_softmax(logits, masks, row, first, end, chances)
+            takes_any = allows_empty and _allows_none(masks, row, first, end)
+            log_z = 0.0 if takes_any else write_softmax(logits, masks, row, first, end, chances)
             best = 0.0
             for choice in range(end - first):
-                score = chances[first + choice] / waits[start + choice]
+                chance = np.float32(1) if takes_any else chances[first + choice]
+                score = chance / waits[start + choice]
                 if score > best:
                     actions[row, part] = choice
                     best = score
-            log_probs[row] += logits[row, first + actions[row, part]] - log_z
+            if not takes_any:
+                log_probs[row] += logits[row, first + actions[row, part]] - log_z
         if not math.isfinite(log_probs[row]):
             raise FloatingPointError("The policy's output is not finite.")
     return actions, log_probs

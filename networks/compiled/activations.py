@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rlsuite.core.kernels import Array, view_kernel
+from rlsuite.core.kernels import Array, view, view_kernel
 
 IDENTITY, TANH, RELU, LEAKY_RELU, ELU, SILU, GELU, GELU_BY_TANH, CLAMP = range(9)
 
@@ -59,7 +59,7 @@ def activate(sums: Array, bias: Array, activation: int) -> None:
             total = sums[row, unit] + bias[unit]
             sums[row, unit] = floor if total < floor else total
     if activation == TANH:
-        tanh(sums.reshape(sums.size))
+        tanh(view(sums, 0, (sums.size,)))
 
 
 @view_kernel

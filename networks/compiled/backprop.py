@@ -1,4 +1,4 @@
-"""Forward and backward passes of multilayer perceptrons, over BLAS.
+"""Forward and backward passes of multilayer perceptrons.
 
 A network is the rows and the settings of a `LayerTable`, over one flat array of parameters.
 The input is `inputs` [N, F], or, where `states` [N] is not empty, the one-hot code of those.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import intp, prange
 
-from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, vector_kernel, view_kernel
+from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, view, view_kernel
 from rlsuite.networks.compiled import activations
 from rlsuite.networks.compiled.layers import (
     ACTIVATION,
@@ -28,6 +28,7 @@ from rlsuite.networks.compiled.layers import (
     UNIT,
     WEIGHT,
 )
+from rlsuite.networks.compiled.products import product, weigh
 
 _TILE = 128
 _WIDE = 16  # units; a narrower block is quicker to go through column by column
@@ -35,24 +36,8 @@ _SMALL_PRODUCT = 1_000_000
 
 
 @inline_kernel
-def matrix(flat: Array, offset: int, rows: int, columns: int) -> Array:
-    return flat[offset : offset + rows * columns].reshape(rows, columns)
-
-
-@vector_kernel
-def _product(left: Array, right: Array, out: Array) -> None:
-    """`np.dot` may allocate, so a `view_kernel` cannot call it directly."""
-    np.dot(left, right, out)
-
-
-@view_kernel
-def _weigh_row(row: Array, weight: Array, sums: Array) -> None:
-    """For one row, as when acting in one env, a call of BLAS costs more than the product."""
-    for unit in range(len(sums)):
-        total = np.float32(0)
-        for index in range(len(row)):
-            total += weight[unit, index] * row[index]
-        sums[unit] = total
+def _flat(block: Array) -> Array:
+    return view(block, 0, (block.size,))
 
 
 @view_kernel
@@ -66,18 +51,18 @@ def move_into(total: Array, part: Array) -> None:
 @inline_kernel
 def _on_tape(tape: Array, layer: Array, rows: int) -> Array:
     """The layer's outputs, or later its δ."""
-    return matrix(tape, layer[UNIT] * rows, rows, layer[FAN_OUT])
+    return view(tape, layer[UNIT] * rows, (rows, layer[FAN_OUT]))
 
 
 @inline_kernel
 def _kept(tape: Array, layer: Array, rows: int) -> Array:
     """Its slopes, or its standard scores."""
-    return matrix(tape, (layer[UNIT] + layer[FAN_OUT]) * rows, rows, layer[FAN_OUT])
+    return view(tape, (layer[UNIT] + layer[FAN_OUT]) * rows, (rows, layer[FAN_OUT]))
 
 
 @inline_kernel
 def _scales(tape: Array, layer: Array, rows: int) -> Array:
-    return tape[(layer[UNIT] + 2 * layer[FAN_OUT]) * rows :]
+    return view(tape, (layer[UNIT] + 2 * layer[FAN_OUT]) * rows, (rows,))
 
 
 @inline_kernel
@@ -87,10 +72,10 @@ def _below(layers: Array, layer: Array, inputs: Array, tape: Array, rows: int) -
 
 @inline_kernel
 def _vector(flat: Array, offset: int, layer: Array) -> Array:
-    return flat[offset : offset + layer[FAN_OUT]]
+    return view(flat, offset, (layer[FAN_OUT],))
 
 
-@view_kernel
+@inline_kernel
 def _write_columns(block: Array, whole: Array, first: int) -> None:
     rows, units = block.shape
     if units < _WIDE:
@@ -103,7 +88,7 @@ def _write_columns(block: Array, whole: Array, first: int) -> None:
                 whole[row, np.uint64(first + unit)] = block[row, unit]
 
 
-@view_kernel
+@inline_kernel
 def _add_columns(block: Array, whole: Array, first: int) -> None:
     rows, units = block.shape
     if units < _WIDE:
@@ -121,10 +106,10 @@ def _forward_other(
     layer: Array, settings: Array, parameters: Array, below: Array, tape: Array
 ) -> None:
     """A layer that is not linear."""
-    rows, size = len(below), below.size
+    rows = len(below)
     outputs, kept = _on_tape(tape, layer, rows), _kept(tape, layer, rows)
     if layer[KIND] == POINTWISE:
-        flat = below.reshape(size), outputs.reshape(size), kept.reshape(size)
+        flat = _flat(below), _flat(outputs), _flat(kept)
         activations.pointwise(layer[ACTIVATION], settings, *flat)
     else:
         gain = _vector(parameters, layer[WEIGHT], layer)
@@ -132,7 +117,7 @@ def _forward_other(
         activations.activate(outputs, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
 
 
-@view_kernel
+@inline_kernel
 def _forward_rows(
     layers: Array,
     settings: Array | None,
@@ -149,17 +134,15 @@ def _forward_rows(
         below = _below(layers, layer, inputs, tape, rows)
         sums = _on_tape(tape, layer, rows)
         if layer[KIND] == LINEAR:
-            weight = matrix(parameters, layer[WEIGHT], units, layer[FAN_IN])
+            weight = view(parameters, layer[WEIGHT], (units, layer[FAN_IN]))
             if layer[FAN_IN] == 0:
                 sums[:] = 0
             elif layer[SOURCE] == INPUT and len(states):
                 for unit in range(units):
                     for row in range(rows):
                         sums[row, unit] = weight[unit, np.uint64(states[row])]
-            elif rows == 1:
-                _weigh_row(below[0], weight, sums[0])
             else:
-                _product(below, weight.T, sums)
+                weigh(below, weight, sums)
             activations.activate(sums, _vector(parameters, layer[BIAS], layer), layer[ACTIVATION])
         elif settings is not None:
             _forward_other(layer, settings[index], parameters, below, tape)
@@ -175,13 +158,13 @@ def sum_rows(delta: Array, total: Array) -> None:
             total[unit] += delta[row, unit]
 
 
-@view_kernel
+@inline_kernel
 def _linear_gradient(
     layer: Array, delta: Array, below: Array, states: Array, gradient: Array
 ) -> None:
     """∂loss/∂W = δᵀ·o and ∂loss/∂b = Σ δ, where o is the output of the layer below."""
     rows, units = delta.shape
-    weight = matrix(gradient, layer[WEIGHT], units, layer[FAN_IN])
+    weight = view(gradient, layer[WEIGHT], (units, layer[FAN_IN]))
     sum_rows(delta, _vector(gradient, layer[BIAS], layer))
     if layer[FAN_IN] == 0:
         return
@@ -191,7 +174,7 @@ def _linear_gradient(
             for row in range(rows):
                 weight[unit, np.uint64(states[row])] += delta[row, unit]
     else:
-        _product(delta.T, below, weight)
+        product(delta.T, below, weight)
 
 
 @view_kernel
@@ -200,9 +183,9 @@ def _backward_other(
 ) -> None:
     """A layer that is not linear leaves on the tape the δ at its own input."""
     delta, kept = _on_tape(tape, layer, rows), _kept(tape, layer, rows)
-    flat = delta.reshape(delta.size)
+    flat = _flat(delta)
     if layer[KIND] == POINTWISE:
-        slopes = kept.reshape(kept.size)
+        slopes = _flat(kept)
         for index in range(len(flat)):
             flat[index] = slopes[index] * error[index]
         return
@@ -218,7 +201,7 @@ def _backward_other(
     activations.through_normalization(delta, gain, kept, _scales(tape, layer, rows))
 
 
-@view_kernel
+@inline_kernel
 def _gather_error(
     layers: Array, parameters: Array, tape: Array, source: int, error: Array, spare: Array
 ) -> None:
@@ -229,21 +212,21 @@ def _gather_error(
         if layer[SOURCE] != source or layer[FAN_IN] == 0:
             continue
         delta = _on_tape(tape, layer, rows)
-        part = spare[: error.size].reshape(rows, units) if readers else error
+        part = view(spare, 0, error.shape) if readers else error
         if layer[KIND] == LINEAR:
-            _product(delta, matrix(parameters, layer[WEIGHT], layer[FAN_OUT], units), part)
+            product(delta, view(parameters, layer[WEIGHT], (layer[FAN_OUT], units)), part)
         else:
             for row in range(rows):
                 for unit in range(units):
                     part[row, unit] = delta[row, unit]
         if readers:
-            move_into(error.reshape(error.size), spare)
+            move_into(_flat(error), _flat(part))
         readers += 1
     if not readers:
         error[:] = 0
 
 
-@view_kernel
+@inline_kernel
 def _backward_rows(
     layers: Array,
     settings: Array | None,
@@ -258,27 +241,28 @@ def _backward_rows(
 ) -> None:
     """Fill `gradient` and `input_delta`, unless they are empty. Uses up the tape."""
     rows = len(output_delta)
-    spare = tape[layers[0, UNIT] // 2 * rows :]
-    for index in range(len(layers) - 1, -1, -1):
+    room = layers[0, UNIT] // 2 * rows
+    first = INPUT if len(input_delta) else 0
+    for index in range(len(layers) - 1, first - 1, -1):
         layer = layers[index]
-        flat_error = tape[: rows * layer[FAN_OUT]]
-        error = flat_error.reshape(rows, layer[FAN_OUT])
+        error = input_delta if index == INPUT else view(tape, 0, (rows, layer[FAN_OUT]))
+        spare = input_spare if index == INPUT else view(tape, room, (room,))
         _gather_error(layers, parameters, tape, index, error, spare)
+        if index == INPUT:
+            break
         if layer[COLUMN] >= 0:
             _add_columns(error, output_delta, layer[COLUMN])
         if layer[KIND] == LINEAR:
             delta = _on_tape(tape, layer, rows)
-            activations.through_activation(delta.reshape(delta.size), flat_error, layer[ACTIVATION])
+            activations.through_activation(_flat(delta), _flat(error), layer[ACTIVATION])
             if len(gradient):
                 below = _below(layers, layer, inputs, tape, rows)
                 _linear_gradient(layer, delta, below, states, gradient)
         elif settings is not None:
-            _backward_other(layer, parameters, tape, rows, flat_error, gradient)
-    if len(input_delta):
-        _gather_error(layers, parameters, tape, intp(INPUT), input_delta, input_spare)
+            _backward_other(layer, parameters, tape, rows, _flat(error), gradient)
 
 
-@view_kernel
+@inline_kernel
 def _tiling(layers: Array, rows: int, shard: int, shards: int) -> tuple[int, int, int]:
     """A shard's first row and its end, and the rows in a tile.
 
@@ -292,7 +276,7 @@ def _tiling(layers: Array, rows: int, shard: int, shards: int) -> tuple[int, int
     return rows * shard // shards, rows * (shard + 1) // shards, tile
 
 
-@vector_kernel
+@view_kernel
 def forward_shard(
     shard: int,
     shards: int,
@@ -308,11 +292,11 @@ def forward_shard(
     first, end, tile = _tiling(layers, len(outputs), shard, shards)
     for start in range(first, end, tile):
         rows = slice(start, min(start + tile, end))
-        own = tape.reshape(tape.size)[start * tape.shape[1] :]
+        own = view(tape, start * tape.shape[1], (tile * tape.shape[1],))
         _forward_rows(layers, settings, parameters, inputs[rows], states[rows], own, outputs[rows])
 
 
-@vector_kernel
+@view_kernel
 def backward_shard(
     shard: int,
     shards: int,
@@ -326,18 +310,19 @@ def backward_shard(
     gradients: Array,
     at_input: Array,
 ) -> None:
-    """Send one shard of `delta` [N, K] back, into `gradients[shard]` and rows of `at_input`.
+    """Send one shard of `delta` [N, K] back, into `gradients[shard]` and rows of `at_input[0]`.
 
-    `gradients[2 + shard]` is working space, which is left all zeros.
+    `at_input[1]` is working space. So is `gradients[2 + shard]`, which is left all zeros.
     """
     first, end, tile = _tiling(layers, len(delta), shard, shards)
-    spare = np.empty(at_input[:tile].size, np.float32)
     for start in range(first, end, tile):
         rows = slice(start, min(start + tile, end))
-        own = tape.reshape(tape.size)[start * tape.shape[1] :]
+        own = view(tape, start * tape.shape[1], (tile * tape.shape[1],))
         part = gradients[shard if start == first else 2 + shard]
-        of_forward = layers, settings, parameters, inputs[rows], states[rows], own
-        _backward_rows(*of_forward, delta[rows], part, at_input[rows], spare)
+        _backward_rows(
+            layers, settings, parameters, inputs[rows], states[rows], own,
+            delta[rows], part, at_input[0][rows], _flat(at_input[1][rows]),
+        )  # fmt: skip
         if start > first:
             move_into(gradients[shard], part)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import intp, prange
 
-from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, view_kernel
+from rlsuite.core.kernels import Array, inline_kernel, threaded_kernel, view, view_kernel
 from rlsuite.networks.compiled.backprop import move_into
 
 _ZERO = np.float32(0)
@@ -22,7 +22,8 @@ Step = tuple[float, float, float, float, float, float, float, float]
 @inline_kernel
 def _share(flat: Array, span: Array, shard: int, shards: int) -> Array:
     first, length = span[0], span[1] - span[0]
-    return flat[first + length * shard // shards : first + length * (shard + 1) // shards]
+    start, end = length * shard // shards, length * (shard + 1) // shards
+    return view(flat, first + start, (end - start,))
 
 
 @view_kernel

@@ -24,6 +24,7 @@ from rlsuite.networks.compiled.threads import Sharded
 
 _WORTH_TWO_SHARDS = 1_500_000  # multiplications in a forward pass
 _NO_STATES, _NO_ROWS = np.empty(0, np.int64), np.empty((0, 0), np.float32)
+_NOT_AT_INPUT = np.empty((2, 0, 0), np.float32)
 _NO_GRADIENTS = np.empty((4, 0), np.float32)
 
 
@@ -53,7 +54,6 @@ class CompiledNetwork(Compiled):
         )
         super().__init__(parameters, table.tensors)
         self._features = features
-        self._table = table.rows, table.settings
         self.tower_widths = table.tower_widths
         self.input_width, self.output_width = table.input_width, sum(table.tower_widths)
         layers = table.rows
@@ -71,7 +71,7 @@ class CompiledNetwork(Compiled):
 
     def _encode(self, batch: Inputs) -> tuple[Array, Array, Array | None]:
         if self._features is None:
-            return np.asarray(batch), _NO_STATES, None
+            return np.ascontiguousarray(batch), _NO_STATES, None
         if self.slots is None:
             return self._features(batch), _NO_STATES, None
         return _NO_ROWS, *distinct(np.asarray(batch, np.int64).ravel(), self.slots)
@@ -79,7 +79,16 @@ class CompiledNetwork(Compiled):
     def _run(self, inputs: Array, states: Array, places: Array | None, tape: Array) -> Array:
         rows = len(inputs) or len(states)
         outputs = np.empty((rows, self.output_width), np.float32)
-        arguments = *self._table, self.parameters.values, inputs, states, tape, outputs
+        table = self.table
+        arguments = (
+            table.rows,
+            table.settings,
+            self.parameters.values,
+            inputs,
+            states,
+            tape,
+            outputs,
+        )
         if rows < self.rows_for_two_shards:
             backprop.forward_shard(0, 1, *arguments)
         else:
@@ -108,13 +117,14 @@ class CompiledNetwork(Compiled):
         if places is not None:
             delta = sum_by_place(delta, places, len(states))
         parameters = self.parameters
-        at_input = np.empty(given.shape, np.float32) if inputs else _NO_ROWS
+        at_input = np.empty((2, *given.shape), np.float32) if inputs else _NOT_AT_INPUT
         gradients = parameters.gradients if weights else _NO_GRADIENTS
-        of_forward = *self._table, parameters.values, given, states, activations
+        table = self.table
+        of_forward = table.rows, table.settings, parameters.values, given, states, activations
         if len(delta) < self.rows_for_two_shards:
             backprop.backward_shard(0, 1, *of_forward, delta, gradients, at_input)
         else:
             parameters.has_two_gradients |= weights
             self._backward(len(delta), 2, *of_forward, delta, gradients, at_input)
         self._spare_tape = activations
-        return at_input
+        return np.asarray(at_input[0]) if inputs else _NO_ROWS

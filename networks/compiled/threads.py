@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from time import perf_counter
 
 import numba
-import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it can be limited)
 import torch
 from threadpoolctl import ThreadpoolController
+
+import rlsuite.networks.compiled.blas  # noqa: F401  (loads the library, so that it can be limited)
 
 _CREDIT = 0.02
 """Seconds that the threads may lose against one thread before they rest."""

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from numba import intp, prange
 
-from rlsuite.core.kernels import Array, threaded_kernel, vector_kernel
+from rlsuite.core.kernels import Array, threaded_kernel, vector_kernel, view
 from rlsuite.networks.compiled.activations import tanh
-from rlsuite.networks.compiled.backprop import matrix, sum_rows
+from rlsuite.networks.compiled.backprop import sum_rows
+from rlsuite.networks.compiled.products import product, weigh
 
 HIDDEN, CELL, SQUASHED_CELL = range(3)
 _FROM_INPUT, _FROM_HIDDEN, _INPUT_BIAS, _HIDDEN_BIAS = range(4)
@@ -38,7 +39,7 @@ def _to_gates(hidden: Array, weight: Array, step: int, sums: Array) -> None:
     """sums = hidden·weightᵀ."""
     rows, size = hidden.shape
     if rows > _FEW_ROWS:
-        np.dot(hidden, weight.T, sums)
+        weigh(hidden, weight, sums)
         return
     by_part = weight.reshape(4, size, size)
     for index in range(size):
@@ -59,7 +60,7 @@ def _from_gates(delta: Array, weight: Array, step: int, error: Array) -> None:
     """error = delta·weight."""
     rows, size = error.shape
     if rows > _FEW_ROWS:
-        np.dot(delta, weight, error)
+        product(delta, weight, error)
         return
     by_part = weight.reshape(4, size, size)
     error[:] = 0
@@ -119,8 +120,8 @@ def forward_shard(
         at, gates, states = offsets[shard, layer], all_gates[shard, layer], all_states[shard, layer]
         for unit in range(4 * size):
             bias[unit] = parameters[at[_INPUT_BIAS] + unit] + parameters[at[_HIDDEN_BIAS] + unit]
-        np.dot(below, matrix(parameters, at[_FROM_INPUT], 4 * size, below.shape[1]).T, gates)
-        weight = matrix(parameters, at[_FROM_HIDDEN], 4 * size, size)
+        weigh(below, view(parameters, at[_FROM_INPUT], (4 * size, below.shape[1])), gates)
+        weight = view(parameters, at[_FROM_HIDDEN], (4 * size, size))
         before = first = 0
         for step, count in enumerate(counts):
             _to_gates(states[HIDDEN][before : before + count], weight, step, recurrent[:count])
@@ -186,14 +187,14 @@ def backward_shard(
     for layer in range(offsets.shape[1] - 1, -1, -1):
         at, delta = offsets[shard, layer], all_gates[shard, layer]
         below = all_states[shard, layer - 1, HIDDEN][counts[0] :] if layer else inputs
-        weight = matrix(parameters, at[_FROM_HIDDEN], 4 * size, size)
+        weight = view(parameters, at[_FROM_HIDDEN], (4 * size, size))
         _back_in_time(weight, counts, delta, all_states[shard, layer], error)
-        np.dot(delta.T, error, matrix(gradient, at[_FROM_HIDDEN], 4 * size, size))
-        np.dot(delta.T, below, matrix(gradient, at[_FROM_INPUT], 4 * size, below.shape[1]))
+        product(delta.T, error, view(gradient, at[_FROM_HIDDEN], (4 * size, size)))
+        product(delta.T, below, view(gradient, at[_FROM_INPUT], (4 * size, below.shape[1])))
         for bias in at[_INPUT_BIAS:]:
             sum_rows(delta, gradient[bias : bias + 4 * size])
         if layer:
-            np.dot(delta, matrix(parameters, at[_FROM_INPUT], 4 * size, size), error)
+            product(delta, view(parameters, at[_FROM_INPUT], (4 * size, size)), error)
 
 
 @threaded_kernel
