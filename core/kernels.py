@@ -105,8 +105,7 @@ def row_of(typing: Any, batch: Any, index: object) -> object:
     return row(batch, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def view(typing: object, array: Any, offset: object, shape: Any) -> object:
+def _view(typing: object, array: Any, offset: object, shape: Any) -> object:
     """In a kernel: `array.ravel()[offset:]` in that `shape`, with no check that it has the room.
 
     Slicing and `reshape` give the same in far more code, which is slow to compile.
@@ -129,6 +128,9 @@ def view(typing: object, array: Any, offset: object, shape: Any) -> object:
         return impl_ret_borrowed(context, builder, result, part._getvalue())
 
     return result(array, types.intp, types.UniTuple(types.intp, len(shape))), generate
+
+
+view: Callable[[Array, int, tuple[int, ...]], Array] = intrinsic(_view)
 
 
 class _FirstTimeNotice(event.Listener):  # type: ignore[misc]

@@ -252,6 +252,9 @@ class KernelEnv(BatchedEnv):
             message += f" An observation has the shape {self._blank.shape}."
         return InputError(message)
 
+    def bad_action(self, actions: Array) -> InputError:
+        return InputError(f"An action is outside {self.action_space}: {actions}.")
+
     def _for_each(self, kernel: str, loop: Kernel, copies: Array, *out: Array) -> None:
         if copies is not self.every_copy:
             copies = self.every_copy.take(copies)  # the loops trust their indices
@@ -305,7 +308,7 @@ class KernelEnv(BatchedEnv):
         except IndexError:
             raise self.out_of_bounds("step") from None
         if not are_valid:
-            raise InputError(f"An action is outside {self.action_space}: {given}.")
+            raise self.bad_action(given)
         return rewards
 
     def step(self, action: Member) -> tuple[Member, float, bool, bool, Info]:

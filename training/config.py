@@ -106,6 +106,8 @@ class Config(Schema):
     steps: int = Field(default=100_000, ge=1)
     seed: int = Field(default=0, ge=0)
     n_envs: int = Field(default=1, ge=1, le=65_536)
+    envpool: bool | None = None
+    """Whether training steps EnvPool's copies. By default it does where they are much faster."""
     device: str = "auto"
     normalize: Normalize = Normalize()
     reward_scale: float = Field(default=1.0, gt=0)

@@ -14,6 +14,7 @@ from rlsuite.training.compare.recorder import Recorder
 from rlsuite.training.config import Config
 from rlsuite.training.env import fitting
 from rlsuite.training.env import vector as environments
+from rlsuite.training.env.pooling import uses_envpool
 from rlsuite.training.evaluation.copies import EvaluationEnvs
 from rlsuite.training.scenario import Scenario, find_scenario
 from rlsuite.training.unused_settings import refuse_unused_settings
@@ -65,7 +66,12 @@ class Experiment:
         make_env = partial(environments.make_env, config.env, arguments, *options)
         self.recorder = Recorder(config, scenario)
         with ExitStack() as opened:
-            self.env = opened.enter_context(closing(make_env()))
+            if uses_envpool(config, kind, stored):
+                config = config.model_copy(update={"envpool": True})
+                env = environments.make_pooled_env(config.env, *options)
+            else:  # a user's learner or vector wrapper may reach for the copies themselves
+                env = make_env(may_spread=not (config.references or config.vec_wrappers))
+            self.env = opened.enter_context(closing(env))
             if not stored:
                 config = fitting.fitted(config, self.env, kind.abilities, scenario.wants_masks)
             self.envs = opened.enter_context(closing(EvaluationEnvs(config, self.env)))

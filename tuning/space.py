@@ -27,7 +27,7 @@ Param = str | float | None
 Params = dict[str, Param]
 """A point as Optuna holds it: numbers on the scale searched, and choices as scalars or text."""
 
-_FIXED = ("env", "scenario", "seed", "evaluation", "device", "checkpoint_seconds")
+_FIXED = ("env", "scenario", "seed", "evaluation", "device", "envpool", "checkpoint_seconds")
 
 
 def _label(choice: JsonValue) -> Param:

@@ -68,6 +68,7 @@ class _Shared:
 
 class A3C(base.PolicyLearner):
     Settings = Settings
+    abilities = base.PolicyLearner.abilities._replace(unused=("envpool",))
 
     def update(self, progress: float) -> int:
         """A = r + γ·r′ + … + γⁿ·V(sₙ) − V(s), over the next n steps. Returns the steps taken."""

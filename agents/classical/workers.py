@@ -49,6 +49,8 @@ def _layers(env: object) -> Iterator[object]:
     yield env
     if isinstance(env, VecEnvWrapper):
         yield from _layers(env.venv)
+    elif isinstance(env, VecEnv) and env.unwrapped is not env:
+        yield from _layers(env.unwrapped)
     elif isinstance(env, DummyVecEnv):
         yield from _layers(env.envs[0])
     elif isinstance(env, gym.Wrapper | VecEnv) and hasattr(env, "env"):

@@ -99,15 +99,17 @@ class ActorCritic(Accelerated[tuple[Network, Optimizer]], OnPolicyAlgorithm):
 
     def _compile(self) -> tuple[Network, Optimizer]:
         policy, space = self.policy, self.observation_space
-        for name, child in policy.named_children():  # first, so that a reason names the extractor
-            if name.endswith("features_extractor"):
-                trunk_of(child, space)
+        trunks = {  # first, so that a reason names the extractor
+            child: trunk_of(child, space)
+            for name, child in policy.named_children()
+            if name.endswith("features_extractor")
+        }
         self._require_stock_parts()
         if policy.share_features_extractor:
-            for_actor = for_critic = trunk_of(policy.features_extractor, space)
+            for_actor = for_critic = trunks[policy.features_extractor]
         else:
-            for_actor = trunk_of(policy.pi_features_extractor, space)
-            for_critic = trunk_of(policy.vf_features_extractor, space)
+            for_actor = trunks[policy.pi_features_extractor]
+            for_critic = trunks[policy.vf_features_extractor]
         features = Features(policy.observation_space, policy.normalize_images)
         hidden = [*for_actor, policy.mlp_extractor.policy_net]
         critic = [*for_critic, policy.mlp_extractor.value_net, policy.value_net]

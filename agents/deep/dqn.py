@@ -12,9 +12,7 @@ from rlsuite.agents.batches import Observations, as_masks, length_of, read_masks
 from rlsuite.agents.deep import exploration, stock
 from rlsuite.agents.deep.accelerated import extends
 from rlsuite.agents.deep.dueling import CompiledDueling, DuelingHead
-from rlsuite.agents.deep.features import Features
-from rlsuite.agents.deep.trunks import trunk_of
-from rlsuite.agents.deep.value_based import QNetworks, ValueLearner
+from rlsuite.agents.deep.value_based import QNetworks, ValueLearner, trunk_and_features
 from rlsuite.agents.losses.temporal_difference import q_learning_delta
 from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
 from rlsuite.core.errors import InputError
@@ -30,9 +28,7 @@ def _torch_q(network: QNetwork) -> Network:
 
 
 def _compile_q(network: QNetwork) -> CompiledNetwork:
-    stock.require_exactly(network, QNetwork)
-    trunk = trunk_of(network.features_extractor, network.observation_space)
-    features = Features(network.observation_space, network.normalize_images)
+    trunk, features = trunk_and_features(network, QNetwork)
     head: torch.nn.Module = network.q_net
     actions = int(network.action_space.n)
     if type(head) is DuelingHead:

@@ -19,7 +19,6 @@ from rlsuite.agents.deep.normalization import Scaling
 from rlsuite.agents.deep.rollout_loop import Actor, Copies, Rows
 from rlsuite.agents.losses.distributions import Categorical, Gaussian, MultiCategorical
 from rlsuite.agents.vec_env import refuse_if_not_finite
-from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.core.linking import Kernel, link_allocating
 from rlsuite.envs.driver import Info
@@ -126,7 +125,7 @@ class FusedRollout:
         except IndexError:
             raise batch.out_of_bounds("reset, step, observe or mask") from None
         if outcome == rollout_loop.BAD_ACTION:
-            raise InputError(f"An action is outside {batch.action_space}: {self._actions}.")
+            raise batch.bad_action(self._actions)
         return outcome, steps
 
     def run(

@@ -13,7 +13,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES
-from rlsuite.agents.deep.stock import overrides
+from rlsuite.agents.deep.stock import is_stock
 from rlsuite.agents.vec_env import EpisodeMonitor, GymnasiumVecEnv
 from rlsuite.core.kernels import Array, kernel
 from rlsuite.envs.driver import UNLIMITED, BatchedVectorEnv, Info, is_inherited
@@ -43,10 +43,6 @@ def tally(rewards: Array, dones: Array, returns: Array, lengths: Array) -> Finis
                 returns[copy] = lengths[copy] = 0
                 ended += 1
     return Finished(totals[:ended], counts[:ended])
-
-
-def _is_stock(part: object, names: tuple[str, ...]) -> bool:
-    return not any(overrides(part, names))
 
 
 class VectorInside:
@@ -124,7 +120,7 @@ def _vector_inside(env: VecEnv) -> VectorInside | None:
     is_plain = (
         isinstance(inner.env.batch, KernelEnv)
         and is_inherited(inner.env, BatchedVectorEnv, _SINGLE_METHODS)
-        and all(_is_stock(each, (*LEAN_STEP_REPLACES, "env_method")) for each in (env, inner))
+        and all(is_stock(each, (*LEAN_STEP_REPLACES, "env_method")) for each in (env, inner))
     )
     return VectorInside(inner.env, monitor, inner.reward_dtype) if is_plain else None
 
@@ -139,7 +135,7 @@ def _single_inside(env: gym.Env[Any, Any]) -> SingleInside | None:
     is_plain = (
         isinstance(inner, KernelEnv)
         and is_inherited(inner, KernelEnv, _SINGLE_METHODS)
-        and all(_is_stock(each, _SINGLE_METHODS) for each in layers)
+        and all(is_stock(each, _SINGLE_METHODS) for each in layers)
         and len(limits) <= 1
         and not env.needs_reset
     )
@@ -149,5 +145,5 @@ def _single_inside(env: gym.Env[Any, Any]) -> SingleInside | None:
 def find_inside(env: VecEnv) -> VectorInside | SingleInside | None:
     if type(env) is not DummyVecEnv:
         return _vector_inside(env)
-    is_plain = env.num_envs == 1 and _is_stock(env, (*LEAN_STEP_REPLACES, "env_method"))
+    is_plain = env.num_envs == 1 and is_stock(env, (*LEAN_STEP_REPLACES, "env_method"))
     return _single_inside(env.envs[0]) if is_plain else None

@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlsuite.agents.batches import NO_MASKS, Observations, read_masks
 from rlsuite.agents.deep import exploration
 from rlsuite.agents.deep.accelerated import Accelerated, Binding, Networks
+from rlsuite.agents.deep.short_cuts import ShortCuts
 from rlsuite.agents.deep.stepping import Infos, Step, step_function, watches_steps
 from rlsuite.agents.deep.stock import require_exactly, require_no_overrides
 from rlsuite.agents.replay.buffers import READABLE_BUFFERS, Replay
@@ -110,9 +111,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         watched = watches_steps(callback)
         replay = self._current_replay()
         self._rollout_key = exploration.new_key()
-        step = step_function(
-            env, watched=watched, is_compiled=binding.is_compiled, final_masks=self.use_masks
-        )
+        step = self._step_function(env, binding, watched)
         action_masks = read_masks(env) if self.use_masks else NO_MASKS
         num_collected_steps = num_collected_episodes = 0
         continue_training = True
@@ -145,6 +144,18 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         callback.on_rollout_end()
         steps = num_collected_steps * env.num_envs
         return RolloutReturn(steps, num_collected_episodes, continue_training)
+
+    def _step_function(
+        self, env: VecEnv, binding: Binding[Networks], watched: bool
+    ) -> Callable[[Array], Step]:
+        if self.use_masks or not self._unobserved:
+            return step_function(
+                env, watched=watched, is_compiled=binding.is_compiled, final_masks=self.use_masks
+            )
+        found: ShortCuts | None = binding.short_cuts
+        if found is None or found.env is not env:
+            binding.short_cuts = found = ShortCuts(env)
+        return found.step
 
     def _take_step(
         self,
@@ -181,8 +192,7 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         ended: list[int] = dones.nonzero()[0].tolist()
         self._record_episodes(infos, dones, bool(ended) or not is_stock)
         row = buffer.pos
-        is_plain = not (self._vec_normalize_env or buffer.optimize_memory_usage)
-        if is_stock and is_plain and not isinstance(new_obs, dict):
+        if is_stock and not (buffer.optimize_memory_usage or isinstance(new_obs, dict)):
             self._store(buffer, actions, outcome, ended)
         else:
             self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
@@ -193,9 +203,14 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         return ended
 
     def _store(self, buffer: ReplayBuffer, actions: Array, outcome: Step, ended: list[int]) -> None:
-        """`_store_transition` without its copies, for observations that are stored as they are."""
-        new_obs, rewards, dones, infos = outcome
-        last = np.asarray(self._last_obs)
+        """`_store_transition` without its copies. As there, nothing is stored normalised."""
+        seen, rewards, dones, infos = outcome
+        if (normalizer := self._vec_normalize_env) is None:
+            last, new_obs = np.asarray(self._last_obs), seen
+            self._last_original_obs = last
+        else:
+            last, rewards = np.asarray(self._last_original_obs), normalizer.get_original_reward()
+            self._last_original_obs = new_obs = np.asarray(normalizer.get_original_obs())
         row = buffer.pos
         buffer.observations[row] = last if new_obs.ndim > 1 else last[:, None]
         buffer.next_observations[row] = new_obs if new_obs.ndim > 1 else new_obs[:, None]
@@ -205,12 +220,13 @@ class ReplayLearner(Accelerated[Networks], OffPolicyAlgorithm):
         buffer.timeouts[row].fill(0)
         for index in ended:
             if (final := infos[index].get("terminal_observation")) is not None:
+                final = final if normalizer is None else normalizer.unnormalize_obs(final)
                 buffer.next_observations[row, index] = final
             if buffer.handle_timeout_termination and infos[index].get("TimeLimit.truncated"):
                 buffer.timeouts[row, index] = 1
         buffer.pos = (row + 1) % buffer.buffer_size
         buffer.full = buffer.full or buffer.pos == 0
-        self._last_original_obs, self._last_obs = last, new_obs
+        self._last_obs = seen
 
     def _count_episodes(
         self, ended: list[int], noise: ActionNoise | None, log_interval: int | None

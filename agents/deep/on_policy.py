@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -64,11 +64,12 @@ class RolloutLearner(ActorCritic):
             self.policy.reset_noise(env.num_envs)
         callback.on_rollout_start()
         arguments = env, callback, rollout_buffer, n_rollout_steps, use_masking
-        if not self._unobserved or watches_steps(callback):
+        if not self._unobserved:
             return self._step_through(*arguments, None)
         short_cuts = self._short_cuts_for(env, use_masking)
         fused, last = short_cuts.fused, (self._last_obs, self._last_episode_starts)
-        if fused is None or not fused.fits(rollout_buffer, n_rollout_steps, *last):
+        fits = fused is not None and fused.fits(rollout_buffer, n_rollout_steps, *last)
+        if watches_steps(callback) or not fits:
             return self._step_through(*arguments, short_cuts.step)
         self._run_fused(short_cuts, rollout_buffer)
         callback.on_rollout_end()
@@ -76,12 +77,12 @@ class RolloutLearner(ActorCritic):
 
     def _short_cuts_for(self, env: VecEnv, use_masking: bool) -> ShortCuts:
         binding = self._recent_binding()
-        found = binding.short_cuts
+        found: ShortCuts | None = binding.short_cuts
         if found is None or (found.env, found.uses_masks) != (env, use_masking):
             is_long = self._total_timesteps >= _WORTH_FUSING * env.num_envs
             network = binding.actor if is_long else None
-            binding.short_cuts = ShortCuts(env, network, self._distribution, use_masking)
-        return cast("ShortCuts", binding.short_cuts)
+            binding.short_cuts = found = ShortCuts(env, network, self._distribution, use_masking)
+        return found
 
     def _noises(self, steps: int, copies: int) -> Iterator[Array]:
         return rollout_noise(self._distribution, steps, copies, self.seed, self.num_timesteps)
@@ -131,7 +132,10 @@ class RolloutLearner(ActorCritic):
             new_obs, rewards, dones, infos = step(clipped_actions)
             self.num_timesteps += env.num_envs
             if watched:
-                callback.update_locals(locals() | self._as_tensors(seen, values, log_probs))
+                if self._unobserved:  # SB3's own callbacks read none of the tensors
+                    callback.update_locals(locals())
+                else:
+                    callback.update_locals(locals() | self._as_tensors(seen, values, log_probs))
                 if not callback.on_step():
                     return False
                 if not self._unobserved:

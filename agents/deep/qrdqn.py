@@ -6,10 +6,8 @@ import sb3_contrib
 from sb3_contrib.qrdqn.policies import MultiInputPolicy, QRDQNPolicy, QuantileNetwork
 
 from rlsuite.agents.batches import NO_MASKS, Observations
-from rlsuite.agents.deep.features import Features
 from rlsuite.agents.deep.stock import require_exactly
-from rlsuite.agents.deep.trunks import trunk_of
-from rlsuite.agents.deep.value_based import QNetworks, ValueLearner
+from rlsuite.agents.deep.value_based import QNetworks, ValueLearner, trunk_and_features
 from rlsuite.agents.losses.quantiles import mean_values, quantile_q_delta
 from rlsuite.core.kernels import Array
 from rlsuite.networks import update
@@ -18,9 +16,7 @@ from rlsuite.networks.compiled.parameters import FlatOptimizer, FlatParameters
 
 
 def _compile_quantiles(network: QuantileNetwork, count: int) -> CompiledNetwork:
-    require_exactly(network, QuantileNetwork)
-    trunk = trunk_of(network.features_extractor, network.observation_space)
-    features = Features(network.observation_space, network.normalize_images)
+    trunk, features = trunk_and_features(network, QuantileNetwork)
     compiled = CompiledNetwork(FlatParameters(network), [[*trunk, network.quantile_net]], features)
     compiled.require_shape(features.width, count * int(network.action_space.n))
     return compiled

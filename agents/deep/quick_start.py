@@ -17,6 +17,20 @@ _QUICK = {
 }
 
 
+def _set_up(model: Any) -> None:
+    """SAC and TQC name torch's own Adam for α, so they are set up as if α were fixed."""
+    given = getattr(model, "ent_coef", None)
+    if given != "auto":
+        model._setup_model()
+        return
+    model.ent_coef = 1.0
+    model._setup_model()
+    del model.ent_coef_tensor
+    model.ent_coef = given
+    model.log_ent_coef = torch.zeros(1, device=model.device, requires_grad=True)
+    model.ent_coef_optimizer = optimizers.Adam([model.log_ent_coef], lr=model.lr_schedule(1))
+
+
 def build(algorithm: type[Model], **arguments: Any) -> Model:
     """`algorithm(**arguments)`, with optimizers from `networks.optimizers` where those will do.
 
@@ -34,7 +48,7 @@ def build(algorithm: type[Model], **arguments: Any) -> Model:
     if has_defaults and isinstance(model, OnPolicyAlgorithm):
         quick["optimizer_kwargs"] = {"eps": 1e-5}  # which SB3 gives only to torch's own Adam
     model.policy_kwargs = given | quick
-    model._setup_model()
+    _set_up(model)
     added = {key: value for key, value in model.policy_kwargs.items() if key not in quick}
     model.policy_kwargs = added | given
     model.policy.optimizer_class = usual

@@ -65,9 +65,8 @@ class RecurrentPPO(ProximalLearner, sb3_contrib.RecurrentPPO):
         policy = self.policy
         features = Features.of(policy)  # first, so that the reason names an extractor
         self._require_stock_parts()
-        if (
-            policy.squash_output
-        ):  # the parent's rollouts clip such actions, where SB3's stretch them
+        # The parent's rollouts clip such actions, where SB3's stretch them.
+        if policy.squash_output:
             raise NotCompilableError("it uses squash_output")
         parameters = FlatParameters(policy)
         actor = self._compile_actor(parameters, [policy.mlp_extractor.policy_net], [], None)

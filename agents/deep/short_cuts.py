@@ -1,4 +1,4 @@
-"""The quickest way through an env for a compiled on-policy model whose steps nobody watches."""
+"""The quickest way through an env for a compiled model whose steps no code of a user's watches."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,7 +11,7 @@ from rlsuite.agents.deep import normalization
 from rlsuite.agents.deep.fused import FusedRollout
 from rlsuite.agents.deep.normalization import NO_SCALING
 from rlsuite.agents.deep.stepping import LEAN_STEP_REPLACES, Step, step_function
-from rlsuite.agents.deep.stock import overrides
+from rlsuite.agents.deep.stock import is_stock
 from rlsuite.core.kernels import Array
 from rlsuite.envs.driver import Info
 
@@ -20,16 +20,21 @@ class ShortCuts:
     """Kernels stand in for any `VecNormalize`, and, if there is `fused`, for the whole loop."""
 
     def __init__(
-        self, env: VecEnv, network: object, distribution: object, uses_masks: bool
+        self,
+        env: VecEnv,
+        network: object = None,
+        distribution: object = None,
+        uses_masks: bool = False,
     ) -> None:
+        """Only an on-policy model gives its `network` and its `distribution`."""
         self.env, self.uses_masks = env, uses_masks
         self._normalizer: VecNormalize | None = None
         inner = env
         if isinstance(env, VecNormalize) and normalization.can_stand_in_for(env):
             self._normalizer, inner = env, env.venv
-        is_stock = type(inner) is DummyVecEnv and not any(overrides(inner, LEAN_STEP_REPLACES))
+        is_lean = type(inner) is DummyVecEnv and is_stock(inner, LEAN_STEP_REPLACES)
         self.step: Callable[[Array], Step] = step_function(
-            inner, watched=False, is_compiled=is_stock
+            inner, watched=False, is_compiled=is_lean
         )
         if self._normalizer is not None:
             self.step = partial(normalization.scaled_step, self._normalizer, self.step)

@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rlsuite.agents.batches import Observations
-from rlsuite.agents.deep.stock import overrides
+from rlsuite.agents.deep.stock import is_stock
 from rlsuite.agents.learner import Seen
 from rlsuite.core.kernels import Array
 from rlsuite.envs.driver import Info
@@ -122,9 +122,7 @@ def step_function(
 
     A compiled model has found already that its env's methods are SB3's own.
     """
-    if type(env) is not DummyVecEnv or (
-        not is_compiled and any(overrides(env, LEAN_STEP_REPLACES))
-    ):
+    if type(env) is not DummyVecEnv or not (is_compiled or is_stock(env, LEAN_STEP_REPLACES)):
         return partial(_uniform_step, env)
     if watched or not is_compiled:
         return partial(_watched_step, env, final_masks)

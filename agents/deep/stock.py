@@ -53,6 +53,10 @@ def overrides(part: object, names: Collection[str]) -> Iterator[tuple[str, objec
                 yield name, vars(kind)[name]
 
 
+def is_stock(part: object, names: Collection[str]) -> bool:
+    return not any(overrides(part, names))
+
+
 @functools.cache
 def methods_of(kind: type) -> frozenset[str]:
     """The methods of a library's class, less the special ones and torch's for all modules."""

@@ -11,6 +11,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from rlsuite.agents.deep.features import require_flattening
+from rlsuite.networks.compiled.layers import unnested
 
 # What `x = self.a(x)` and `return self.b(x)` compile to, in each version of Python. With only
 # these, a function has no branch, no global and no effect but those of the methods that it calls.
@@ -56,23 +57,17 @@ def chain_of(extractor: nn.Module) -> _Chain | None:
     return tuple(applied) if chain == tuple(applied) else None
 
 
-def _unnested(parts: _Chain) -> list[nn.Module]:
-    return [
-        layer
-        for part in parts
-        for layer in (_unnested(tuple(part)) if type(part) is nn.Sequential else [part])
-    ]
-
-
 def _flattens(layer: nn.Module) -> bool:
     return type(layer) is nn.Flatten and (layer.start_dim, layer.end_dim) == (1, -1)
 
 
 def trunk_of(extractor: nn.Module, space: spaces.Space[object]) -> list[nn.Module]:
     """The layers that `extractor` applies to flat observations. SB3's own have none."""
-    layers = _unnested(chain_of(extractor) or ())
+    chain = chain_of(extractor)
+    layers = [*unnested(list(chain or ()))]
     is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
-    if layers and not isinstance(space, spaces.Dict) and (is_flat or _flattens(layers[0])):
+    begins_flat = is_flat or any(map(_flattens, layers[:1]))
+    if chain and begins_flat and not isinstance(space, spaces.Dict):
         return [layer for layer in layers if not _flattens(layer)]
     require_flattening(extractor)
     return []

@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
 
 from rlsuite.agents.deep import exploration
+from rlsuite.agents.deep.features import Features
 from rlsuite.agents.deep.off_policy import ReplayLearner
+from rlsuite.agents.deep.stock import require_exactly
+from rlsuite.agents.deep.trunks import trunk_of
 from rlsuite.agents.losses.temporal_difference import epsilon_greedy
 from rlsuite.agents.replay.buffers import Batch
 from rlsuite.core.kernels import Array
@@ -22,6 +27,13 @@ class QNetworks(NamedTuple):
     online: Network
     target: Network
     optimizer: Optimizer
+
+
+def trunk_and_features(network: BasePolicy, kind: type) -> tuple[list[nn.Module], Features]:
+    """What comes before the head of a Q-network, which must be of that `kind`."""
+    require_exactly(network, kind)
+    trunk = trunk_of(network.features_extractor, network.observation_space)
+    return trunk, Features(network.observation_space, network.normalize_images)
 
 
 class ValueLearner(ReplayLearner[QNetworks]):

@@ -55,12 +55,12 @@ class _Layer:
         return self.fan_out if self.kind == LINEAR else 2 * self.fan_out + 1
 
 
-def _modules(tower: Iterable[nn.Module]) -> Iterator[nn.Module]:
+def unnested(tower: Iterable[nn.Module]) -> Iterator[nn.Module]:
     if type(tower) not in (list, nn.Sequential):
         raise NotCompilableError(f"it uses {type(tower).__name__}")
     for part in tower:
         if type(part) is nn.Sequential:
-            yield from _modules(part)
+            yield from unnested(part)
         elif type(part) is not nn.Identity:
             yield part
 
@@ -69,7 +69,7 @@ def _by_layer(tower: Tower) -> list[_Parts]:
     if isinstance(tower, nn.Parameter):
         return [(tower,)]
     layers: list[_Parts] = []
-    for part in _modules(tower):
+    for part in unnested(tower):
         if type(part) in _FUSED and layers and type(layers[-1][-1]) in _WEIGHTED:
             layers[-1] += (part,)
         else:

@@ -51,7 +51,7 @@ def weigh(inputs: Array, weight: Array, sums: Array) -> None:
         blas.multiply(inputs, weight.T, sums)
         return
     memory = np.empty(fan_in * TILE_COLUMNS + _CACHE_LINE, np.float32)
-    aligned = -np.int64(memory.ctypes.data) // 4 % _CACHE_LINE
+    aligned = int(-np.int64(memory.ctypes.data)) // 4 % _CACHE_LINE
     panel = view(memory, aligned, (fan_in, TILE_COLUMNS))
     in_squares = fan_in - fan_in % SQUARE
     for start in range(0, units, TILE_COLUMNS):

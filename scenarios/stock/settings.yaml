@@ -51,7 +51,7 @@ Acrobot-v1:
     hyperparameters: {n_steps: 256, n_epochs: 4, gae_lambda: 0.94}
   sb3-ppo: *acrobot_ppo
 Pendulum-v1:
-  # The winner of `rlsuite tune stock`. The Zoo's settings explore with gSDE, which is not compiled.
+  # The winner of `rlsuite tune stock`.
   ppo: &pendulum_ppo
     steps: 100000
     hyperparameters:

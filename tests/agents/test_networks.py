@@ -13,7 +13,7 @@ from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from rlsuite.agents import A2C, DQN, PPO, TD3, RecurrentPPO
+from rlsuite.agents import A2C, DQN, PPO, SAC, TD3, RecurrentPPO
 from rlsuite.agents.deep import quick_start
 from rlsuite.agents.deep.features import Features
 from rlsuite.agents.torch_state import to_arrays
@@ -233,7 +233,7 @@ def test_results_do_not_depend_on_threads(monkeypatch, algorithm, env, settings)
     assert threaded_calls or sharding.numba.config.NUMBA_NUM_THREADS == 1
 
 
-@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, TD3])
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, TD3, SAC])
 def test_a_quickly_built_model_is_the_usual_one(algorithm, tmp_path):
     settings = {"policy": "MlpPolicy", "env": "Pendulum-v1", "seed": 0}
     if algorithm is DQN:
@@ -253,10 +253,11 @@ def test_a_quickly_built_model_is_the_usual_one(algorithm, tmp_path):
 def test_a_quickly_built_model_learns_saves_and_loads_without_torchs_compiler():
     code = """
 import sys
-from rlsuite.agents import A2C
+from rlsuite.agents import A2C, SAC
 from rlsuite.agents.deep import quick_start
-model = quick_start.build(A2C, policy="MlpPolicy", env="CartPole-v1").learn(5)
-model.set_parameters(model.get_parameters())
+for algorithm in (A2C, SAC):
+    model = quick_start.build(algorithm, policy="MlpPolicy", env="Pendulum-v1").learn(5)
+    model.set_parameters(model.get_parameters())
 assert "torch._dynamo" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

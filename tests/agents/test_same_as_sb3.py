@@ -284,9 +284,12 @@ def test_replay_buffers_fill_alike(name, options):
         "pos",
         "full",
     ):
-        np.testing.assert_equal(
-            getattr(ours.replay_buffer, part), getattr(stock.replay_buffer, part)
-        )
+        stored = getattr(ours.replay_buffer, part), getattr(stock.replay_buffer, part)
+        if part == "next_observations" and options.get("normalize"):
+            # An episode's last is normalised and back again, by statistics that round otherwise.
+            np.testing.assert_allclose(*stored, atol=1e-6)
+        else:
+            np.testing.assert_equal(*stored)
     for counter in ("num_timesteps", "_episode_num", "_n_updates"):
         assert getattr(ours, counter) == getattr(stock, counter)
     assert stock.replay_buffer.timeouts.any()

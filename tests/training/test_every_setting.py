@@ -25,7 +25,7 @@ FOR_TRAINING = {
 }
 ELSEWHERE = {
     *("env", "env_kwargs", "algo", "steps", "hyperparameters", "shipped", "wrappers", "device"),
-    *("scenario", "action_form", "checkpoint_seconds", "evaluation"),
+    *("scenario", "action_form", "checkpoint_seconds", "evaluation", "envpool"),
 }
 """The keys that have tests of their own, here or beside the pipeline's."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -32,6 +33,8 @@ from rlsuite.training.env.masks import MaskSource, unless_ignored
 from rlsuite.training.env.observation_adapter import ObservationAdapter
 from rlsuite.training.env.single import Copy, Layout, adapt, make_bare, wrap, wrapper_classes
 from rlsuite.training.env.specs import check_arguments, find_spec, is_native
+from rlsuite.training.parallel.env_pool import EnvPoolVecEnv
+from rlsuite.training.parallel.vec_env import ParallelVecEnv, usual_processes
 
 _REFUSALS = (gym.error.Error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
 
@@ -121,6 +124,43 @@ class Copies(DummyVecEnv):
         return learners
 
 
+class _ParallelCopies(ParallelVecEnv):
+    @property
+    def unwrapped(self) -> VecEnv:
+        """The `Copies` in this process, which always include the first."""
+        return self._own.env
+
+
+class _PooledCopies(EnvPoolVecEnv):
+    def __init__(self, spec: EnvSpec, count: int) -> None:
+        super().__init__(spec.id, count)
+        self._example = Copies([make_copy(spec, {})])
+
+    @property
+    def unwrapped(self) -> VecEnv:
+        """One of Gymnasium's, which is never stepped, for those who ask what the env is."""
+        return self._example
+
+    def close(self) -> None:
+        super().close()
+        self._example.close()
+
+
+def _new_copy(
+    classes: list[type], spec: EnvSpec, arguments: Document, wrapping: Wrapping, like: Layout
+) -> Copy:
+    """To unpickle the wrappers' `classes` is to import their modules, where names are looked up."""
+    return make_copy(spec, arguments, wrapping, like)
+
+
+def _parallel_copies(
+    first: Copy, count: int, spec: EnvSpec, arguments: Document, wrapping: Wrapping
+) -> VecEnv:
+    classes = [kind for kind, _ in wrapper_classes(wrapping.wrappers)]
+    make = partial(_new_copy, classes, spec, arguments, wrapping, first.layout._replace(bare=None))
+    return _ParallelCopies([lambda: first, *[make] * (count - 1)], join=Copies)
+
+
 class _Native(GymnasiumVecEnv):
     """An env's own vector form, with nothing between it and the learner."""
 
@@ -179,15 +219,25 @@ def make_env(
     copies: int,
     reward_scale: float = 1.0,
     wrapping: Wrapping = BARE,
+    may_spread: bool = False,
 ) -> EpisodeMonitor:
+    """If it `may_spread`, slow copies move to other processes."""
     spec = find_spec(env_id)
     check_arguments(spec, arguments)
     env = _make_native(spec, arguments, copies, wrapping)
     if env is None:
         first = make_copy(spec, arguments, wrapping)
-        others = [make_copy(spec, arguments, wrapping, first.layout) for _ in range(copies - 1)]
-        env = Copies([first, *others])
+        if may_spread and min(copies, usual_processes()) > 1:
+            env = _parallel_copies(first, copies, spec, arguments, wrapping)
+        else:
+            others = [make_copy(spec, arguments, wrapping, first.layout) for _ in range(copies - 1)]
+            env = Copies([first, *others])
     return monitored(env, spec, wrapping, reward_scale)
+
+
+def make_pooled_env(env_id: str, copies: int, scale: float, wrapping: Wrapping) -> EpisodeMonitor:
+    spec = find_spec(env_id)
+    return monitored(_PooledCopies(spec, copies), spec, wrapping, scale)
 
 
 def layout_of(env: VecEnv) -> Layout:
