@@ -9,19 +9,23 @@ from statistics import median
 from typing import Any
 
 
-def _pinned(cores: int, function: Callable[..., Any], *arguments: Any) -> Any:
+def _pin(cores: int) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    return function(*arguments)
+
+
+def new_process(cores: int) -> ProcessPoolExecutor:
+    """One process on `cores` cores.
+
+    Libraries size their thread pools when they load, so its functions should import them.
+    """
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _pin, (cores,))
 
 
 def isolated(cores: int, function: Callable[..., Any], *arguments: Any) -> Any:
-    """The result of `function` in a new process on `cores` cores.
-
-    Libraries size their thread pools when they load, so `function` should import them itself.
-    """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_pinned, cores, function, *arguments).result()
+    """The result of `function` in a `new_process`."""
+    with new_process(cores) as process:
+        return process.submit(function, *arguments).result()
 
 
 def in_parallel(function: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> Iterable[Any]:

@@ -7,10 +7,12 @@ import importlib
 import math
 import sys
 import time
+from contextlib import ExitStack
+from operator import truediv
 from statistics import median
 from typing import Any, NamedTuple
 
-from harness import header, isolated, row
+from harness import header, new_process, row
 
 
 class Workload(NamedTuple):
@@ -54,6 +56,9 @@ WORKLOADS = {
     "dqn-mountaincar": Workload("DQN", "MountainCar-v0", 1, 500, [128, 128], {"batch_size": 128}),
 }
 LEAST_SECONDS = 1.0  # for one timing
+ROUNDS = 3
+CONTENDERS = [("sb3", 1), ("sb3", 2), ("rlsuite", 2), ("sbx", 1), ("sbx", 2)]
+"""A library, and its cores."""
 MODULES = {
     "rlsuite": ["rlsuite.agents"],
     "sb3": ["stable_baselines3", "sb3_contrib"],
@@ -126,44 +131,56 @@ def new_model(library: str, workload: Workload) -> Any:
     return algorithm_of(library, workload.algo)(policy, env, seed=0, **settings)
 
 
-def steps_per_second(library: str, workload: Workload) -> float:
-    model = new_model(library, workload)
-    model.learn(max(workload.steps, 300))  # which compiles, and passes `learning_starts`
-
-    def learn(steps: int) -> float:
-        began = time.perf_counter()
-        model.learn(steps, reset_num_timesteps=False)
-        return time.perf_counter() - began
-
-    seconds = learn(workload.steps)
-    steps = workload.steps * math.ceil(LEAST_SECONDS / seconds)
-    return steps / median(learn(steps) for _ in range(3))
+_ready: dict[str, Any] = {}
+"""The model in a contender's process, and the steps of one timing."""
 
 
-def speeds(library: str, names: list[str], cores: int) -> dict[str, float]:
-    """The speed of each of the workloads that the library has an algorithm for."""
+def prepare(library: str, workload: Workload, cores: int) -> float | None:
+    """A first estimate of its speed, or None where the library lacks the algorithm."""
     import torch
 
+    if algorithm_of(library, workload.algo) is None:
+        return None
     torch.set_num_threads(cores)
-    names = [name for name in names if algorithm_of(library, WORKLOADS[name].algo)]
-    return {name: steps_per_second(library, WORKLOADS[name]) for name in names}
+    _ready["model"] = new_model(library, workload)
+    _ready["model"].learn(max(workload.steps, 300))  # which compiles, and passes `learning_starts`
+    _ready["steps"] = workload.steps
+    speed = steps_per_second()
+    _ready["steps"] *= math.ceil(LEAST_SECONDS * speed / workload.steps)
+    return speed
 
 
-def best_speeds(library: str, names: list[str]) -> dict[str, float]:
-    on_one, on_two = (isolated(cores, speeds, library, names, cores) for cores in (1, 2))
-    return {name: max(on_one[name], on_two[name]) for name in on_one}
+def steps_per_second() -> float:
+    began = time.perf_counter()
+    _ready["model"].learn(_ready["steps"], reset_num_timesteps=False)
+    return _ready["steps"] / (time.perf_counter() - began)
+
+
+def contest(workload: Workload, processes: dict[tuple[str, int], Any]) -> list[str]:
+    """The contenders take turns, so that a drift in the machine's speed reaches them all."""
+    entered = {
+        (library, cores): process
+        for (library, cores), process in processes.items()
+        if process.submit(prepare, library, workload, cores).result()
+    }
+    speeds: dict[tuple[str, int], list[float]] = {each: [] for each in entered}
+    for _ in range(ROUNDS):
+        for contender, process in entered.items():
+            speeds[contender].append(process.submit(steps_per_second).result())
+    ours = speeds["rlsuite", 2]
+    cells = [f"{median(ours):,.0f}"]
+    for peer in ("sb3", "sbx"):
+        if (peer, 1) not in speeds:
+            cells += ["", ""]
+            continue
+        theirs = max(speeds[peer, 1], speeds[peer, 2], key=median)
+        cells += [f"{median(theirs):,.0f}", f"{median(map(truediv, ours, theirs)):.1f}×"]
+    return cells
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or list(WORKLOADS)
-    ours = isolated(2, speeds, "rlsuite", names, 2)
-    peers = [best_speeds("sb3", names), best_speeds("sbx", names)]
     header("Workload", "rlsuite", "SB3", "Gain", "SBX", "Gain")
-    for name in names:
-        cells = [f"{ours[name]:,.0f}"]
-        for theirs in peers:
-            if name in theirs:
-                cells += [f"{theirs[name]:,.0f}", f"{ours[name] / theirs[name]:.1f}×"]
-            else:
-                cells += ["", ""]
-        row(name, *cells)
+    with ExitStack() as stack:
+        processes = {each: stack.enter_context(new_process(each[1])) for each in CONTENDERS}
+        for name in sys.argv[1:] or WORKLOADS:
+            row(name, *contest(WORKLOADS[name], processes))

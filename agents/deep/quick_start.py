@@ -1,4 +1,4 @@
-"""Building one of our SB3 subclasses without the second that torch's compiler takes to load."""
+"""Building one of our SB3 subclasses, or its parent, without loading torch's compiler."""
 
 from typing import Any, TypeVar
 
@@ -6,10 +6,12 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from rlsuite import agents
 from rlsuite.networks import optimizers
 
 Model = TypeVar("Model", bound=BaseAlgorithm)
 
+_HOMES = ("rlsuite.agents.deep.", "stable_baselines3.", "sb3_contrib.")
 _QUICK = {
     torch.optim.Adam: optimizers.Adam,
     torch.optim.AdamW: optimizers.AdamW,
@@ -36,8 +38,8 @@ def build(algorithm: type[Model], **arguments: Any) -> Model:
 
     The model's settings go on naming torch's classes, so what it saves opens without rlsuite.
     """
-    is_ours = algorithm.__module__.startswith("rlsuite.agents.deep.")
-    if not is_ours or not isinstance(arguments["policy"], str):
+    is_known = algorithm.__name__ in agents.__all__ and algorithm.__module__.startswith(_HOMES)
+    if not is_known or not isinstance(arguments["policy"], str):
         return algorithm(**arguments)
     arguments["_init_setup_model"] = False
     model = algorithm(**arguments)

@@ -258,6 +258,8 @@ from rlsuite.agents.deep import quick_start
 for algorithm in (A2C, SAC):
     model = quick_start.build(algorithm, policy="MlpPolicy", env="Pendulum-v1").learn(5)
     model.set_parameters(model.get_parameters())
+stock = quick_start.build(A2C.__bases__[-1], policy="MlpPolicy", env="Pendulum-v1")
+stock.set_parameters(stock.get_parameters())
 assert "torch._dynamo" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,6 +5,7 @@ Orders and infos go through a local connection, and a step's arrays through shar
 
 import os
 import pickle
+import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -40,6 +41,10 @@ def _receive(connection: "Connection[Any, Any]") -> Any:
     return pickle.loads(connection.recv_bytes())
 
 
+def _mapped(files: list[Path]) -> list[Array]:
+    return [np.asarray(np.load(each, mmap_mode="r+")) for each in files]
+
+
 def _pickled_infos(share: Share, step: Step) -> bytes:
     _, _, _, infos = step
     return pickle.dumps((infos, share.env.reset_infos))
@@ -63,8 +68,7 @@ class _Job:
             except Exception as error:  # the copies stay where they are
                 connection.send_bytes(pickle.dumps(portable(error)))
                 return
-            shared = [np.asarray(np.load(each, mmap_mode="r+"))[self.rows] for each in files]
-            self._serve(connection, share, shared)
+            self._serve(connection, share, [each[self.rows] for each in _mapped(files)])
 
     def _replay(self, connection: "Connection[Any, Any]", share: Share) -> list[Path]:
         """Repeat what the first copies did, until it is told of the shared memory."""
@@ -164,3 +168,15 @@ class Helper:
                     self._connection.poll(_SECONDS_TO_CLOSE)
         self._listener.close()
         self._worker.close()
+
+
+def share_arrays(helpers: list[Helper], examples: list[Array]) -> list[Array]:
+    """Arrays like those, in which the `helpers` will write their rows of each step from now on."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        files = [Path(folder, f"{index}.npy") for index in range(len(examples))]
+        for file, example in zip(files, examples, strict=True):
+            np.save(file, example)
+        for helper in helpers:
+            helper.tell(pickle.dumps(("take over", files)))
+            helper.answer()
+        return _mapped(files)

@@ -1,9 +1,7 @@
 """A vector env that begins in one process, and spreads over several when that pays."""
 
 import pickle
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -19,7 +17,7 @@ from rlsuite.core.errors import InputError
 from rlsuite.core.kernels import Array
 from rlsuite.envs.driver import Info
 from rlsuite.training.parallel.handover import Declined, Handover
-from rlsuite.training.parallel.helper import Helper
+from rlsuite.training.parallel.helper import Helper, share_arrays
 from rlsuite.training.parallel.share import Join, Share, arrays_in, arrays_of
 from rlsuite.training.workers.pool import cores
 
@@ -52,12 +50,13 @@ class ParallelVecEnv(VecEnv):
             raise InputError(f"processes must be at least 1, not {processes}.")
         self._copies = [make() for make in env_fns]
         self._join = join
-        self._own = Share(join(self._copies), slice(0, len(env_fns)))
+        self._whole = whole = join(self._copies)
+        """The copies that move stay open here too, since they may share something with the rest."""
+        self._own = Share(whole, slice(0, len(env_fns)))
         self._helpers: list[Helper] = []
         self._shared: list[Array] = []
         self._handover: Handover | None = None
         self.status = "one process"
-        whole = self._own.env
         if isinstance(whole.observation_space, spaces.Tuple):
             raise InputError("ParallelVecEnv takes no Tuple observations. Use a Dict.")
         super().__init__(len(env_fns), whole.observation_space, whole.action_space)
@@ -74,21 +73,15 @@ class ParallelVecEnv(VecEnv):
         self.status = f"one process ({reason})"
 
     def _spread(self, helpers: list[Helper], example: Step) -> None:
-        parts = arrays_in(example)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            files = [Path(folder, f"{index}.npy") for index in range(len(parts))]
-            for file, part in zip(files, parts, strict=True):
-                np.save(file, part)
-            self._shared = [np.asarray(np.load(each, mmap_mode="r+")) for each in files]
-            for helper in helpers:
-                helper.tell(pickle.dumps(("take over", files)))
-                helper.answer()
-        kept, whole = helpers[0].rows.start, self._own.env
-        self._own = Share(self._join(self._copies[:kept]), slice(0, kept))
-        self._own.env.reset_infos = whole.reset_infos[:kept]
+        try:
+            self._shared = share_arrays(helpers, arrays_in(example))
+        except (OSError, RuntimeError) as error:
+            raise Declined(f"memory could not be shared: {error}") from None
+        kept, whole = helpers[0].rows.start, self._whole
+        own = self._join(self._copies[:kept])
+        own.reset_infos, own._seeds = whole.reset_infos[:kept], whole._seeds[:kept]
+        self._own = Share(own, slice(0, kept))
         self._helpers, self._handover = helpers, None
-        whole.env_method("close", indices=range(kept, self.num_envs))
-        del self._copies[kept:]
         self.status = f"{len(helpers) + 1} processes"
 
     def _order(self, *order: object, may_change_copies: bool = True) -> list[Any]:
@@ -181,7 +174,7 @@ class ParallelVecEnv(VecEnv):
             self._stay("it is closed")
         for helper in self._helpers:
             helper.close()
-        self._own.close()
+        self._whole.close()
 
 
 def _like(observations: Seen, parts: list[Array]) -> Seen:
