@@ -117,7 +117,7 @@ def rate(make, steps):
 
 def speed():
     header("Steps/s", "four-rooms", "maze-1001x1001-0", "Taxi-v4")
-    for algo in TABLES[:-1]:
+    for algo in sorted({*TABLES} - {"model-based"}):  # which plans as it goes
         steps = 10**6 if algo == "dyna-q" else 5 * 10**6
         maps = ("four-rooms", "maze-1001x1001-0")
         rates = [rate(lambda a=algo, m=each: learner(a, layout=m), steps) for each in maps]

@@ -1,5 +1,6 @@
 """Copies that move to other processes give what they would have given in this one."""
 
+import importlib
 import os
 import random
 import time
@@ -149,9 +150,26 @@ def test_every_call_gives_what_one_process_gives_before_and_after_the_move():
 
 
 @pytest.mark.usefixtures("eager")
-def test_copies_that_share_a_generator_stay():
-    status = decide_alone(partial(walk_class(), lambda: random.random()))
+def test_copies_whose_twins_step_otherwise_stay():
+    status = decide_alone(partial(walk_class(), lambda: os.getpid() / 1000))
     assert "gave other steps" in status
+
+
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize("shared", ["generator", "closure", "class", "module"])
+def test_copies_that_share_what_has_not_shown_yet_stay(shared, tmp_path, monkeypatch):
+    (tmp_path / "curriculum.py").write_text(
+        "steps = 0\ndef count():\n    global steps\n    steps += 1\n    return 0\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    walk, seen = walk_class(), []
+    each_step = {
+        "generator": lambda: 0 * random.random(),
+        "closure": lambda: seen.append(1) or 0,
+        "class": lambda: setattr(walk, "steps", getattr(walk, "steps", 0) + 1) or 0,
+        "module": importlib.import_module("curriculum").count,
+    }[shared]
+    assert "its copies share" in decide_alone(partial(walk, each_step))
 
 
 @pytest.mark.usefixtures("eager")

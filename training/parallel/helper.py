@@ -21,6 +21,7 @@ from rlsuite.agents.deep.stepping import Step
 from rlsuite.core.errors import portable
 from rlsuite.core.kernels import Array
 from rlsuite.training.parallel import side_effects
+from rlsuite.training.parallel.common_state import fingerprint
 from rlsuite.training.parallel.share import Share, Totals, arrays_in
 from rlsuite.training.workers.worker import Report, Worker
 
@@ -64,28 +65,38 @@ class _Job:
                 with side_effects.forbidden():
                     makers, join = pickle.loads(self.recipe)
                     share = Share(join([make() for make in makers]), self.rows)
-                files = self._replay(connection, share)
+                files = self._replay(connection, share, makers)
             except Exception as error:  # the copies stay where they are
                 connection.send_bytes(pickle.dumps(portable(error)))
                 return
             self._serve(connection, share, [each[self.rows] for each in _mapped(files)])
 
-    def _replay(self, connection: "Connection[Any, Any]", share: Share) -> list[Path]:
+    def _replay(
+        self, connection: "Connection[Any, Any]", share: Share, makers: object
+    ) -> list[Path]:
         """Repeat what the first copies did, until it is told of the shared memory."""
         totals, answer = Totals(), Replayed(b"", 0.0)
+        in_common = None
         while True:
             connection.send_bytes(pickle.dumps(answer))
             kind, content = _receive(connection)
             if kind == "take over":
                 return list(content)
-            began = time.perf_counter()
+            seconds = 0.0
             with side_effects.forbidden():
                 for order in map(pickle.loads, content):
+                    if order[0] != "step":
+                        share.obey(order)
+                        continue
+                    in_common = in_common or fingerprint(makers, share.env)
+                    began = time.perf_counter()
                     outcome = share.obey(order)
-                    if order[0] == "step":
-                        totals.add(outcome)
-                        _pickled_infos(share, outcome)  # now, while a failure is harmless
-            answer = Replayed(totals.of(slice(None)), time.perf_counter() - began)
+                    _pickled_infos(share, outcome)  # now, while a failure is harmless
+                    seconds += time.perf_counter() - began
+                    totals.add(outcome)
+            if fingerprint(makers, share.env) != in_common:
+                raise side_effects.SideEffect("the env changes something that its copies share")
+            answer = Replayed(totals.of(slice(None)), seconds)
 
     def _serve(self, connection: "Connection[Any, Any]", share: Share, shared: list[Array]) -> None:
         answer = pickle.dumps(None)

@@ -28,14 +28,18 @@ class SideEffect(Exception):
     pass
 
 
-def _is_a_librarys_own(frame: FrameType | None) -> bool:
+def is_a_librarys(file: str) -> bool:
+    return is_installed(file) or file.startswith((sysconfig.get_path("stdlib"), "<frozen"))
+
+
+def _is_housekeeping(frame: FrameType | None) -> bool:
     """Whether an installed module is being imported, or Numba is filling its cache."""
     while frame is not None:
         file, module = frame.f_code.co_filename, frame.f_globals.get("__name__")
         if module == "numba.core.caching":
             return True
         if frame.f_code.co_name == "<module>" and module != "__main__":
-            return is_installed(file) or file.startswith(sysconfig.get_path("stdlib"))
+            return is_a_librarys(file)
         frame = frame.f_back
     return False
 
@@ -55,7 +59,7 @@ def forbidden() -> Iterator[None]:
         effect = _EFFECTS.get(event)
         if event == "open" and arguments[2] & _WRITING and arguments[0] != os.devnull:
             effect = _CHANGES_FILES
-        if effect and not _is_a_librarys_own(sys._getframe()):
+        if effect and not _is_housekeeping(sys._getframe()):
             found.append(f"the env {effect}")
             raise SideEffect(found[0])
 
