@@ -198,6 +198,12 @@ def test_a_monitors_file_is_not_opened_again(tmp_path):
 
 
 @pytest.mark.usefixtures("eager")
+def test_helpers_that_never_get_close_are_waited_for(monkeypatch):
+    monkeypatch.setattr(handover, "_LONGEST_WAIT", 0)
+    assert decide_alone(walk_class()) == "2 processes"
+
+
+@pytest.mark.usefixtures("eager")
 def test_copies_that_cannot_be_made_elsewhere_stay():
     numbers = (each for each in range(10**6))
     status = decide_alone(partial(walk_class(), lambda: next(numbers) * 0))
@@ -206,7 +212,7 @@ def test_copies_that_cannot_be_made_elsewhere_stay():
 
 @pytest.mark.parametrize(
     ("inside", "between", "expected"),
-    [(60e-6, 20e-6, "is quick"), (5e-3, 6e-3, "learner takes longer"), (160e-6, 0, 3), (1, 0, 4)],
+    [(290e-6, 20e-6, "is quick"), (5e-3, 6e-3, "learner takes longer"), (460e-6, 0, 3), (1, 0, 4)],
 )
 def test_processes_are_counted_by_the_time_in_the_env(inside, between, expected):
     judge = handover.Handover(None, [], None, processes=4)

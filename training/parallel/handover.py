@@ -19,12 +19,11 @@ from rlsuite.training.parallel.share import Join, Order, Share, Totals
 from rlsuite.training.parallel.side_effects import SideEffect
 
 _STEPS_TO_JUDGE = 100
-_MESSAGES = 50e-6
-"""The seconds that they take at each step. No process is given less work than that."""
+_MESSAGES = 150e-6
+"""The seconds that they add to a step on a slow machine. No process is given less work."""
 _SECONDS_BEFORE_STARTING = 3.0
 """In the env. A shorter run would end before a process had loaded and caught up."""
 _LONGEST_WAIT = 0.1
-_FEW_STEPS = 2
 _LEAST_GAIN = 1.2
 
 
@@ -121,13 +120,14 @@ class Handover:
                 raise Declined("another process would not be faster")
 
     def _catch_up(self) -> bool:
-        """Send what the helpers lack. If that is little, wait for them, and return True."""
+        """Send what the helpers lack. If they will get no closer, wait for them and return True."""
         self._check_answers()
         message = pickle.dumps(("replay", self._orders))
         for each in self.helpers:
             each.tell(message)
         self._expected = [self._totals.of(each.rows) for each in self.helpers]
-        is_close = self._seconds <= _LONGEST_WAIT or self._steps <= _FEW_STEPS
+        gains_no_more = 0 < self._sent_steps <= self._steps
+        is_close = self._seconds <= _LONGEST_WAIT or gains_no_more
         self._sent_steps = self._steps
         self._orders, self._steps, self._seconds = [], 0, 0.0
         if is_close:

@@ -64,7 +64,8 @@ class _Job:
             try:
                 with side_effects.forbidden():
                     makers, join = pickle.loads(self.recipe)
-                    share = Share(join([make() for make in makers]), self.rows)
+                    twins = join([make() for make in makers])
+                    share = Share(twins, self.rows, copies_infos=False)  # pickling copies them
                 files = self._replay(connection, share, makers)
             except Exception as error:  # the copies stay where they are
                 connection.send_bytes(pickle.dumps(portable(error)))

@@ -47,9 +47,9 @@ class Totals:
 class Share:
     """`env` has those `rows` of all the copies. Arguments are for all, and it takes its part."""
 
-    def __init__(self, env: VecEnv, rows: slice) -> None:
+    def __init__(self, env: VecEnv, rows: slice, copies_infos: bool = True) -> None:
         self.env, self.rows = env, rows
-        self._step = step_function(env, watched=True, is_compiled=False)
+        self._step = step_function(env, watched=copies_infos, is_compiled=not copies_infos)
 
     def obey(self, order: Order) -> Any:
         return getattr(self, order[0])(*order[1:])
