@@ -71,7 +71,10 @@ class CompiledNetwork(Compiled):
 
     def _encode(self, batch: Inputs) -> tuple[Array, Array, Array | None]:
         if self._features is None:
-            return np.ascontiguousarray(batch), _NO_STATES, None
+            inputs = np.ascontiguousarray(batch)
+            if inputs.shape[1:] != (self.input_width,):  # the products check no shape
+                raise ValueError(f"Expected rows of {self.input_width} inputs, not {inputs.shape}.")
+            return inputs, _NO_STATES, None
         if self.slots is None:
             return self._features(batch), _NO_STATES, None
         return _NO_ROWS, *distinct(np.asarray(batch, np.int64).ravel(), self.slots)

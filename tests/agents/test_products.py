@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
+from rlsuite.networks.compiled.network import CompiledNetwork
+from rlsuite.networks.compiled.parameters import FlatParameters
 from rlsuite.networks.compiled.products import product, weigh
 from rlsuite.networks.compiled.tiles import SQUARE, TILE_COLUMNS, TILE_ROWS
 
@@ -36,3 +39,12 @@ def test_a_product_is_exact_on_small_integers_and_keeps_within_its_arrays(form):
                 FORMS[form](left, right, out)
                 assert np.array_equal(out, left @ right), (rows, inner, columns)
                 assert np.isnan(out.base).sum() == 2 * MARGIN
+
+
+@pytest.mark.parametrize("shape", [(9, 2), (9, 4), (1, 4), (3,)])
+def test_inputs_of_another_width_never_reach_the_products(shape):
+    layers = torch.nn.Sequential(torch.nn.Linear(3, 2))
+    network = CompiledNetwork(FlatParameters(layers), [layers])
+    for call in (network.infer, network.forward):
+        with pytest.raises(ValueError, match="rows of 3 inputs"):
+            call(np.zeros(shape, np.float32))
